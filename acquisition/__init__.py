@@ -1,0 +1,1 @@
+"""Rig assembly, the event stream, the sequencer, the live engine and all files."""

@@ -1,0 +1,1 @@
+"""Mathematics only: arrays in, results out."""

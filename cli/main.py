@@ -1,0 +1,31 @@
+"""The `spadelab` command: gathers the subcommands and turns failures into plain messages."""
+
+import importlib
+import pkgutil
+import sys
+
+import typer
+
+from ..config.errors import InputError, SpadelabError
+from . import commands
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        help="Run a SPADE rig and tell one source from two.",
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+    )
+    for module in pkgutil.iter_modules(commands.__path__):
+        app.add_typer(importlib.import_module(f"{commands.__name__}.{module.name}").app)
+    return app
+
+
+def main() -> None:
+    try:
+        build_app()()
+    except (SpadelabError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

@@ -1,0 +1,1 @@
+"""Settings: pydantic models, YAML loading, units and the bundled configs."""

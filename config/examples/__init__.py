@@ -1,0 +1,1 @@
+"""Bundled configs, addressed by name wherever a command takes CONFIG."""

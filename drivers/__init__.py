@@ -1,0 +1,1 @@
+"""Device protocols and the drivers for real hardware."""

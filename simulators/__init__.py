@@ -1,0 +1,1 @@
+"""One simulated optical bench, the devices on it, and wire-level emulators."""
