@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from pydantic import BeforeValidator, PlainSerializer, ValidationInfo, WithJsonSchema
 
 from .errors import InputError
+from .spelling import with_decimal_point
 
 if TYPE_CHECKING:
     import pint
@@ -49,7 +50,6 @@ _NUMBER_AND_UNIT = re.compile(
     r"\s*(?P<number>[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?)\s*"
     r"(?P<unit>(?:[^\W\d²]+(?:\s*/\s*[^\W\d²]+(?:\^2|\*\*2|²)?)?)?)\s*"
 )
-_THOUSANDS_OR_DECIMAL = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
 @functools.cache
@@ -68,11 +68,7 @@ def parse_quantity(text: str, unit: str) -> float:
     number, given = match["number"], match["unit"]
     if not given:
         raise InputError(f"'{text}' has no unit; write it as in '{number} {unit}'")
-    if _THOUSANDS_OR_DECIMAL.fullmatch(number):
-        raise InputError(
-            f"'{text}' is ambiguous; write {number.replace(',', '')} or {number.replace(',', '.')}"
-        )
-    value = float(number.replace(",", ".")) * _scale(given, unit)
+    value = float(with_decimal_point(number)) * _scale(given, unit)
     if not math.isfinite(value):
         raise InputError(f"'{text}' is too large")
     return value if given == unit else float(f"{value:.15g}")
@@ -92,6 +88,8 @@ def _scale(given: str, unit: str) -> float:
 
 def _in_unit(unit: str) -> tuple[BeforeValidator, PlainSerializer, WithJsonSchema]:
     def read(value: Any, info: ValidationInfo) -> Any:
+        if value is None:
+            raise ValueError(f"has no value; write a {_KINDS[unit]}, as in '5 {unit}'")
         if isinstance(value, str) or info.context == TYPED:
             return parse_quantity(str(value), unit)
         return value

@@ -1,0 +1,300 @@
+"""What a run does, step by step. Positions are those of the beam at the sorter."""
+
+import math
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from .base import Settings, Span, key_error
+from .channels import SOURCES, SourceNumber
+from .errors import suggest
+from .units import Micrometres, Seconds
+
+MAX_POINTS = 100_000
+_WEEK_S = 7 * 86_400
+
+
+def _as_list(value: Any) -> Any:
+    if isinstance(value, str | int):
+        return [int(value) if str(value).isdecimal() else value]
+    return value
+
+
+Duration = Annotated[Seconds, Field(ge=0.01, le=_WEEK_S)]
+Share = Annotated[float, Field(gt=0, lt=1)]
+Sources = Annotated[
+    tuple[SourceNumber, ...],
+    BeforeValidator(_as_list),
+    AfterValidator(lambda sources: tuple(sorted(set(sources)))),
+]
+
+
+class Home(Settings):
+    """Homes stages. Nothing else ever does."""
+
+    step: Literal["home"] = "home"
+    sources: Sources = SOURCES
+    """Whose stages."""
+    always: bool = False
+    """Also home a stage that says it is homed."""
+
+
+class WarmUp(Settings):
+    """Watches each source in turn, where it stands, until power and leakage have stopped drifting."""
+
+    step: Literal["warm_up"] = "warm_up"
+    interval_s: Duration = 30.0
+    """Each source is read once per interval."""
+    max_power_drift: float = Field(default=0.005, gt=0)
+    """Largest relative spread of a source's power over the last four readings."""
+    max_leakage_drift: float = Field(default=2e-5, gt=0)
+    """Largest spread of HG10 over HG00, gains divided out, over the last four readings."""
+    timeout_s: Duration = 3600.0
+    """The run fails if the rig has not settled by then."""
+
+
+class Dark(Settings):
+    """Readings with both sources blocked, for the next calibration."""
+
+    step: Literal["dark"] = "dark"
+    dwell_s: Duration = 1.0
+    """Length of one reading."""
+    repeats: int = Field(default=5, ge=1, le=MAX_POINTS)
+    """Number of readings."""
+
+
+class Scale(Settings):
+    """Calibrates the quadrant detector and measures how far each beam moves per stage step."""
+
+    step: Literal["scale"] = "scale"
+    range_um: Span = (-400.0, 400.0)
+    """Wide enough to bend the quadrant's response: a beam waist or more each way."""
+    points: int = Field(default=21, ge=9, le=1000)
+    """Positions per source."""
+    dwell_s: Duration = 0.2
+    """Length of one reading."""
+    sorter_waist_um: Micrometres = Field(default=320.0, gt=0)
+    """The sorter's field waist, which is the ruler."""
+    tolerance: float = Field(default=0.1, gt=0)
+    """The run fails if `beam_per_stage` is off by more than this share."""
+
+
+class Scan(Settings):
+    """Scans each source alone, then fits, saves and adopts the calibration."""
+
+    step: Literal["scan"] = "scan"
+    range_um: Span = (-150.0, 150.0)
+    """The scanned range; no scene outside it can be analysed."""
+    spacing_um: Micrometres = Field(default=10.0, gt=0)
+    """Distance between points."""
+    fine_within_um: Micrometres = Field(default=20.0, ge=0)
+    """Points are denser this close to the null."""
+    fine_spacing_um: Micrometres = Field(default=4.0, gt=0)
+    """Distance between the denser points."""
+    passes: int = Field(default=3, ge=1, le=1000)
+    """Repeats of the whole scan. They teach the calibration how the rig drifts."""
+    dwell_s: Duration = 1.0
+    """Length of one reading."""
+    darks: int = Field(default=3, ge=0, le=1000)
+    """Dark readings before each source's turn in each pass."""
+    revisit_every: int = Field(default=15, ge=0)
+    """Go back to the reference point after this many points; 0 for never."""
+    reference_um: Micrometres | None = None
+    """The point revisited; by default the scanned one nearest the null."""
+
+    @model_validator(mode="after")
+    def _has_a_usable_grid(self) -> Self:
+        low_um, high_um = self.range_um
+        fine_um = min(2 * self.fine_within_um, high_um - low_um)
+        count = (high_um - low_um) / self.spacing_um + fine_um / self.fine_spacing_um
+        if 2 * self.passes * count > MAX_POINTS:
+            raise key_error("spacing", f"a scan may have at most {MAX_POINTS} points")
+        if len(self.positions_um()) < 8:
+            raise key_error("spacing", "a scan needs at least 8 positions in its range")
+        if self.reference_um is not None and not low_um <= self.reference_um <= high_um:
+            raise key_error("reference", "must lie within the range")
+        return self
+
+    def positions_um(self) -> list[float]:
+        low_um, high_um = self.range_um
+        fine_low_um = max(low_um, -self.fine_within_um)
+        fine_high_um = min(high_um, self.fine_within_um)
+        if fine_low_um >= fine_high_um or self.fine_spacing_um >= self.spacing_um:
+            return _evenly(low_um, high_um, self.spacing_um)
+        return sorted(
+            {
+                *_evenly(low_um, fine_low_um, self.spacing_um),
+                *_evenly(fine_low_um, fine_high_um, self.fine_spacing_um),
+                *_evenly(fine_high_um, high_um, self.spacing_um),
+            }
+        )
+
+
+def _evenly(low_um: float, high_um: float, spacing_um: float) -> list[float]:
+    gaps = max(1, math.ceil((high_um - low_um) / spacing_um - 1e-9))
+    return [round(low_um + (high_um - low_um) * index / gaps, 6) for index in range(gaps + 1)]
+
+
+class Observing(Settings):
+    """What a scene and a sweep have in common."""
+
+    power: float = Field(default=1.0, gt=0, le=2)
+    """Total brightness, in units of one unattenuated source. Needs attenuators unless 1."""
+    duration_s: Duration = 1.0
+    """How long a scene lasts; with `until_decided`, the longest it may."""
+    until_decided: bool = False
+    """End a scene at its first `one` or `two`."""
+    measure_truth: bool = False
+    """Measure each source's position and power alone, before and after. The engine is not told."""
+
+
+class Scene(Observing):
+    """Shows the engine one source or both, and records its verdict."""
+
+    step: Literal["scene"] = "scene"
+    name: str = ""
+    """A label for the result."""
+    sources: Sources = Field(default=SOURCES, min_length=1)
+    """Which sources shine. Each keeps its place in the pair, alone too."""
+    separation_um: Micrometres = 0.0
+    """Source 1 stands half of this left of the centroid, source 2 half of it right."""
+    centroid_um: Micrometres = 0.0
+    """The pair's midpoint."""
+    q: Share = 0.5
+    """Source 1's share of the light when both shine. Needs attenuators unless 0.5."""
+
+
+class Sweep(Observing):
+    """Scenes over every combination, shuffled among one-source controls, and their success rates."""
+
+    step: Literal["sweep"] = "sweep"
+    separations_um: tuple[Micrometres, ...] = Field(min_length=1)
+    """Separations; a negative one puts source 1 on the right."""
+    centroids_um: tuple[Micrometres, ...] = Field(default=(0.0,), min_length=1)
+    """Midpoints."""
+    qs: tuple[Share, ...] = Field(default=(0.5,), min_length=1)
+    """Source 1's shares of the light."""
+    repeats: int = Field(default=10, ge=1)
+    """Scenes per combination."""
+    controls: int = Field(default=10, ge=0)
+    """One-source scenes, at places that the pairs' sources also take."""
+    check_every: int = Field(default=0, ge=0)
+    """Run the plan's latest `check` step (or a default one) after this many scenes; 0 for never."""
+
+    @model_validator(mode="after")
+    def _is_finite(self) -> Self:
+        combinations = len(self.separations_um) * len(self.centroids_um) * len(self.qs)
+        if combinations * self.repeats + self.controls > MAX_POINTS:
+            raise key_error("repeats", f"a sweep may have at most {MAX_POINTS} scenes")
+        return self
+
+
+class Check(Settings):
+    """Shows each source alone at known positions, to find out whether the calibration is stale."""
+
+    step: Literal["check"] = "check"
+    positions_um: tuple[Micrometres, ...] = Field(default=(-23.0, 1.0, 27.0), min_length=1)
+    """Where; best between the scan's points."""
+    dwell_s: Duration = 0.5
+    """Length of one reading."""
+    if_stale: Literal["stop", "recalibrate", "continue"] = "stop"
+    """`recalibrate` repeats the plan's latest `scan` step, or runs a default one."""
+
+
+class Wait(Settings):
+    """Does nothing for a while."""
+
+    step: Literal["wait"] = "wait"
+    duration_s: Duration
+    """How long."""
+
+
+class Prompt(Settings):
+    """Waits for the operator to confirm."""
+
+    step: Literal["prompt"] = "prompt"
+    message: str
+    """What to ask for."""
+
+
+class Move(Settings):
+    """Moves one beam."""
+
+    step: Literal["move"] = "move"
+    source: SourceNumber
+    """Whose beam."""
+    to_um: Micrometres | None = None
+    """The target."""
+    by_um: Micrometres | None = None
+    """Or a distance from where it stands."""
+
+    @model_validator(mode="after")
+    def _has_one_target(self) -> Self:
+        if (self.to_um is None) == (self.by_um is None):
+            raise ValueError("give either 'to' or 'by'")
+        return self
+
+
+class Light(Settings):
+    """Opens the named sources' shutters and closes the others."""
+
+    step: Literal["light"] = "light"
+    sources: Sources = SOURCES
+    """Which sources shine; [] for none."""
+
+
+class Centre(Settings):
+    """Finds HG10's null with one source alone, and leaves the beam there."""
+
+    step: Literal["centre"] = "centre"
+    source: SourceNumber
+    """Whose beam."""
+    within_um: Micrometres = Field(default=100.0, ge=5)
+    """How far from zero to look."""
+
+
+class Watch(Settings):
+    """Judges whatever light arrives. Nothing moves and no shutter changes."""
+
+    step: Literal["watch"] = "watch"
+    duration_s: Duration | None = None
+    """How long; until stopped if left out."""
+
+
+AnyStep = (
+    Home | WarmUp | Dark | Scale | Scan | Scene | Sweep | Check
+    | Wait | Prompt | Move | Light | Centre | Watch
+)  # fmt: skip
+STEP_TYPES: dict[str, type[AnyStep]] = {
+    kind.model_fields["step"].default: kind for kind in get_args(AnyStep)
+}
+
+
+def _with_known_kind(given: Any) -> Any:
+    if isinstance(given, Settings):
+        return given
+    keys = given if isinstance(given, dict) else {}
+    key = next((key for key in keys if str(key).casefold() == "step"), None)
+    if key is None:
+        raise ValueError(f"begin each step with 'step: NAME', one of: {', '.join(STEP_TYPES)}")
+    kind = str(keys[key]).casefold()
+    if kind not in STEP_TYPES:
+        raise key_error("step", f"'{keys[key]}' is not a step; {suggest(kind, STEP_TYPES)}")
+    return {"step": kind} | {other: value for other, value in keys.items() if other != key}
+
+
+Step = Annotated[AnyStep, Field(discriminator="step"), BeforeValidator(_with_known_kind)]
+
+
+class Plan(Settings):
+    """What the run does."""
+
+    calibration: Path | None = None
+    """A saved calibration, scan table or recording to start from, relative to this file."""
+    unattended: bool = False
+    """Refuse to start if any step or device would need the operator."""
+    seed: int = Field(default=1, ge=0)
+    """Seeds the order of sweeps."""
+    steps: tuple[Step, ...] = ()
+    """Done in order."""
