@@ -1,0 +1,34 @@
+"""Photon counting: the theory of ideal measurements, and the verdict for a real detector."""
+
+from .bayes import (
+    Invariants,
+    PriorWindow,
+    bayes_factor,
+    fitted_invariants,
+    free_energy,
+    invariants,
+    local_free_energy,
+    local_statistic,
+)
+from .divergence import blind_separation, kl_divergence, quantum_kl_divergence
+from .measurement import Measurement, Pair, pixel_counts
+from .neyman_pearson import photons_needed, power
+
+__all__ = [
+    "Invariants",
+    "Measurement",
+    "Pair",
+    "PriorWindow",
+    "bayes_factor",
+    "blind_separation",
+    "fitted_invariants",
+    "free_energy",
+    "invariants",
+    "kl_divergence",
+    "local_free_energy",
+    "local_statistic",
+    "photons_needed",
+    "pixel_counts",
+    "power",
+    "quantum_kl_divergence",
+]

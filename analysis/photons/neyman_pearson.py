@@ -1,0 +1,154 @@
+"""The power of the randomised Neyman-Pearson test of one source against a known pair."""
+
+import bisect
+import functools
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import brentq
+from scipy.special import betainc, betaincc
+
+from ...config.errors import InputError
+from .measurement import Measurement, Pair, require_within
+
+MAX_PHOTONS = 10**12
+MIN_ALPHA = 1e-8
+
+_NEGLIGIBLE = 1e-15
+_INDISTINCT = 1e-17
+_ROOT_OF_TERMS = 192
+
+
+def power(measurement: Measurement, pair: Pair, photons: int, alpha: float = 0.05) -> float:
+    """The chance of finding the pair with the best test whose false-alarm rate is `alpha`."""
+    require_within("the number of photons", photons, 1, MAX_PHOTONS)
+    if photons != int(photons):
+        raise InputError(f"the number of photons must be whole, not {photons}")
+    require_within("alpha", alpha, MIN_ALPHA, 1 - MIN_ALPHA)
+    one, two = measurement.one(), measurement.two(pair.separation, pair.brightness)
+    if -2 * photons * _bhattacharyya(one, two) < math.log(_NEGLIGIBLE * alpha):
+        return 1.0  # by Chernoff's bound on a miss
+    # One photon where a single source sends none is proof; the rest is a test given no proof.
+    possible = photons * one > _NEGLIGIBLE
+    unproven = math.exp(photons * math.log1p(-min(two[~possible].sum(), 1 - 1e-16)))
+    one, two = one[possible], two[possible] / two[possible].sum()
+    if photons * _bhattacharyya(one / one.sum(), two) < _INDISTINCT:
+        return alpha + (1 - alpha) * (1 - unproven)
+    test = _binomial_power if len(one) == 2 else _inverted_power
+    return 1 - unproven * (1 - test(one, two, int(photons), alpha))
+
+
+def photons_needed(
+    measurement: Measurement, pair: Pair, target: float = 0.95, alpha: float = 0.05
+) -> int | None:
+    """The fewest photons that give the `target` power, to one in a million.
+
+    None if `MAX_PHOTONS` are not enough, as at a blind separation.
+    """
+    require_within("the target power", target, 0, 1 - MIN_ALPHA)
+
+    @functools.cache
+    def surplus(photons: int) -> float:
+        return power(measurement, pair, photons, alpha) - target
+
+    distance = _bhattacharyya(measurement.one(), measurement.two(pair.separation, pair.brightness))
+    few = many = max(1, round(1 / max(distance, 1 / MAX_PHOTONS)))
+    while surplus(many) < 0:
+        if many == MAX_PHOTONS:
+            return None
+        few, many = many, min(3 * many, MAX_PHOTONS)
+    while surplus(few) >= 0:
+        if few == 1:
+            return 1
+        few, many = max(1, few // 3), few
+    root = brentq(lambda photons: surplus(round(photons)), few, many, xtol=0.5, rtol=1e-7)
+    needed = round(root)  # pyright: ignore[reportArgumentType, reportCallIssue]
+    step = max(1, needed // 10**6)
+    while surplus(needed) < 0:
+        needed = min(needed + step, many)
+    while needed - step > few and surplus(needed - step) >= 0:
+        needed -= step
+    return needed
+
+
+def _bhattacharyya(one: NDArray, two: NDArray) -> float:
+    hellinger = 0.5 * float(np.sum((np.sqrt(one) - np.sqrt(two)) ** 2))
+    return -math.log1p(-min(hellinger, 1 - 1e-16))
+
+
+def _binomial_power(one: NDArray, two: NDArray, photons: int, alpha: float) -> float:
+    rare = int(one.argmin())
+    too_many = two[rare] > one[rare]
+
+    def tail(size: int, chance: float) -> float:
+        """The probability of the `size` counts of the rare outcome that most favour the pair."""
+        if size == 0 or size > photons:
+            return float(size > 0)
+        if too_many:
+            return float(betainc(photons + 1 - size, size, chance))
+        return float(betaincc(size, photons + 1 - size, chance))
+
+    size = bisect.bisect(range(photons + 2), alpha, key=lambda size: tail(size, one[rare]))
+    sizes = [tail(size - 1, one[rare]), tail(size, one[rare])]
+    return float(np.interp(alpha, sizes, [tail(size - 1, two[rare]), tail(size, two[rare])]))
+
+
+def _inverted_power(one: NDArray, two: NDArray, photons: int, alpha: float) -> float:
+    """By inverting the characteristic function of the log likelihood ratio.
+
+    A trace of Gaussian noise is added to the statistic. It makes the series converge, and where
+    the statistic is discrete it is the very randomisation that makes the test's size exact.
+    """
+    statistic = np.log(np.maximum(two / one, _NEGLIGIBLE))
+    statistic -= one @ statistic
+
+    low = -max(_reach(-statistic, chances, photons) for chances in (one, two))
+    high = max(_reach(statistic, chances, photons) for chances in (one, two))
+    margin = 0.01 * (high - low)
+    step = 2 * math.pi / (high - low + 4 * margin)
+    index = np.arange(_ROOT_OF_TERMS**2) + 0.5
+    log_blur = math.log(_NEGLIGIBLE) * (index / index[-1]) ** 2
+
+    def survival(chances: NDArray) -> "functools.partial[float]":
+        log_terms = photons * _log_characteristic(statistic, chances, step) + log_blur
+        kept = log_terms.real > math.log(_NEGLIGIBLE)
+        terms = np.exp(log_terms[kept]) / (math.pi * index[kept])
+        return functools.partial(_gil_pelaez, terms, step * index[kept])
+
+    false_alarms = survival(one)
+    threshold = brentq(
+        lambda at: false_alarms(at) - alpha, low - margin, high + margin, xtol=1e-11 * margin
+    )
+    return min(max(survival(two)(threshold), alpha), 1.0)
+
+
+def _reach(statistic: NDArray, chances: NDArray, photons: int) -> float:
+    """A value that the sum over all photons almost never exceeds, by Chernoff's bound."""
+    occurs = photons * chances > _NEGLIGIBLE
+    statistic, chances = statistic[occurs], chances[occurs]
+    rates = np.geomspace(1e-7, 1e3, 50) / max(np.abs(statistic).max(), 1e-100)
+    with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
+        log_moments = np.log1p(np.expm1(rates[:, None] * statistic) @ chances)
+    bounds = (photons * log_moments - math.log(_NEGLIGIBLE)) / rates
+    return float(min(bounds[np.isfinite(bounds)].min(), photons * statistic.max()))
+
+
+def _log_characteristic(statistic: NDArray, chances: NDArray, step: float) -> NDArray:
+    """Of one photon at (j + 1/2) `step`, accurate enough near 1 to be raised to any power."""
+    counts = np.arange(_ROOT_OF_TERMS)[:, None]
+    coarse = np.expm1(1j * step * _ROOT_OF_TERMS * counts * statistic)
+    fine = np.expm1(1j * step * (counts + 0.5) * statistic)
+    # exp(a + b) - 1 from exp(a) - 1 and exp(b) - 1, for all sums at once in one matrix product.
+    less_one = ((coarse @ chances)[:, None] + fine @ chances + (coarse * chances) @ fine.T).ravel()
+    squared_less_one = np.maximum(2 * less_one.real + np.abs(less_one) ** 2, -1 + 1e-16)
+    modulus = np.where(
+        squared_less_one > -0.5,
+        0.5 * np.log1p(squared_less_one),
+        np.log(np.abs(1 + less_one) + 1e-300),
+    )
+    return modulus + 1j * np.angle(1 + less_one)
+
+
+def _gil_pelaez(terms: NDArray, frequencies: NDArray, at: float) -> float:
+    return 0.5 + float((terms @ np.exp(-1j * frequencies * at)).imag)

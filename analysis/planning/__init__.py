@@ -1,0 +1,1 @@
+"""What a calibration can resolve, before measuring."""

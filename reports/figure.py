@@ -1,0 +1,115 @@
+"""A figure together with its numbers, and the files that it is published as."""
+
+import csv
+import io
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure as Canvas
+
+from ..config.errors import InputError
+
+# Okabe and Ito's colours, which stay apart for colour-blind readers.
+BLUE, RED, GREEN, ORANGE, PURPLE, GREY = (
+    "#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7", "#666666",
+)  # fmt: skip
+_FILE_STYLE: Any = {"pdf.fonttype": 42, "svg.hashsalt": "spadelab"}
+_UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None, "Creator": None}}
+
+
+@dataclass
+class Figure:
+    name: str
+    """The stem of its files."""
+    title: str
+    simulated: bool
+    canvas: Canvas = field(default_factory=lambda: Canvas(layout="constrained"))
+    rows: list[dict[str, Any]] = field(default_factory=list)
+
+    def panels(self, rows: int, columns: int, height: float = 3.1, **shared: Any) -> list[Axes]:
+        self.canvas.set_size_inches(max(6.5, 3.7 * columns), 0.4 + height * rows)
+        title = f"{self.title} (simulated)" if self.simulated else self.title
+        self.canvas.suptitle(title, fontsize=11, parse_math=False)
+        panels = list(self.canvas.subplots(rows, columns, squeeze=False, **shared).flat)
+        for panel in panels:
+            panel.spines[["top", "right"]].set_visible(False)
+            panel.tick_params(labelsize=9)
+        return panels
+
+    def record(self, **columns: Any) -> None:
+        """Add rows to the table of numbers. Single values are repeated."""
+        arrays = np.broadcast_arrays(*(np.asarray(value) for value in columns.values()))
+        lists = (array.ravel().tolist() for array in arrays)
+        self.rows += [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]
+
+    def render(self, kind: str) -> bytes:
+        """As `pdf`, `png`, `svg` or `csv`."""
+        if kind == "csv":
+            return to_csv([row | {"simulated": self.simulated} for row in self.rows])
+        buffer = io.BytesIO()
+        with matplotlib.rc_context(_FILE_STYLE):
+            self.canvas.savefig(buffer, format=kind, dpi=150, metadata=_UNDATED.get(kind))
+        self.canvas.set_layout_engine("none")  # laying out again would only cost time
+        return buffer.getvalue()
+
+    def files(self, kinds: Iterable[str] = ("pdf", "png", "csv")) -> dict[str, bytes]:
+        return {f"{self.name}.{kind}": self.render(kind) for kind in kinds}
+
+
+def label(panel: Axes, title: str, x: str = "", y: str = "") -> None:
+    panel.set_title(title, fontsize=10, loc="left", parse_math=False)
+    panel.set_xlabel(x)
+    panel.set_ylabel(y)
+
+
+def legend(panel: Axes, **options: Any) -> None:
+    panel.legend(fontsize=8, framealpha=0.85, edgecolor="none", **options)
+
+
+def to_csv(rows: Sequence[Mapping[str, Any]]) -> bytes:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(dict.fromkeys(key for row in rows for key in row)))
+    writer.writeheader()
+    writer.writerows({key: _cell(value) for key, value in row.items()} for row in rows)
+    return text.getvalue().encode()
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, float):
+        return "" if np.isnan(value) else f"{value:.10g}"
+    # A spreadsheet would run text that starts like a formula.
+    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
+        return f"'{value}"
+    return value
+
+
+def unused_folder(wanted: Path) -> Path:
+    """`wanted`, or else the first of `wanted-2`, `wanted-3`, ... that does not exist."""
+    folder, number = wanted, 1
+    while folder.exists():
+        number += 1
+        folder = wanted.with_name(f"{wanted.name}-{number}")
+    return folder
+
+
+def claim(folder: Path, names: Iterable[str]) -> None:
+    """Make the folder, and refuse if any of these files is in it already."""
+    if taken := [name for name in names if (folder / name).exists()]:
+        raise InputError(f"{folder / taken[0]}: already exists; choose another folder with --out")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{folder}: cannot be made: {error.strerror}") from None
+
+
+def write_files(folder: Path, files: Mapping[str, bytes]) -> list[Path]:
+    claim(folder, files)
+    for name, content in files.items():
+        with (folder / name).open("xb") as file:
+            file.write(content)
+    return [folder / name for name in files]

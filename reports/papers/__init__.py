@@ -1,0 +1,1 @@
+"""The figures of the two papers that spadelab is built on."""
