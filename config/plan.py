@@ -41,7 +41,7 @@ class Home(Settings):
 
 
 class WarmUp(Settings):
-    """Watches each source in turn, where it stands, until power and leakage have stopped drifting."""
+    """Reads each source in turn, where it stands, until power and leakage stop drifting."""
 
     step: Literal["warm_up"] = "warm_up"
     interval_s: Duration = 30.0
@@ -166,7 +166,7 @@ class Scene(Observing):
 
 
 class Sweep(Observing):
-    """Scenes over every combination, shuffled among one-source controls, and their success rates."""
+    """Scenes over every combination, shuffled among one-source controls, with success rates."""
 
     step: Literal["sweep"] = "sweep"
     separations_um: tuple[Micrometres, ...] = Field(min_length=1)

@@ -45,9 +45,11 @@ class RunConfig(Settings):
     def with_output(self, **changes: object) -> Self:
         return self.model_copy(update={"output": self.output.model_copy(update=changes)})
 
-    def with_seed(self, seed: int) -> Self:
-        """Seed both the simulated bench and the order of sweeps."""
-        rig = self.rig.model_copy(
-            update={"bench": self.rig.bench.model_copy(update={"seed": seed})}
-        )
-        return self.model_copy(update={"rig": rig}).with_plan(seed=seed)
+    def overridden(self, out: str | Path | None = None, seed: int | None = None) -> Self:
+        """With another output folder, or another seed for both the bench and the sweeps."""
+        config = self if out is None else self.with_output(folder=Path(out))
+        if seed is None:
+            return config
+        bench = self.rig.bench.model_copy(update={"seed": seed})
+        rig = self.rig.model_copy(update={"bench": bench})
+        return config.model_copy(update={"rig": rig}).with_plan(seed=seed)

@@ -26,6 +26,12 @@ class Identity:
     simulated: bool = False
     details: Mapping[str, str | float] = field(default_factory=dict)
 
+    def __str__(self) -> str:
+        serial = self.serial and f"serial {self.serial}"
+        firmware = self.firmware and f"firmware {self.firmware}"
+        marked = "simulated" if self.simulated and "simulated" not in self.model else ""
+        return ", ".join(filter(None, (self.model, serial, firmware, marked)))
+
 
 def _nobody_to_ask(request: str) -> None:
     raise DeviceNeedsAttention(f"nobody is there to answer: {request}")

@@ -91,7 +91,7 @@ class SimulatedStage(SimulatedDevice):
             raise DeviceNeedsAttention(f"{self.name}: not homed; home it first")
         if not low_um <= position_um <= high_um:
             raise DeviceNeedsAttention(
-                f"{self.name}: {position_um:g} µm is beyond its travel, {low_um:g} to {high_um:g} µm"
+                f"{self.name}: {position_um:g} µm is beyond its travel ({low_um:g} to {high_um:g})"
             )
         self._travel_to(position_um)
 

@@ -1,0 +1,5 @@
+"""Runs on disk: crash-proof HDF5 segments, their writer and their reader."""
+
+from .reader import Recording, find_runs, is_recording
+
+__all__ = ["Recording", "find_runs", "is_recording"]

@@ -1,0 +1,153 @@
+"""Plays a recording back through the engine that judged it live."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator
+
+from ..config.errors import SpadelabError
+from .engine import Engine
+from .events import (
+    JUDGED_MARKS,
+    Block,
+    EngineOutput,
+    Event,
+    Json,
+    Mark,
+    Notice,
+    Progress,
+    SceneEnded,
+    SceneResult,
+    SlowReading,
+)
+from .recording import Recording
+from .stream import Listener, as_failure
+
+# Seeking replays the scene from its start, unless that would take longer than this much signal.
+_LONGEST_LEAD_IN_S = 20.0
+_PROGRESS_EVERY_S = 0.1
+
+
+class Replay:
+    """The run's events with every verdict computed again, and compared with the recorded one."""
+
+    def __init__(self, recording: Recording, from_s: float = 0.0) -> None:
+        self.recording = recording
+        self.compared = self.differing = 0
+        self._first_sample = self._lead_in_start(round(from_s * recording.signals.rate_hz))
+
+    def _lead_in_start(self, sample: int) -> int:
+        marks = [m for m in self.recording.events(Mark) if m.sample <= sample] if sample else []
+        longest = _LONGEST_LEAD_IN_S * self.recording.signals.rate_hz
+        if marks and marks[-1].kind in JUDGED_MARKS and sample - marks[-1].sample <= longest:
+            return marks[-1].sample
+        return sample
+
+    def __iter__(self) -> Iterator[Event]:
+        emitted: list[Event] = []
+        engine = Engine(emitted.append)
+        awaiting_comparison: deque[Event] = deque()
+        results: dict[int, Json | None] = {}
+        first = self._first_sample
+        for event in self.recording.stream((EngineOutput,) if first else (), first):
+            if isinstance(event, EngineOutput):
+                self._compare(event, awaiting_comparison)
+                continue
+            if isinstance(event, SlowReading) and event.sample < first:
+                continue
+            if isinstance(event, Mark) and event.kind in JUDGED_MARKS and event.sample >= first:
+                results[event.number] = None
+            if isinstance(event, SceneResult) and not event.carried:
+                event.result = results.pop(event.number, None) or event.result
+            yield event
+            engine.handle(event)
+            for output in (e for e in emitted if isinstance(e, EngineOutput) and e.recorded):
+                output.sample = event.sample + (len(event.values) if type(event) is Block else 0)
+                if isinstance(output, SceneEnded) and output.number in results:
+                    results[output.number] = output.result
+                if not first:
+                    awaiting_comparison.append(output)
+                yield output
+            emitted.clear()
+
+    def _compare(self, recorded: EngineOutput, computed: deque[Event]) -> None:
+        # A live result is stamped when the engine gets to it, which is not part of the result.
+        if computed:
+            recorded.sample = computed[0].sample
+        self.compared += 1
+        self.differing += not computed or computed.popleft() != recorded
+
+
+class Player:
+    """Feeds a listener from a thread of its own, at `speed` times real time (None: at once).
+    After a seek the events begin again with `RunStarted`."""
+
+    def __init__(self, recording: Recording, listener: Listener, speed: float | None = 1.0) -> None:
+        self.recording, self.speed = recording, speed
+        self.paused = False
+        self.replay: Replay | None = None
+        self.failure: SpadelabError | None = None
+        self.at_end = threading.Event()
+        self._listener = listener
+        self._seek_s: float | None = 0.0
+        self._closed = False
+        self._wake = threading.Event()
+        self._thread = threading.Thread(target=self._work, name="replay", daemon=True)
+        self._thread.start()
+
+    def seek(self, time_s: float) -> None:
+        self._seek_s = max(0.0, time_s)
+        self.at_end.clear()
+        self._wake.set()
+
+    def close(self, wait: bool = True) -> None:
+        self._closed = True
+        self._wake.set()
+        if wait:
+            self._thread.join()
+
+    @property
+    def _called_away(self) -> bool:
+        return self._closed or self._seek_s is not None
+
+    def _work(self) -> None:
+        while not self._closed:
+            self._wake.clear()
+            from_s, self._seek_s = self._seek_s, None
+            if from_s is not None:
+                try:
+                    self._play(from_s)
+                except Exception as error:
+                    self.failure = as_failure(error, "the replay")
+                    self._listener(Notice(level="error", text=str(self.failure)))
+            if not self._called_away:
+                self.at_end.set()
+                self._wake.wait()
+
+    def _play(self, from_s: float) -> None:
+        rate_hz, total_s = self.recording.signals.rate_hz, self.recording.duration_s
+        self.replay = Replay(self.recording, from_s)
+        label, reported_s, due_s = "replay", -_PROGRESS_EVERY_S, time.monotonic()
+        for event in self.replay:
+            if self._called_away:
+                return
+            time_s = event.sample / rate_hz
+            if isinstance(event, Mark):
+                label = event.name or event.kind.replace("_", " ")
+            if isinstance(event, Block) and time_s >= from_s:
+                if time_s - reported_s >= _PROGRESS_EVERY_S:
+                    reported_s = time_s
+                    self._listener(Progress(label=label, done_s=time_s, total_s=total_s))
+                due_s = self._wait_for(due_s, len(event.values) / rate_hz)
+            self._listener(event)
+        self._listener(Progress(label="replay", done_s=total_s, total_s=total_s))
+
+    def _wait_for(self, last_due_s: float, block_s: float) -> float:
+        while self.paused and not self._called_away:
+            self._wake.wait(0.02)
+        now_s = time.monotonic()
+        if not self.speed:
+            return now_s
+        due_s = max(last_due_s, now_s - _PROGRESS_EVERY_S) + block_s / self.speed
+        self._wake.wait(due_s - now_s)
+        return due_s

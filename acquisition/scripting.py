@@ -1,0 +1,69 @@
+"""A whole run in one call, for scripts and notebooks."""
+
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from pathlib import Path
+from typing import TypeVar
+
+from ..config.errors import SpadelabError
+from ..config.plan import Check, Scene, Sweep
+from ..config.run import RunConfig
+from .preflight import load_checked
+from .recording import Recording
+from .runs import RunReport, config_to_resume
+from .session import Session
+from .stream import Listener
+
+T = TypeVar("T")
+
+
+def run(
+    config: str | Path | RunConfig,
+    out: str | Path | None = None,
+    seed: int | None = None,
+    realtime: bool = False,
+    listener: Listener | None = None,
+) -> Recording:
+    """Run a config's plan unattended. Raises `SpadelabError` unless the run completes."""
+    if not isinstance(config, RunConfig):
+        config, _ = load_checked(config, attended=False)
+    return _completed(config.overridden(out, seed), None, realtime, listener)
+
+
+def resume(run: str | Path, realtime: bool = False, listener: Listener | None = None) -> Recording:
+    """Finish an interrupted run in a new folder, which also gets its finished points."""
+    earlier = Recording(run)
+    return _completed(config_to_resume(earlier), earlier, realtime, listener)
+
+
+def _completed(
+    config: RunConfig, earlier: Recording | None, realtime: bool, listener: Listener | None
+) -> Recording:
+    with Session(config, "realtime" if realtime else "fast", attended=False) as session:
+        if listener:
+            session.subscribe(listener)
+        report = connect_and_run(session, earlier)
+    if report.status != "complete":
+        raise SpadelabError(f"run {report.status}: {report.reason} (recorded in {report.folder})")
+    return report.recording
+
+
+def connect_and_run(
+    session: Session, earlier: Recording | None = None, waiting: Callable[[], None] = lambda: None
+) -> RunReport:
+    """Block until the run has ended, calling `waiting` several times a second."""
+    plan = session.config.plan
+    judges = any(isinstance(step, Scene | Sweep | Check) for step in plan.steps)
+    connecting = session.connect(compile_kernels=judges or bool(plan.calibration or earlier))
+    running = session.resume_run(earlier) if earlier else session.run()
+    _result(connecting, waiting)
+    return _result(running, waiting)
+
+
+def _result(future: Future[T], waiting: Callable[[], None]) -> T:
+    while not future.done():  # in slices, since Windows delivers no Ctrl-C to a blocked thread
+        waiting()
+        wait([future], timeout=0.1)
+    if future.cancelled():
+        raise SpadelabError("stopped before the run began")
+    return future.result()

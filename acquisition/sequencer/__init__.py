@@ -1,0 +1,1 @@
+"""Turns a plan into points, and works through them."""

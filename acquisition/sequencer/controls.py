@@ -1,0 +1,184 @@
+"""The few things that every step is made of: arrange the light, read it, judge it, wait."""
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING
+
+from ...config.channels import SOURCES, SourceNumber
+from ...config.errors import SpadelabError
+from ...drivers.errors import DeviceNeedsAttention
+from ..events import (
+    EngineOutput,
+    Event,
+    Json,
+    Mark,
+    MarkKind,
+    Measured,
+    Notice,
+    Outcome,
+    Request,
+    RunStarted,
+    SceneEnded,
+)
+from ..live import LiveRig
+from .orders import Interrupted, Orders
+from .points import Lit
+
+if TYPE_CHECKING:
+    from ...analysis.moments import Moments
+
+_POLL_S = 0.02
+_FAST_POLL_S = 1.0
+_MOST_GAPS_IN_A_READING = 5
+
+
+class Controls:
+    """Used by the sequencer's thread alone. Every wait in here ends promptly on an order."""
+
+    def __init__(self, live: LiveRig, orders: Orders, attended: bool) -> None:
+        self.live, self.rig, self.orders = live, live.rig, orders
+        self.publish = live.stream.publish
+        self.attended = attended
+        self.run: RunStarted | None = None
+        self.outcomes: dict[str, Outcome] = {}
+        self.pausable = False
+        self.needs_making_safe = True
+        self.on_tick: Callable[[], None] = lambda: None
+        self._answer: EngineOutput | None = None
+        live.stream.subscribe(self._take_answer)
+
+    @property
+    def time_s(self) -> float:
+        origin_s = self.run.time_origin_s if self.run else 0.0
+        return origin_s + self.live.stream.head / self.live.signals.rate_hz
+
+    def checkpoint(self) -> None:
+        self.orders.raise_if_aborted()
+        self.live.check()
+        if self.pausable and self.orders.paused:
+            raise Interrupted
+        self.on_tick()
+
+    def mark(self, kind: MarkKind, name: str = "") -> None:
+        self.needs_making_safe |= kind == "moving"
+        self.publish(Mark(kind=kind, name=name))
+
+    def notify(self, text: str) -> None:
+        self.publish(Notice(level="info", text=text))
+
+    def arrange(self, lit: Lit) -> None:
+        """Light these beams and no others, and wait until the stream shows them settled."""
+        self.checkpoint()
+        self.mark("moving")
+        for source in SOURCES:
+            if source not in lit:
+                self.rig.arms[source].set_open(False)
+        for source, beam in lit.items():
+            if beam.position_um is not None:
+                self.rig.arms[source].move_to(beam.position_um, self.checkpoint)
+        for source, beam in lit.items():
+            self.checkpoint()
+            self.rig.arms[source].set_open(True)
+            self.rig.arms[source].set_transmission(beam.transmission)
+        self.settle()
+
+    def move(self, source: SourceNumber, position_um: float) -> None:
+        self.mark("moving")
+        self.rig.arms[source].move_to(position_um, self.checkpoint)
+
+    def settle(self) -> None:
+        """Returns once every sample still to come was taken after the settling time."""
+        self.mark("settling")
+        settle_s = self.rig.settings.settle_s
+        settled_s = self.rig.clock.now_s() + settle_s
+        self._wait(lambda: self.live.head_time_s >= settled_s, settle_s)
+
+    def read(self, duration_s: float, kind: MarkKind = "reading", name: str = "") -> "Moments":
+        """The moments of an unbroken stretch of samples."""
+        for _ in range(_MOST_GAPS_IN_A_READING):
+            answer = self._ask_engine(Mark(kind=kind, name=name), duration_s)
+            if isinstance(answer, Measured) and answer.moments is not None:
+                return answer.moments
+            self.notify("a gap cut into a reading, so it is taken again")
+        raise SpadelabError("the digitizer keeps losing samples; no reading could be finished")
+
+    def expose(self, lit: Lit, duration_s: float, kind: MarkKind = "reading") -> "Moments":
+        self.arrange(lit)
+        return self.read(duration_s, kind)
+
+    def judge(self, name: str, duration_s: float, until_decided: bool) -> tuple[int, Json]:
+        """The mark's number and the engine's result for a scene."""
+        self.live.require_discriminator()
+        mark = Mark(kind="scene", name=name, until_decided=until_decided)
+        answer = self._ask_engine(mark, duration_s)
+        assert isinstance(answer, SceneEnded) and answer.result is not None
+        return mark.number, answer.result
+
+    def watch(self, end: int | None, on_result: Callable[[int, Json], None]) -> None:
+        """Let the engine judge up to sample `end`. However that ends, its result is handed over."""
+        stream, rate_hz = self.live.stream, self.live.signals.rate_hz
+        with stream.lock:
+            samples = None if end is None else max(1, end - stream.head)
+            mark = Mark(kind="watch", name="watch", samples=samples)
+            self.publish(mark)
+
+        def over() -> bool:
+            if self.orders.errands:
+                raise Interrupted
+            return end is not None and stream.head >= end
+
+        try:
+            self._wait(over, 1e12 if samples is None else samples / rate_hz)
+        finally:
+            self.mark("idle")
+            self.live.drain()
+            answer = self._answer
+            if isinstance(answer, SceneEnded) and answer.number == mark.number and answer.result:
+                on_result(mark.number, answer.result)
+
+    def wait(self, duration_s: float) -> None:
+        end_s = self.rig.clock.now_s() + duration_s
+        self._wait(lambda: self.rig.clock.now_s() >= end_s, duration_s)
+
+    def ask(self, text: str) -> None:
+        if not self.attended:
+            raise DeviceNeedsAttention(f"nobody is there to answer: {text}")
+        self.orders.answered.clear()
+        self.publish(Request(text=text))
+        try:
+            while not self.orders.answered.wait(_POLL_S):
+                self.checkpoint()
+        finally:
+            self.publish(Request(text=None))
+
+    def read_light(self) -> Mapping[str, float]:
+        """For manual devices, which confirm on the photodiodes what the operator has done."""
+        self.settle()
+        moments = self.read(0.1)
+        self.mark("moving")
+        means = dict(zip(moments.channels, map(float, moments.mean), strict=True))
+        return {name: means[name] for name in self.live.signals.channels}
+
+    def _ask_engine(self, mark: Mark, duration_s: float) -> EngineOutput | None:
+        mark.samples = max(2, round(duration_s * self.live.signals.rate_hz))
+        self.publish(mark)
+        self._wait(
+            lambda: self._answer is not None and self._answer.number == mark.number,
+            0.0 if mark.until_decided else duration_s,
+        )
+        return self._answer
+
+    def _take_answer(self, event: Event) -> None:
+        if isinstance(event, Measured | SceneEnded):
+            self._answer = event
+
+    def _wait(self, done: Callable[[], bool], expected_s: float) -> None:
+        clock, signals = self.rig.clock, self.live.signals
+        expected_end_s = clock.now_s() + expected_s
+        block_s = signals.block_rows / signals.rate_hz
+        while not done():
+            self.checkpoint()
+            if clock.fast:
+                clock.sleep(min(max(expected_end_s - clock.now_s(), block_s), _FAST_POLL_S))
+                self.live.drain()
+            else:
+                clock.sleep(_POLL_S)

@@ -1,0 +1,129 @@
+"""Works through points: skips finished ones, repeats interrupted ones, survives passing faults."""
+
+import dataclasses
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+
+from ...drivers.errors import DeviceError, DeviceNeedsAttention
+from ..events import Notice, Outcome, Progress
+from ..readers import RETRY_PAUSES_S
+from .controls import Controls
+from .estimate import durations_s
+from .orders import Aborted, Interrupted
+from .points import Point
+
+_PROGRESS_EVERY_S = 0.25
+
+
+class Runner:
+    """`earlier` holds the outcomes of the run being resumed. `before` sees each point first."""
+
+    def __init__(
+        self,
+        controls: Controls,
+        points: Sequence[Point],
+        earlier: Mapping[str, Outcome] | None = None,
+        before: Callable[[Point], None] = lambda point: None,
+        pausable: bool = True,
+    ) -> None:
+        self._controls, self._orders, self._clock = controls, controls.orders, controls.rig.clock
+        self._earlier, self._before, self._pausable = earlier or {}, before, pausable
+        self._waiting: deque[tuple[Point, float]] = deque()
+        self._done_s = self._total_s = self._reported_s = 0.0
+        self._endless = any(point.extra_s is None for point in points)
+        self._do_next(points)
+
+    def run(self) -> None:
+        while self._waiting:
+            point, expected_s = self._waiting.popleft()
+            if point.key in self._earlier:
+                self._keep(point, dataclasses.replace(self._earlier[point.key], carried=True))
+                continue
+            self._before(point)
+            try:
+                gave = self._finish(point, expected_s)
+            except Aborted:
+                if point.extra_s is None and not self._waiting:
+                    return  # being stopped is how watching ends
+                raise
+            finally:
+                self._controls.on_tick = lambda: None
+            self._done_s += expected_s
+            if isinstance(gave, Outcome):
+                self._keep(point, gave)
+            elif gave:
+                self._do_next(gave)
+
+    def _do_next(self, points: Sequence[Point]) -> None:
+        timed = list(zip(points, durations_s(points, self._controls.rig), strict=True))
+        self._total_s += sum(time_s for point, time_s in timed if point.key not in self._earlier)
+        self._waiting.extendleft(reversed(timed))
+
+    def _keep(self, point: Point, outcome: Outcome) -> None:
+        outcome.key = point.key
+        self._controls.outcomes[point.key] = outcome
+        self._controls.publish(outcome)
+
+    def _finish(self, point: Point, expected_s: float) -> Outcome | Sequence[Point] | None:
+        controls, pauses_s = self._controls, iter(RETRY_PAUSES_S)
+        reconnect_after_s: float | None = None
+        while True:
+            try:
+                controls.pausable = self._pausable
+                if reconnect_after_s is not None:
+                    controls.wait(reconnect_after_s)
+                    if failures := controls.rig.reconnect_arms():
+                        raise DeviceError("; ".join(failures))
+                    controls.notify(f"reconnected; repeating: {point.label}")
+                    reconnect_after_s = None
+                self._follow(point, expected_s)
+                controls.checkpoint()
+                return point.action(controls)
+            except Interrupted:
+                self._hold(point)
+            except DeviceError as error:
+                self._orders.raise_if_aborted()
+                reconnect_after_s = next(pauses_s, None)
+                if isinstance(error, DeviceNeedsAttention) or reconnect_after_s is None:
+                    raise
+                controls.mark("idle")
+                controls.publish(Notice(level="warning", text=str(error)))
+                controls.rig.stop_stages()
+                controls.rig.close_shutters()
+            finally:
+                controls.pausable = False
+
+    def _hold(self, point: Point) -> None:
+        controls, orders = self._controls, self._orders
+        controls.pausable, controls.on_tick = False, lambda: None
+        controls.mark("idle")
+        was_paused = orders.paused
+        if was_paused:
+            controls.notify("paused")
+            self._report(point, 0.0, paused=True)
+        self._clock.set_fast(False)  # or a pause would fill the disk at full speed
+        while orders.paused or orders.errands:
+            if orders.errands:
+                orders.errands.popleft()()
+            controls.wait(0.02)
+        if was_paused:
+            controls.notify("resumed")
+        self._before(point)
+
+    def _follow(self, point: Point, expected_s: float) -> None:
+        began_s = self._clock.now_s()
+
+        def tick() -> None:
+            if self._clock.now_s() - self._reported_s >= _PROGRESS_EVERY_S:
+                elapsed_s = self._clock.now_s() - began_s
+                self._report(point, elapsed_s if self._endless else min(elapsed_s, expected_s))
+
+        self._controls.on_tick = tick
+        self._report(point, 0.0)
+
+    def _report(self, point: Point, elapsed_s: float, paused: bool = False) -> None:
+        self._reported_s = self._clock.now_s()
+        done_s, total_s = self._done_s + elapsed_s, None if self._endless else self._total_s
+        self._controls.publish(
+            Progress(label=point.label, done_s=done_s, total_s=total_s, paused=paused)
+        )

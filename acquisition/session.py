@@ -1,0 +1,297 @@
+"""A rig under command. The dashboard, the terminal and scripts all drive this one object."""
+
+import atexit
+import queue
+import threading
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
+
+from ..config import plan
+from ..config.analysis import AnalysisSettings
+from ..config.errors import InputError, SpadelabError
+from ..config.run import OutputSettings, RunConfig
+from ..drivers.clock import Clock
+from ..drivers.protocols import DriverContext
+from ..simulators.bench import Bench
+from .events import Connected, Notice, Outcome
+from .live import LiveRig
+from .preflight import examine
+from .recording import Recording
+from .rig import Rig
+from .runs import RunReport, config_to_resume, make_safe, perform_run
+from .sequencer.controls import Controls
+from .sequencer.orders import Aborted, Orders
+from .sequencer.points import Point
+from .sequencer.runner import Runner
+from .stream import Listener, Stream, as_failure
+
+if TYPE_CHECKING:
+    from ..analysis.calibration import Calibration
+
+Pace = Literal["realtime", "fast", "fast_until_scenes"]
+"""Only a wholly simulated rig can go faster than real time."""
+ManualStep = plan.Home | plan.Move | plan.Light | plan.Centre
+T = TypeVar("T")
+
+_STOP_AGAIN_AFTER_S = 0.1
+
+
+class Session:
+    """No method waits for a device, except `close`: work is queued, and gives a future.
+
+    A failure comes out of its future as a `SpadelabError`. Listeners get every event, and must
+    return at once. `attended` says whether someone is there to answer requests.
+    """
+
+    def __init__(self, config: RunConfig, pace: Pace = "realtime", attended: bool = True) -> None:
+        self.config, self.pace, self._attended = config, pace, attended
+        self.stream = Stream()
+        context = DriverContext("rig", Clock(fast=True), None, self._ask, self._read_light)
+        self.rig = Rig(config.rig, context, self.stream.publish)
+        self._orders = Orders()
+        self._connected: Controls | None = None
+        self._lock = threading.RLock()
+        self._jobs: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
+        self._unfinished: set[Future[Any]] = set()
+        self._point: Point | None = None
+        self._closed = False
+        self._idle = threading.Event()
+        self._idle.set()
+        self._aside = ThreadPoolExecutor(1, "settings")
+        self._worker = self.rig.clock.start_thread(self._work, "sequencer")
+        atexit.register(self.close)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def bench(self) -> Bench | None:
+        """The simulated world, if any device is simulated."""
+        return self.rig.bench
+
+    @property
+    def calibration(self) -> "Calibration | None":
+        return self._connected and self._connected.live.calibration
+
+    def subscribe(self, listener: Listener) -> None:
+        self.stream.subscribe(listener)
+
+    def connect(self, compile_kernels: bool = True) -> Future[Connected]:
+        """Contact every device and start streaming. Nothing moves and nothing is recorded."""
+        return self._queue(partial(self._connect, compile_kernels))
+
+    def run(
+        self, steps: plan.Plan | None = None, output: OutputSettings | None = None
+    ) -> Future[RunReport]:
+        """Queue a recorded run of a plan; by default, of the config's."""
+        changes = {"plan": steps or self.config.plan, "output": output or self.config.output}
+        return self._queue(lambda: self._run(self.config.model_copy(update=changes)))
+
+    def resume_run(self, earlier: Recording) -> Future[RunReport]:
+        """Queue the unfinished part of an earlier run's plan, on this rig."""
+
+        def rest() -> RunReport:
+            config = config_to_resume(earlier).model_copy(update={"rig": self.config.rig})
+            return self._run(config, earlier)
+
+        return self._queue(rest)
+
+    def do(self, step: ManualStep) -> Future[Outcome | None]:
+        """One step by hand. During a run it is allowed only while paused or watching."""
+        with self._lock:
+            if self._point is None:
+                return self._queue(partial(self._do, step))
+            future, job = self._job(partial(self._do, step))
+            if self._orders.paused or (self._point.judged and not self._point.exposures):
+                self._orders.errands.append(job)
+            else:
+                future.set_exception(InputError("the rig is busy; pause the run first"))
+            return future
+
+    def pause(self) -> None:
+        """The point in hand is dropped, and repeated on `resume`. Shutters stay as they are."""
+        self._orders.paused = self._point is not None
+
+    def resume(self) -> None:
+        self._orders.paused = False
+
+    def answer(self) -> None:
+        """Confirm the open request."""
+        self._orders.answered.set()
+
+    def note(self, text: str) -> None:
+        self.stream.publish(Notice(level="note", text=text))
+
+    def set_analysis(self, analysis: AnalysisSettings) -> Future[None]:
+        """Takes effect at once, and is recorded."""
+        future, job = self._job(lambda: self._controls.live.set_analysis(analysis))
+        self._aside.submit(job)
+        return future
+
+    def set_calibration(self, calibration: "Calibration") -> Future[None]:
+        future, job = self._job(lambda: self._controls.live.set_calibration(calibration))
+        self._aside.submit(job)
+        return future
+
+    def abort(self, reason: str = "aborted by the operator") -> None:
+        """End the work in hand: stages stop and shutters close. Queued work then goes on."""
+        with self._lock:
+            self._orders.abort_reason = self._orders.abort_reason or reason
+            threading.Thread(target=self._halt, name="stop", daemon=True).start()
+
+    def stop(self, reason: str = "stopped by the operator") -> None:
+        """The stop button: `abort`, and drop all queued work."""
+        with self._lock:
+            for future in list(self._unfinished):
+                future.cancel()
+            self.abort(reason)
+
+    def close(self, reason: str = "the program was closed") -> None:
+        """Stop, leave the rig safe, finish the recording and let go of the devices."""
+        with self._lock:
+            if not self._closed:
+                self._closed = True
+                self._orders.abort_reason = self._orders.abort_reason or reason
+                if self._unfinished:
+                    self.stop(reason)
+                self._jobs.put(None)
+        self._worker.join()
+        self._aside.shutdown()
+        atexit.unregister(self.close)
+
+    @property
+    def _controls(self) -> Controls:
+        if self._connected is None:
+            raise SpadelabError("the rig is not connected")
+        return self._connected
+
+    def _ask(self, text: str) -> None:
+        self._controls.ask(text)
+
+    def _read_light(self) -> Mapping[str, float]:
+        return self._controls.read_light()
+
+    def _job(self, work: Callable[[], T]) -> tuple[Future[T], Callable[[], None]]:
+        future: Future[T] = Future()
+        self._unfinished.add(future)
+        future.add_done_callback(self._unfinished.discard)
+
+        def job() -> None:
+            if future.done() or not future.set_running_or_notify_cancel():
+                return
+            try:
+                future.set_result(work())
+            except Exception as error:
+                future.set_exception(as_failure(error, "the sequencer"))
+
+        return future, job
+
+    def _queue(self, work: Callable[[], T]) -> Future[T]:
+        with self._lock:
+            if self._closed:
+                raise SpadelabError("the session is closed")
+            future, job = self._job(work)
+            self._jobs.put(job)
+        return future
+
+    def _work(self) -> None:
+        while job := self._jobs.get():
+            with self._lock:
+                self._orders.abort_reason, self._orders.paused = None, False
+                self._idle.clear()
+            job()
+            self._idle.set()
+        self._disconnect()
+
+    def _halt(self) -> None:
+        """A move may begin just as the order comes, so the stop is repeated until work ends."""
+        if self._connected is None:
+            return
+        rig, orders = self.rig, self._orders
+        problems = rig.stop_stages() + rig.close_shutters()
+        while not self._idle.wait(_STOP_AGAIN_AFTER_S):
+            with self._lock:
+                if orders.abort_reason is None or self._point is None:
+                    break
+            rig.stop_stages()
+        for problem in problems if self._connected else ():
+            self.stream.publish(Notice(level="error", text=f"could not be made safe: {problem}"))
+
+    def _connect(self, compile_kernels: bool) -> Connected:
+        if self._connected is None:
+            if compile_kernels:  # before streaming starts, since compiling holds the interpreter
+                from ..analysis.evidence import warm_up
+
+                warm_up()
+            self._set_pace(None)
+            signals = self.rig.connect()
+            try:
+                live = LiveRig(self.rig, self.stream, signals, self.config.analysis)
+            except Exception:
+                self.rig.close()
+                raise
+            self._connected = Controls(live, self._orders, self._attended)
+            self.rig.report()
+        return self._connected.live.signals
+
+    def _disconnect(self) -> None:
+        if (controls := self._connected) is None:
+            return
+        try:
+            if controls.needs_making_safe:
+                make_safe(controls)
+            controls.live.close()
+        finally:
+            self._connected = None
+            self.rig.close()
+
+    def _run(self, config: RunConfig, earlier: Recording | None = None) -> RunReport:
+        controls = self._controls
+        config = config.model_copy(update={"analysis": controls.live.analysis})
+        try:
+            return perform_run(config, controls, self._begin_point, earlier)
+        finally:
+            controls.run = None
+            self._end_points()
+
+    def _do(self, step: ManualStep) -> Outcome | None:
+        controls, outer = self._controls, self._point
+        config = self.config.model_copy(update={"plan": plan.Plan(steps=(step,))})
+        points = examine(config, self.rig, controls.attended).points
+        controls.outcomes.pop("", None)
+        try:
+            Runner(controls, points, before=self._begin_point, pausable=False).run()
+        except Exception as error:
+            self.rig.stop_stages()
+            self.rig.report()
+            if isinstance(error, Aborted):
+                self.rig.close_shutters()
+            raise
+        finally:
+            controls.mark("idle")
+            if outer is None:
+                self._end_points()
+            self._point = outer
+        return controls.outcomes.get("")
+
+    def _begin_point(self, point: Point) -> None:
+        self._point = point
+        self._set_pace(point)
+
+    def _end_points(self) -> None:
+        with self._lock:
+            self._point = None
+            while self._orders.errands:  # asked for during a run that has ended since
+                self._jobs.put(self._orders.errands.popleft())
+        self._set_pace(None)
+
+    def _set_pace(self, point: Point | None) -> None:
+        skipped = point is not None and not point.judged and self._controls.run is not None
+        fast = self.pace == "fast" or (self.pace == "fast_until_scenes" and skipped)
+        if (fast := fast and self.rig.all_simulated) != self.rig.clock.fast:
+            self.rig.clock.set_fast(fast)

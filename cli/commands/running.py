@@ -1,0 +1,115 @@
+"""Commands that run the rig."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from ..options import AsJson, Config, DryRun, Headless, Out, Realtime, Run, Seed
+
+app = typer.Typer()
+
+_LIT = {"none": (), "1": (1,), "2": (2,), "both": (1, 2)}
+
+
+@app.command()
+def demo(
+    headless: Headless = False,
+    out: Out = None,
+    as_json: AsJson = False,
+    dry_run: DryRun = False,
+    seed: Seed = None,
+    realtime: Realtime = False,
+) -> None:
+    """Calibrate a simulated rig, then judge three scenes."""
+    from ...config.loading import bundled_configs
+
+    run(str(bundled_configs()["demo"]), headless, out, as_json, dry_run, seed, realtime)
+
+
+@app.command()
+def run(
+    config: Config,
+    headless: Headless = False,
+    out: Out = None,
+    as_json: AsJson = False,
+    dry_run: DryRun = False,
+    seed: Seed = None,
+    realtime: Realtime = False,
+) -> None:
+    """Run a config's plan, and record it."""
+    from ...acquisition.preflight import load_checked
+    from ...config.errors import InputError
+    from ...config.loading import find_config
+    from ..launching import launch, someone_is_there, use_window
+    from ..outlook import print_outlook
+
+    window = not dry_run and use_window(headless)
+    checked, outlook = load_checked(config, attended=dry_run or someone_is_there(window))
+    if not checked.plan.steps:
+        raise InputError(f"{config}: plan.steps is empty, so there is nothing to run")
+    if dry_run:
+        print_outlook(checked.overridden(out, seed), outlook, as_json)
+    else:
+        launch(checked.overridden(out, seed), window, as_json, realtime, find_config(config))
+
+
+@app.command()
+def resume(
+    run: Run, headless: Headless = False, as_json: AsJson = False, realtime: Realtime = False
+) -> None:
+    """Finish an interrupted run from its last finished point."""
+    from ...acquisition.recording import Recording
+    from ...acquisition.runs import config_to_resume
+    from ..launching import launch, use_window
+
+    earlier = Recording(run)
+    launch(config_to_resume(earlier), use_window(headless), as_json, realtime, earlier=earlier)
+
+
+@app.command()
+def monitor(
+    config: Config,
+    duration: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Such as 60s; until stopped if left out.")
+    ] = None,
+    light: Annotated[
+        Literal["none", "1", "2", "both"] | None,
+        typer.Option(case_sensitive=False, help="Shutters to open; as they are if left out."),
+    ] = None,
+    calibration: Annotated[
+        Path | None, typer.Option(metavar="CAL", help="Give live verdicts with this calibration.")
+    ] = None,
+    headless: Headless = False,
+    out: Out = None,
+    as_json: AsJson = False,
+    dry_run: DryRun = False,
+    seed: Seed = None,
+    realtime: Realtime = False,
+) -> None:
+    """Stream and record, with no motion."""
+    from ...acquisition.preflight import examine, load_checked
+    from ...acquisition.rig import Rig
+    from ...config.errors import InputError
+    from ...config.loading import find_config
+    from ...config.plan import Light, Watch
+    from ...config.problems import validate
+    from ..launching import launch, someone_is_there, use_window
+    from ..outlook import print_outlook
+
+    window = not dry_run and use_window(headless)
+    checked, _ = load_checked(config)
+    try:
+        watch = validate(Watch, {"duration": duration})
+    except InputError as error:
+        raise InputError(f"--{error}") from None
+    steps = (watch,) if light is None else (Light(sources=_LIT[light]), watch)
+    checked = checked.overridden(out, seed).with_plan(
+        steps=steps, calibration=calibration.resolve() if calibration else checked.plan.calibration
+    )
+    outlook = examine(checked, Rig(checked.rig), dry_run or someone_is_there(window))
+    if dry_run:
+        print_outlook(checked, outlook, as_json)
+    else:
+        # With no end, fast time would only fill the disk.
+        launch(checked, window, as_json, realtime or duration is None, find_config(config))
