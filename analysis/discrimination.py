@@ -1,0 +1,68 @@
+"""One source or two: from a calibration and a window's moments to an assessment."""
+
+from collections.abc import Sequence
+
+from ..config.analysis import AnalysisSettings
+from ..config.channels import QUADRANT_CHANNELS
+from ..config.errors import InputError
+from .assessment import Assessment
+from .calibration import Calibration
+from .evidence import warm_up
+from .moments import Moments
+from .paper_model import PaperModel
+
+__all__ = ["Assessment", "Discriminator", "warm_up"]
+
+_SORTER_CHANNELS = ("HG00", "HG10", "HG20", "HG30")
+_EXTRA_CHANNELS = ("quad_x", "quad_sum", "power")
+
+
+class Discriminator:
+    """`channels` are those that the data have: the sampled ones, then any that are read slowly."""
+
+    def __init__(
+        self,
+        calibration: Calibration,
+        settings: AnalysisSettings | None = None,
+        channels: Sequence[str] | None = None,
+    ) -> None:
+        self.calibration = calibration
+        self.settings = settings = settings or AnalysisSettings()
+        self.data_channels = tuple(calibration.channels if channels is None else channels)
+        chosen = _choose_channels(calibration, settings, self.data_channels)
+        self.model = PaperModel(calibration, settings, chosen, "power" in self.data_channels)
+        self.channels = self.model.channels
+        self.prior = self.model.prior
+
+    def assess(self, moments: Moments) -> Assessment:
+        return self.model.assess(moments)
+
+    def with_settings(self, settings: AnalysisSettings) -> "Discriminator":
+        return Discriminator(self.calibration, settings, self.data_channels)
+
+
+def _choose_channels(
+    calibration: Calibration, settings: AnalysisSettings, present: tuple[str, ...]
+) -> tuple[str, ...]:
+    chosen: Sequence[str] | None = settings.channels
+    if chosen is None:
+        # A sorter may lack the higher modes, but data must have those that were calibrated.
+        chosen = [
+            *_SORTER_CHANNELS[:2],
+            *(c for c in _SORTER_CHANNELS[2:] if c in calibration.channels),
+        ]
+        if settings.model == "robust":
+            chosen += [c for c in _EXTRA_CHANNELS if c in calibration.channels and c in present]
+    chosen = tuple(c for c in chosen if settings.use_quadrant or c not in QUADRANT_CHANNELS)
+    for owner, has in (("calibration has", calibration.channels), ("data have", present)):
+        if missing := [name for name in chosen if name not in has]:
+            raise InputError(
+                f"the {owner} no {' or '.join(missing)} (only {', '.join(has) or 'other columns'}); "
+                "to analyse without, list the channels to use under analysis.channels"
+            )
+    needed = 2 if settings.model == "robust" else 1
+    if len([name for name in chosen if name != "power" or needed == 2]) < needed:
+        raise InputError(
+            f"analysis.channels leaves too few channels for the {settings.model} model"
+        )
+    return chosen

@@ -1,0 +1,149 @@
+"""The three hypotheses: their priors, their evidence, and what follows from it."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from ..config.analysis import DEFAULT_CENTROID_UM, DEFAULT_MAX_SEPARATION_UM, PriorSettings
+from ..config.errors import InputError
+from .estimation import binned
+from .evidence import Belief, Effort, Integral, Likelihood, Region
+
+Verdict = Literal["one", "two", "undecided", "misfit"]
+PRIOR_PROBABILITY = {"source_1": 0.25, "source_2": 0.25, "both": 0.5}
+_NEGLIGIBLE = 35.0  # in log evidence, below the best hypothesis
+
+
+@dataclass(frozen=True)
+class ScenePrior:
+    """The prior's settings, with the defaults filled in for one calibration."""
+
+    centroid_um: tuple[float, float]
+    max_separation_um: float
+    q0: float
+    either_side: bool
+
+    @classmethod
+    def within(
+        cls, range_um: tuple[float, float], settings: PriorSettings, either_side: bool
+    ) -> "ScenePrior":
+        """Defaults shrink to fit the scanned range; a prior that needs more than that is refused."""
+        low, high = range_um
+        centroid, separation = settings.centroid_um, settings.max_separation_um
+        if centroid is None:
+            # Stage coordinates need not have the sorter's axis at zero.
+            well_inside = min(-low, high) >= min((high - low) / 8, DEFAULT_MAX_SEPARATION_UM)
+            middle = 0.0 if well_inside else (low + high) / 2
+            room = min(middle - low, high - middle)
+            arm = min(room, DEFAULT_MAX_SEPARATION_UM) / 2 if separation is None else separation / 2
+            half = max(min(DEFAULT_CENTROID_UM[1], room - arm), 1e-3)
+            centroid = (middle - half, middle + half)
+        if separation is None:
+            room = min(centroid[0] - low, high - centroid[1])
+            separation = max(min(DEFAULT_MAX_SEPARATION_UM, 2 * room), 1.0)
+        reach = centroid[0] - separation / 2, centroid[1] + separation / 2
+        if reach[0] < low - 1e-6 or reach[1] > high + 1e-6:
+            raise InputError(
+                f"the prior puts sources from {reach[0]:.4g} to {reach[1]:.4g} um, but the "
+                f"calibration covers only {low:.4g} to {high:.4g} um and is never extrapolated; "
+                "narrow prior.centroid or prior.max_separation, or scan a wider range"
+            )
+        return cls(centroid, separation, settings.q0, either_side)
+
+    def together(self, q_low: float, q_high: float) -> Region:
+        """Both beams at one position."""
+        return Region(Belief(*self.centroid_um), Belief(0.0, 0.0), Belief(q_low, q_high))
+
+    @property
+    def pair(self) -> Region:
+        apart, q = Belief(0.0, self.max_separation_um), Belief(self.q0, 1 - self.q0)
+        return Region(Belief(*self.centroid_um), apart, q, self.either_side)
+
+    @property
+    def regions(self) -> dict[str, Region]:
+        first, second = self.together(1 - self.q0, 1.0), self.together(0.0, self.q0)
+        return {"source_1": first, "source_2": second, "both": self.pair}
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    log_evidence: float
+    posterior: float
+    relative_belief: float
+    strength: float  # the posterior probability of a relative belief no greater than this one
+
+
+def compare(log_evidence: Mapping[str, float]) -> dict[str, Hypothesis]:
+    best = max(log_evidence.values())
+    ratio = {name: math.exp(value - best) for name, value in log_evidence.items()}
+    total = sum(PRIOR_PROBABILITY[name] * value for name, value in ratio.items())
+    posterior = {name: PRIOR_PROBABILITY[name] * value / total for name, value in ratio.items()}
+    return {
+        name: Hypothesis(
+            log_evidence=value,
+            posterior=posterior[name],
+            relative_belief=ratio[name] / total,
+            strength=sum(
+                p for other, p in posterior.items() if log_evidence[other] <= value + 1e-6
+            ),
+        )
+        for name, value in log_evidence.items()
+    }
+
+
+class Weighing:
+    """The evidence for each hypothesis under one likelihood."""
+
+    def __init__(self, likelihood: Likelihood, prior: ScenePrior, effort: Effort) -> None:
+        self.likelihood, self.prior, self.effort = likelihood, prior, effort
+        self.integrals: dict[str, Integral] = {}
+        negligible = -math.inf
+        for name, region in prior.regions.items():
+            self.integrals[name] = integral = Integral(likelihood, region, effort, negligible)
+            negligible = max(negligible, integral.log_evidence - _NEGLIGIBLE)
+        logs = {name: integral.log_evidence for name, integral in self.integrals.items()}
+        self.hypotheses = compare(logs)
+        self.log_evidence_one = float(np.logaddexp(logs["source_1"], logs["source_2"])) - math.log(
+            2
+        )
+        self.log_bayes_factor = logs["both"] - self.log_evidence_one
+
+    @property
+    def best(self) -> Integral:
+        return max(self.integrals.values(), key=lambda integral: integral.log_evidence)
+
+    @property
+    def exact(self) -> bool:
+        """Whether every integral that matters reached its tolerance within the limit on work."""
+        least = self.best.log_evidence - _NEGLIGIBLE
+        return all(each.exact or each.log_evidence < least for each in self.integrals.values())
+
+    def verdict(self, decision_posterior: float) -> Verdict:
+        """One and two are equally likely beforehand, so relative belief exceeds 1 above a half."""
+        two = self.hypotheses["both"].posterior
+        if max(two, 1 - two) < decision_posterior or two == 0.5:
+            return "undecided"
+        return "two" if two > 0.5 else "one"
+
+    def source(self, odds: float) -> int | None:
+        """The lone source, if one is favoured over the other by these odds."""
+        lead = self.integrals["source_1"].log_evidence - self.integrals["source_2"].log_evidence
+        return None if abs(lead) <= max(math.log(odds), 1e-6) else 1 if lead > 0 else 2
+
+    def widest_pair_um(self, shares: tuple[float, ...], odds: float) -> float:
+        """The widest separation, at any of these q, whose evidence is 1/odds of one source's."""
+        needed = self.log_evidence_one - math.log(odds * self.prior.max_separation_um * len(shares))
+        points = []
+        for q in shares:
+            # Pivoting on the centre of light lays the posterior's ridge along an axis.
+            region = replace(self.prior.pair, q=Belief(q, q), pivot=q)
+            integral = Integral(self.likelihood, region, Effort(0.3, 3000), needed - 1)
+            sample = integral.points(600)
+            size = math.exp(min(integral.log_evidence - needed, 200)) / len(shares) ** 2
+            points.append((np.abs(sample.separation_um), sample.weight * size))
+        edges, density = binned(*map(np.concatenate, zip(*points, strict=True)), bins=60)
+        over = np.flatnonzero(density > 1 / len(shares))
+        return float(edges[over[-1] + 1]) if len(over) else 0.0

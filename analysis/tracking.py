@@ -1,0 +1,131 @@
+"""Follows a stream of samples: the latest window, and the whole scene since it last changed."""
+
+from collections import deque
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .assessment import Assessment
+from .changes import ChangeDetector
+from .discrimination import Discriminator
+from .moments import MomentAccumulator, Moments
+
+_MAX_STRETCHES = 40  # a long window is kept in about this many parts
+
+
+class Update(NamedTuple):
+    window: Assessment
+    scene: Assessment
+    changed: bool  # without a command; the scene starts afresh from here
+
+
+class SceneTracker:
+    """Make a new one for each commanded scene. Results depend only on the samples and the calls.
+
+    `channels` names the columns of the blocks; by default they are the discriminator's first.
+    """
+
+    def __init__(
+        self,
+        discriminator: Discriminator,
+        rate_hz: float,
+        clip_v: Mapping[str, float] | None = None,
+        channels: Sequence[str] | None = None,
+    ) -> None:
+        self._rate_hz, self._clip_v, self._channels = rate_hz, clip_v, channels
+        self._fresh: MomentAccumulator | None = None  # since the last update
+        self._early_readings: deque[Mapping[str, float]] = deque(maxlen=64)
+        self._window: deque[MomentAccumulator] = deque()
+        self._scene: MomentAccumulator | None = None
+        self._scene_moments: Moments | None = None
+        self._latest: Update | None = None
+        self.set_discriminator(discriminator)
+
+    def set_discriminator(self, discriminator: Discriminator) -> None:
+        """The samples so far are kept, and judged by the new settings from the next update."""
+        self.discriminator = discriminator
+        self._detector = ChangeDetector(discriminator.calibration, discriminator.channels)
+        self._outdated = True
+
+    @property
+    def samples(self) -> int:
+        """In the scene so far."""
+        return sum(each.count for each in (self._scene, self._fresh) if each)
+
+    def add(self, block: np.ndarray) -> None:
+        if self._fresh is None:
+            self._channels = self._channels or self.discriminator.data_channels[: block.shape[1]]
+            self._fresh = self._joined([])
+            while self._early_readings:
+                self._fresh.add_slow(self._early_readings.popleft())
+        self._fresh.add(block)
+
+    def add_slow(self, values: Mapping[str, float]) -> None:
+        if self._fresh is None:
+            self._early_readings.append(dict(values))
+        else:
+            self._fresh.add_slow(values)
+
+    def break_window(self) -> None:
+        """No window will span this point, as for a gap in the stream. The scene goes on."""
+        self._absorb()
+        self._window.clear()
+        self._outdated = True
+
+    def update(self) -> Update:
+        """Assess what has come in. With no samples, both assessments say so, as a misfit."""
+        fresh = self._fresh
+        if self._absorb():
+            assert fresh is not None
+            # These samples straddle the change, so they may look like a pair and are not kept.
+            mixed = self.discriminator.assess(fresh.moments())
+            if mixed.verdict != "misfit":
+                mixed = mixed.overruled("undecided", "The scene has just changed.")
+            self._latest, self._outdated = Update(mixed, mixed, False), False
+            return Update(mixed, mixed, True)
+        if self._latest is None or (self._outdated and self._scene):
+            scene = self.discriminator.assess(self._scene_moments or self._joined([]).moments())
+            window = scene
+            if sum(each.count for each in self._window) < self.samples:
+                window = self.discriminator.assess(self._joined(self._window).moments())
+            self._latest, self._outdated = Update(window, scene, False), False
+        return self._latest
+
+    def scene(self) -> Assessment:
+        """The whole scene, with any samples since the last update."""
+        return self.update().scene
+
+    def scene_moments(self) -> Moments:
+        return self._joined(each for each in (self._scene, self._fresh) if each).moments()
+
+    def _absorb(self) -> bool:
+        """Move the fresh samples into window and scene, unless they show a change."""
+        fresh = self._fresh
+        if fresh is None or not fresh.count:
+            return False
+        self._fresh, self._outdated = self._joined([]), True
+        if self._scene_moments and self._detector.differs(self._scene_moments, fresh.moments()):
+            self._window.clear()
+            self._scene = self._scene_moments = None
+            return True
+        self._scene = self._scene or self._joined([])
+        self._scene.extend(fresh)
+        self._scene_moments = self._scene.moments()
+
+        wanted = self.discriminator.settings.window_s * self._rate_hz
+        if self._window and self._window[-1].count < wanted / _MAX_STRETCHES:
+            self._window[-1].extend(fresh)
+        else:
+            self._window.append(fresh)
+        held = sum(each.count for each in self._window)
+        while held - self._window[0].count >= wanted - 0.5:
+            held -= self._window.popleft().count
+        return False
+
+    def _joined(self, parts: Iterable[MomentAccumulator]) -> MomentAccumulator:
+        channels = self._channels or self.discriminator.data_channels
+        whole = MomentAccumulator(channels, self._rate_hz, self._clip_v)
+        for part in parts:
+            whole.extend(part)
+        return whole
