@@ -1,0 +1,1 @@
+"""Labs' own files: scan tables and sample tables, as text, TDMS, .npy or arrays."""

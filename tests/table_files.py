@@ -1,0 +1,35 @@
+"""Small tables for the readers' tests, with the numbers that they hold."""
+
+import numpy as np
+
+from spadelab.acquisition.tables.columns import ChannelMap
+from spadelab.acquisition.tables.samples import SampleTable
+
+MODES = ("HG00", "HG10", "HG20", "HG30")
+HEADER = "time_s," + ",".join(MODES)
+
+
+def volts(rows=40, seed=0):
+    noise = np.random.default_rng(seed).normal(size=(rows, 4))
+    return (np.array([7.0, 0.03, -0.4, 0.2]) + 1e-3 * noise).round(6)
+
+
+def lines_of(samples, rate_hz=10_000):
+    rows = [(row / rate_hz, *values) for row, values in enumerate(samples)]
+    return [HEADER] + [",".join(f"{value:.6f}" for value in row) for row in rows]
+
+
+def text_of(lines):
+    return "\n".join(lines) + "\n"
+
+
+def write(folder, content, name="table.csv"):
+    path = folder / name
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return path
+
+
+def read(data, columns=None, **options):
+    """The opened table, and all its samples."""
+    table = SampleTable(data, ChannelMap.of(columns), **options)
+    return table, np.concatenate([stretch.samples for stretch in table.stretches(table.channels)])
