@@ -32,4 +32,4 @@ def write(folder, content, name="table.csv"):
 def read(data, columns=None, **options):
     """The opened table, and all its samples."""
     table = SampleTable(data, ChannelMap.of(columns), **options)
-    return table, np.concatenate([stretch.samples for stretch in table.stretches(table.channels)])
+    return table, np.concatenate([stretch.samples for stretch in table.stretches()])

@@ -28,7 +28,7 @@ def is_path(data: Any) -> bool:
 def is_run(data: Any) -> bool:
     """Whether to open it as a recording. This spares a table the import of h5py."""
     return is_path(data) and (
-        Path(data).expanduser().is_dir() or Path(data).suffix.lower() == ".h5"
+        Path(data).expanduser().is_dir() or Path(data).suffix.lower() in (".h5", ".hdf5")
     )
 
 

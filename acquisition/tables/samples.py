@@ -56,13 +56,13 @@ class SampleTable:
             self._pace = measure_pace(contents.column(contents.first, TIME))
         self.rate_hz = self._settle_rate(rate_hz)
 
-    def stretches(self, channels: tuple[str, ...]) -> Iterator[Stretch]:
-        """The samples of these channels. They can be read once."""
+    def stretches(self) -> Iterator[Stretch]:
+        """They can be read once."""
         contents, rows_before, last_s = self._contents, 0, None
         for block in contents.blocks():
-            samples = contents.columns(block, channels)
+            samples = contents.columns(block, self.channels)
             if self.unit == "counts":
-                self._check_counts(block, channels)
+                self._check_counts(block)
             if self._pace is None:
                 time_s = (rows_before + np.arange(len(samples))) / self.rate_hz
                 rows_before += len(samples)
@@ -90,8 +90,8 @@ class SampleTable:
             where = self.table.place(block.row_numbers[skips][0])
             self.table.warn("the times are uneven, or a few rows are missing", first_at=where)
 
-    def _check_counts(self, block: Block, channels: tuple[str, ...]) -> None:
-        modes = tuple(name for name in channels if name in self._contents.modes)
+    def _check_counts(self, block: Block) -> None:
+        modes = self._contents.modes
         counts = self._contents.columns(block, modes)
         wrong = np.isfinite(counts) & ((counts < 0) | (counts != counts.round()))
         cause = "a photon count must be a whole number, zero or more: not a rate, nor volts"

@@ -30,14 +30,14 @@ def table_with(times, heading="time_s"):
 def test_rate_survives_rounding_jitter_and_lost_rows(times, rate_hz):
     table = SampleTable(table_with(times))
     assert table.rate_hz == pytest.approx(rate_hz, rel=1e-3)
-    assert [stretch.hole_s for stretch in table.stretches(MODES)] == [0]
+    assert [stretch.hole_s for stretch in table.stretches()] == [0]
 
 
 @pytest.mark.parametrize("row", [1, 499, 500, 501, 1999])
 def test_hole_starts_a_stretch_wherever_it_falls(monkeypatch, row):
     monkeypatch.setattr(arrays, "BLOCK_ROWS", 500)
     table = SampleTable(table_with(ROWS / 10_000 + 3 * (row <= ROWS)))
-    after_holes = [stretch for stretch in table.stretches(MODES) if stretch.hole_s]
+    after_holes = [stretch for stretch in table.stretches() if stretch.hole_s]
     assert table.rate_hz == 10_000
     assert [(s.row_numbers[0], round(s.hole_s, 3)) for s in after_holes] == [(row + 1, 3)]
 

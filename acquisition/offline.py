@@ -1,0 +1,220 @@
+"""Analysing data that is already there: tables, arrays and recorded runs."""
+
+import math
+import os
+import warnings
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from ..analysis.calibration import Calibration
+from ..analysis.discrimination import Discriminator
+from ..analysis.moments import MomentAccumulator, Moments
+from ..config.analysis import AnalysisSettings
+from ..config.errors import InputError
+from ..config.problems import validate
+from ..config.units import parse_quantity
+from .calibrations import load_calibration
+from .results import Result, Results
+from .tables.columns import ChannelMap, Columns, signal_unit
+from .tables.opening import is_path, is_run
+from .tables.samples import SampleTable
+from .tables.table import DataWarning
+from .tables.windows import Window, windows
+
+Config = AnalysisSettings | str | os.PathLike | None
+
+SENSITIVITY_ROWS = 1_000_000  # shorter windows are tried on this many of a scene's first samples
+
+
+def analyze(
+    data: Any,
+    calibration: Any = None,
+    *,
+    config: Config = None,
+    window: str | float | None = None,
+    rate: str | float | None = None,
+    columns: Columns = None,
+    unit: str | None = None,
+    sensitivity: bool = False,
+    **settings: Any,
+) -> Results:
+    """A result for each table or recorded scene, or for each window of it.
+
+    data: a table's or a run's path, a data frame, a dict of columns, an array, or a list of these.
+    calibration: a `Calibration`, or anything that `load_calibration` takes. A run has its own.
+    config: a YAML file with an `analysis` block, or `AnalysisSettings`.
+    window, rate: such as "0.1 s" and "10 kHz", or numbers in seconds and hertz.
+    columns: a channel map, such as {"HG00": "Dev1/ai0"}.
+    unit: "counts" for photon counts.
+    sensitivity: also report how the verdict moves with the prior, the window and the quadrant.
+    settings: keys of the `analysis` block as in YAML, such as model="paper" or prior={"q0": 0.05}.
+    """
+    analyzer = Analyzer(calibration, config, settings, window, rate, columns, unit, sensitivity)
+    items = data if isinstance(data, list | tuple | Iterator) else [data]
+    return Results(result for item in items for result in analyzer.results(item))
+
+
+class Analyzer:
+    """One set of choices, checked at once and then applied to any number of inputs."""
+
+    def __init__(
+        self,
+        calibration: Any = None,
+        config: Config = None,
+        changes: Mapping[str, Any] | None = None,
+        window: str | float | None = None,
+        rate: str | float | None = None,
+        columns: Columns = None,
+        unit: str | None = None,
+        sensitivity: bool = False,
+    ) -> None:
+        self._window_s = _positive("window", window, "s")
+        self._rate_hz = _positive("rate", rate, "Hz")
+        if sensitivity and window is not None:
+            raise InputError("the sensitivity report tries its own windows; leave out the window")
+        self._sensitivity = sensitivity
+        self._channel_map, self._unit = ChannelMap.of(columns), signal_unit(unit)
+        self._changes, self._configured = changes or {}, config is not None
+        self.settings = _changed(_settings_in(config), self._changes)
+        self.calibration: Calibration | None = None
+        if calibration is not None:
+            self.calibration = load_calibration(calibration, columns, unit)
+            _warn_if_poor(self.calibration)
+        self._discriminators: dict[tuple[str, ...], Discriminator] = {}
+
+    def results(self, data: Any) -> Iterator[Result]:
+        return self._of_run(data) if is_run(data) else self._of_table(data)
+
+    def _of_table(self, data: Any) -> Iterator[Result]:
+        calibration = self.calibration
+        if calibration is None:
+            name = data if is_path(data) else "table"
+            raise InputError(f"{name}: a table needs a calibration; give one with --calibration")
+        expected = calibration.scan.unit
+        table = SampleTable(data, self._channel_map, self._rate_hz, self._unit, expected)
+        file = table.table
+        try:
+            if table.unit != expected:
+                raise file.error(f"is in {table.unit}, but the calibration is in {expected}")
+            discriminator = self._discriminator(calibration, table)
+            for window in windows(table, self._window_s, SENSITIVITY_ROWS * self._sensitivity):
+                yield self._judged(window, table, discriminator)
+        finally:
+            file.issue_warnings()
+
+    def _discriminator(self, calibration: Calibration, table: SampleTable) -> Discriminator:
+        if table.channels not in self._discriminators:
+            try:
+                made = Discriminator(calibration, self.settings, table.channels)
+            except InputError as error:
+                raise table.table.error(str(error)) from None
+            self._discriminators[table.channels] = made
+        return self._discriminators[table.channels]
+
+    def _judged(self, window: Window, table: SampleTable, discriminator: Discriminator) -> Result:
+        file, moments = table.table, window.sums.moments()
+        result = Result(file=file.name, start_s=round(window.start_s, 9))
+        result |= discriminator.assess(moments).to_json()
+        places = [at for name, at in window.bad_cells.items() if name in discriminator.channels]
+        if result.verdict == "misfit" and (places := places or list(window.bad_cells.values())):
+            result["reason"] += f" There is no number at {places[0]}."
+        result |= {
+            "rate_hz": table.rate_hz,
+            "channels": list(discriminator.channels),
+            "simulated": file.simulated or discriminator.calibration.info.simulated,
+            "warnings": list(file.warnings),
+        }
+        if self._sensitivity:
+            choices = discriminator.calibration, discriminator.settings
+            result["sensitivity"] = _sensitivity(*choices, window.kept, window.sums, moments)
+        return result
+
+    def _of_run(self, path: Any) -> Iterator[Result]:
+        from .reanalysis import analyze_recording
+        from .recording import Recording
+
+        settings = self.settings if self._configured else None
+        if self._changes and settings is None:
+            recorded = validate(AnalysisSettings, Recording(path).run.config["analysis"])
+            settings = _changed(recorded, self._changes)
+        reports = _sensitivities(path, self.calibration, settings)
+        for result in analyze_recording(path, self.calibration, settings, self._window_s):
+            yield Result(result, sensitivity=next(reports)) if self._sensitivity else Result(result)
+
+
+def _sensitivities(
+    path: Any, calibration: Calibration | None, settings: AnalysisSettings | None
+) -> Iterator[dict[str, Any]]:
+    """One for each scene of a run that has samples."""
+    from .events import Block, SlowReading
+    from .reanalysis import calibration_for, recorded_scenes
+    from .recording import Recording
+
+    recording = Recording(path)
+    signals = recording.signals
+    for scene in recorded_scenes(recording):
+        sums, kept = MomentAccumulator(signals.channels, signals.rate_hz, signals.clip_v), []
+        for piece in scene.pieces:
+            if isinstance(piece, SlowReading):
+                sums.add_slow(piece.values)
+            elif isinstance(piece, Block):
+                kept += [piece.values] * (sums.count < SENSITIVITY_ROWS)
+                sums.add(piece.values)
+        if sums.count:
+            choices = calibration or calibration_for(recording, scene), settings or scene.settings
+            yield _sensitivity(*choices, kept, sums, sums.moments())
+
+
+def _sensitivity(
+    calibration: Calibration,
+    settings: AnalysisSettings,
+    blocks: list[np.ndarray],
+    sums: MomentAccumulator,
+    whole: Moments,
+) -> dict[str, Any]:
+    from ..analysis.sensitivity import sensitivity_report
+
+    samples = np.concatenate(blocks)
+    report = sensitivity_report(
+        calibration, settings, sums.channels, samples, sums.rate_hz, whole=whole
+    )
+    return report.to_json()
+
+
+def _positive(name: str, value: str | float | None, unit: str) -> float | None:
+    if value is None:
+        return None
+    try:
+        number = parse_quantity(value, unit) if isinstance(value, str) else float(value)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+    if not 0 < number < math.inf:
+        raise InputError(f"{name}: must be above zero, not {value}")
+    return number
+
+
+def _settings_in(config: Config) -> AnalysisSettings:
+    if config is None or isinstance(config, AnalysisSettings):
+        return config or AnalysisSettings()
+    from ..config.loading import load_analysis_settings
+
+    return load_analysis_settings(os.fspath(config))
+
+
+def _changed(settings: AnalysisSettings, changes: Mapping[str, Any]) -> AnalysisSettings:
+    """A key of `prior` or `estimation` replaces that key alone."""
+    if not changes:
+        return settings
+    typed = settings.as_typed()
+    for key, value in changes.items():
+        both_blocks = isinstance(value, Mapping) and isinstance(typed.get(key), dict)
+        typed[key] = typed[key] | dict(value) if both_blocks else value
+    return validate(AnalysisSettings, typed, at=("analysis",))
+
+
+def _warn_if_poor(calibration: Calibration) -> None:
+    for check in calibration.grade.checks:
+        if check.level == "poor":
+            warnings.warn(f"the calibration is poor: {check.text}", DataWarning, stacklevel=4)

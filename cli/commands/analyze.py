@@ -1,0 +1,138 @@
+"""Commands that work on data already taken."""
+
+import contextlib
+import json
+import re
+import sys
+import warnings
+from collections.abc import Generator
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from ..options import AsJson
+
+app = typer.Typer()
+
+Map = Annotated[
+    list[str] | None,
+    Option(
+        "--map",
+        metavar="NAME=HEADING",
+        help="Your own column names, as in HG00=ai0,HG10=ai1, or a YAML file of them.",
+    ),
+]
+Unit = Annotated[
+    str | None, Option(metavar="V|counts", help="Say 'counts' for tables of photon counts.")
+]
+
+
+@app.command()
+def analyze(
+    data: Annotated[list[Path], Argument(help="Runs, or tables: CSV, TSV, LVM, TDMS or .npy.")],
+    calibration: Annotated[
+        Path | None,
+        Option(
+            metavar="CAL", help="A scan table, a saved calibration or a run. A run has its own."
+        ),
+    ] = None,
+    config: Annotated[
+        str | None, Option(metavar="YAML", help="A config, or a file with only 'analysis:'.")
+    ] = None,
+    window: Annotated[
+        str | None, Option(metavar="TIME", help="A verdict for each window, such as 0.1s.")
+    ] = None,
+    rate: Annotated[
+        str | None, Option("--rate", metavar="RATE", help="For tables with no times, as in 10kHz.")
+    ] = None,
+    columns: Map = None,
+    unit: Unit = None,
+    model: Annotated[str | None, Option(metavar="robust|paper", help="The likelihood.")] = None,
+    channels: Annotated[
+        str | None, Option(metavar="NAMES", help="Use only these, as in HG00,HG10,HG20.")
+    ] = None,
+    no_quadrant: Annotated[
+        bool, Option("--no-quadrant", help="Leave the quadrant detector out.")
+    ] = False,
+    known: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME=VALUE",
+            help="For the estimates, hold separation, centroid or q fixed (q=0.5) or give it a "
+            "Gaussian prior (centroid=0um+-2um).",
+        ),
+    ] = None,
+    sensitivity: Annotated[
+        bool, Option("--sensitivity", help="Also try other priors, windows and channels.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Tell one source from two in recordings or tables."""
+    from ...acquisition.offline import Analyzer
+    from ...config.errors import InputError
+    from ..results import print_result
+
+    flags = {
+        "model": model,
+        "channels": channels and channels.replace(",", " ").split(),
+        "use_quadrant": False if no_quadrant else None,
+        "estimation": dict(map(_belief, known)) if known else None,
+    }
+    changes = {key: value for key, value in flags.items() if value is not None}
+    failed = False
+    with _warnings_printed():
+        analyzer = Analyzer(calibration, config, changes, window, rate, columns, unit, sensitivity)
+        for path in data:
+            try:
+                for result in analyzer.results(path):
+                    print_result(result, as_json, brief=window is not None)
+            except InputError as error:
+                print(f"error: {error}", file=sys.stderr)
+                failed = True
+    if failed:
+        raise typer.Exit(2)
+
+
+@app.command()
+def calibrate(
+    scan: Annotated[Path, Argument(help="A scan table, a saved calibration or a run.")],
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="Save the calibration as this new file.")
+    ] = None,
+    columns: Map = None,
+    unit: Unit = None,
+    as_json: AsJson = False,
+) -> None:
+    """Fit a calibration to a scan, grade it and save it."""
+    from ...acquisition.calibrations import load_calibration, save_calibration, summary_of
+
+    with _warnings_printed():
+        calibration = load_calibration(scan, columns, unit)
+    saved = out and str(save_calibration(calibration, out))
+    if as_json:
+        about = {"file": str(scan), "saved": saved, "simulated": calibration.info.simulated}
+        about |= {"channels": calibration.channels, "unit": calibration.scan.unit}
+        print(json.dumps(about | summary_of(calibration), allow_nan=False))
+    else:
+        print(calibration, calibration.grade, *[f"saved as {saved}"] * bool(saved), sep="\n")
+
+
+def _belief(text: str) -> tuple[str, dict[str, Any]]:
+    from ...config.errors import InputError
+
+    name, _, value = (part.strip() for part in text.partition("="))
+    if not value:
+        raise InputError(f"--known: '{text}' should be as in q=0.5 or separation=20um+-2um")
+    mean, *sigma = (part.strip() for part in re.split(r"\+/?-|±", value, maxsplit=1))
+    return name.lower(), {"mean": mean, "sigma": sigma[0]} if sigma else {"fixed": mean}
+
+
+@contextlib.contextmanager
+def _warnings_printed() -> Generator[None]:
+    from ...acquisition.tables.table import DataWarning
+
+    with warnings.catch_warnings(action="always", category=DataWarning):
+        warnings.showwarning = lambda text, *_, **__: print(f"warning: {text}", file=sys.stderr)
+        yield
