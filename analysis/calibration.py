@@ -101,6 +101,17 @@ class Calibration:
     def columns(self, channels: Sequence[str]) -> list[int]:
         return [self.channels.index(name) for name in channels]
 
+    def usable_range_um(self, channels: Sequence[str]) -> tuple[float, float]:
+        """Where both sources were read, unclipped, in all these channels."""
+        for name in channels:
+            low, high = self.dwells.range_um(self.columns([name]))
+            if low >= high:
+                raise InputError(
+                    f"{name} is clipped or missing throughout the calibration; calibrate again, "
+                    "or list the other channels under analysis.channels"
+                )
+        return self.dwells.range_um(self.columns(channels))
+
     def curve(self, source: int, positions_um: ArrayLike) -> Band:
         """What a source read in the scan, offsets included. NaN outside the scanned range."""
         if source not in SOURCES:

@@ -10,6 +10,7 @@ from .calibration import Calibration
 from .evidence import warm_up
 from .moments import Moments
 from .paper_model import PaperModel
+from .robust_model import RobustModel
 
 __all__ = ["Assessment", "Discriminator", "warm_up"]
 
@@ -30,7 +31,10 @@ class Discriminator:
         self.settings = settings = settings or AnalysisSettings()
         self.data_channels = tuple(calibration.channels if channels is None else channels)
         chosen = _choose_channels(calibration, settings, self.data_channels)
-        self.model = PaperModel(calibration, settings, chosen, "power" in self.data_channels)
+        if settings.model == "paper":
+            self.model = PaperModel(calibration, settings, chosen, "power" in self.data_channels)
+        else:
+            self.model = RobustModel(calibration, settings, chosen)
         self.channels = self.model.channels
         self.prior = self.model.prior
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from .curves import Curves
 
-_MASS = 4  # cells.MASS; that module imports numba, which is loaded only when needed
+_MASS, _BOUND = 4, 6  # as in `cells`, which imports numba and is loaded only when needed
 
 
 @dataclass(frozen=True)
@@ -133,6 +133,7 @@ class Integral:
         self._cells[:, _MASS] -= log_total
         self.log_evidence = float(peak + log_total + log_factor)
         self.exact = bool(exact)
+        self.log_ceiling = float(cells[:, _BOUND].max() + kernel.log_factor)  # holds if inexact too
         self.cell_count = len(cells)
 
     def points(self, count: int) -> Points:

@@ -12,8 +12,9 @@ from .calibration import Calibration
 from .curves import Curves
 from .estimation import known_region
 from .evidence import Effort, GaussianLikelihood
-from .hypotheses import ScenePrior, Weighing
+from .hypotheses import Weighing
 from .moments import Moments
+from .prior import fit_prior
 from .scan import DARK
 
 EFFORT = Effort(tolerance=0.01, max_cells=40_000)
@@ -29,8 +30,8 @@ class PaperModel:
     ) -> None:
         self.calibration, self.settings = calibration, settings
         self.channels = tuple(name for name in channels if name != "power")
-        self._range_um = calibration.dwells.range_um(calibration.columns(self.channels))
-        self.prior = ScenePrior.within(self._range_um, settings.prior, either_side=False)
+        self._range_um = calibration.usable_range_um(self.channels)
+        self.prior = fit_prior(settings.prior, self._range_um, either_side=False)
         self._known = known_region(self.prior.pair, settings.estimation, self._range_um)
         darks = calibration.scan.readings[calibration.scan.source == DARK]
         read = np.isfinite(darks)

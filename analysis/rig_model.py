@@ -53,7 +53,7 @@ class RigModel:
 
     def curve_covariance(self, weights: np.ndarray, columns: list[int]) -> np.ndarray:
         """The fitting error of signals that are `weights` (rows x terms) times the coefficients."""
-        per_pair = np.einsum("aibj,ij->ab", self.covariance, weights.T @ weights)
+        per_pair = np.einsum("aibr,ri->ab", self.covariance @ weights.T, weights)
         return per_pair[np.ix_(columns, columns)]
 
     def weights(self, first: float, x1_um: float, second: float, x2_um: float) -> np.ndarray:

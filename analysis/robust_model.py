@@ -1,0 +1,186 @@
+"""The default model: unknown brightness, drift and calibration error, and a guarded verdict."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..config.analysis import AnalysisSettings
+from ..config.errors import InputError
+from .assessment import Assessment, conclude, describe_one, odds_of
+from .calibration import Calibration
+from .chi_squared import chi2_limit
+from .diagnosis import explain_misfit, unusable
+from .error_budget import ErrorBudget
+from .estimation import known_region
+from .evidence import Belief, Effort, GaussianLikelihood, Integral, Region, Scene
+from .hypotheses import Weighing
+from .moments import Moments
+from .prior import fit_prior
+from .rough_fit import rough_fit
+
+EFFORT = Effort(tolerance=0.05, max_cells=20_000)
+_STRAINED_SIGMAS = 3.3  # beyond this, the rig is taken to have changed since its calibration
+_MISFIT_SIGMAS = 3.7  # beyond this even so, nothing fits
+_LOG_ODDS_OF_CHANGE = math.log(0.1)  # that the rig has changed, before a scene is seen
+_WIDEST_ONE = 1 / 20  # of the Rayleigh limit
+_LEAST_AXIS_ERROR_UM = 0.02
+
+
+@dataclass(frozen=True)
+class _Fit:
+    """The three hypotheses under one allowance for drift, and the scene that fits best."""
+
+    likelihood: GaussianLikelihood
+    weighing: Weighing
+    scene: Scene
+    chi2: float
+
+    def within(self, sigmas: float) -> bool:
+        return self.chi2 <= chi2_limit(len(self.likelihood.mean) - 2, sigmas)
+
+
+class RobustModel:
+    def __init__(
+        self, calibration: Calibration, settings: AnalysisSettings, channels: tuple[str, ...]
+    ) -> None:
+        self.calibration, self.settings, self.channels = calibration, settings, channels
+        self.range_um = calibration.usable_range_um(channels)
+        self.prior = fit_prior(settings.prior, self.range_um)
+        self._known = known_region(self.prior.pair, settings.estimation, self.range_um)
+        self._budgets = {channels: ErrorBudget(calibration, channels, settings.unknown_offset_v)}
+        self._odds = odds_of(settings.decision_posterior)
+        self._axis_error_um = math.hypot(calibration.rig.pointing_drift_um, _LEAST_AXIS_ERROR_UM)
+
+    def budget(self, moments: Moments) -> ErrorBudget:
+        """For the channels that this window has: a slow one may have too few readings."""
+        channels = self._budgets[self.channels].readable(moments)
+        if len(channels) < 2:
+            raise InputError(f"the window has too few of the channels {', '.join(self.channels)}")
+        if channels not in self._budgets:
+            offset_v = self.settings.unknown_offset_v
+            self._budgets[channels] = ErrorBudget(self.calibration, channels, offset_v)
+        return self._budgets[channels]
+
+    def assess(self, moments: Moments) -> Assessment:
+        budget = self.budget(moments)
+        if reason := unusable(budget, moments):
+            return Assessment("misfit", reason, moments.count)
+        signal, noise = budget.signal(moments), budget.noise(moments)
+        scene, brightness = rough_fit(budget, signal, noise, self.prior.any_scene)
+        usual, wider = (
+            budget.likelihood(
+                signal, brightness, noise + budget.systematic(signal, brightness, scene, wider)
+            )
+            for wider in (False, True)
+        )
+
+        # A coarse look first spares the full integrals where nothing comes near to fitting.
+        coarse = Integral(wider, self.prior.any_scene, Effort(1.0, 400))
+        hopeless = 2 * (wider.log_peak - coarse.log_ceiling) > chi2_limit(
+            len(signal), 2 * _MISFIT_SIGMAS
+        )
+        fit = None if hopeless else self._fit(usual)
+        lone = (self.prior.regions[name] for name in ("source_1", "source_2"))
+        changed = max(Integral(wider, region, EFFORT).log_evidence for region in lone)
+        changed += _LOG_ODDS_OF_CHANGE
+        if fit and (not fit.within(_STRAINED_SIGMAS) or changed > fit.weighing.best.log_evidence):
+            fit = self._fit(wider)
+        if fit is None or not fit.within(_MISFIT_SIGMAS):
+            reason = explain_misfit(budget, signal, noise, self.prior, self.range_um)
+            intensities = budget.intensities(wider, wider.best_fit(coarse)[0])
+            return Assessment("misfit", reason, moments.count, intensities=intensities)
+
+        decision = self.settings.decision_posterior
+        result = conclude(fit.weighing, moments.count, decision, self._known, self._axis_error_um)
+        notes = result.notes
+        if fit.likelihood is wider:
+            notes += ("The rig has drifted more than its calibration foresaw; consider a new one.",)
+        if left_out := [name for name in self.channels if name not in budget.channels]:
+            notes += (f"Too few readings of {', '.join(left_out)} to use them.",)
+        intensities = budget.intensities(fit.likelihood, fit.scene)
+        result = replace(result, notes=notes, intensities=intensities)
+        if result.verdict == "two":
+            doubt = self._doubt_two(fit, wider) or _moved(budget, moments, fit)
+            return result.overruled("undecided", doubt) if doubt else result
+        if result.verdict == "one":
+            return self._confirm_one(result, fit, budget)
+        return replace(result, reason=f"{result.reason} {self._advice(budget, noise, fit)}")
+
+    def _fit(self, likelihood: GaussianLikelihood) -> _Fit:
+        weighing = Weighing(likelihood, self.prior, EFFORT)
+        return _Fit(likelihood, weighing, *likelihood.best_fit(weighing.best))
+
+    def _doubt_two(self, fit: _Fit, wider: GaussianLikelihood) -> str | None:
+        """A pair must also beat the things that one source can do to look like one."""
+        needed = fit.weighing.integrals["both"].log_evidence - math.log(self._odds)
+        mixture = self.prior.together(0.0, 1.0)
+        rivals = [(fit.likelihood, 0.0), (wider, _LOG_ODDS_OF_CHANGE)]
+        for likelihood, log_odds in rivals[: 1 if fit.likelihood is wider else 2]:
+            if Integral(likelihood, mixture, EFFORT, needed).log_evidence + log_odds > needed:
+                return (
+                    "One source whose beam has changed shape, or both beams at one position, "
+                    "would look the same as this pair. Check each source alone."
+                )
+            low, high = self.prior.centroid_um
+            for span in ((self.range_um[0], low), (high, self.range_um[1])):
+                if span[0] >= span[1]:
+                    continue
+                region = Region(Belief(*span), mixture.separation_um, mixture.q)
+                outside = Integral(likelihood, region, EFFORT, needed - 3)
+                share = math.log((span[1] - span[0]) / (high - low))
+                if outside.log_evidence + share + log_odds > needed:
+                    return (
+                        f"One source at {likelihood.best_fit(outside)[0].centroid_um:.1f} µm, "
+                        "outside the prior, fits as well as a pair; widen prior.centroid."
+                    )
+        return None
+
+    def _confirm_one(self, result: Assessment, fit: _Fit, budget: ErrorBudget) -> Assessment:
+        assert result.limits is not None
+        if result.limits.equal_um > _WIDEST_ONE * self.calibration.rayleigh_limit_um:
+            remedy = (
+                "Take a calibration with darks and repeats, or more light."
+                if "quad_x" in budget.channels
+                else "The quadrant detector would tell them apart."
+            )
+            reason = (
+                f"One source fits, but so does an equal pair {result.limits.equal_um:.0f} µm apart."
+            )
+            return result.overruled("undecided", f"{reason} {remedy}")
+        # Fitting error alone makes identical beams differ a little, so naming one takes more.
+        source = fit.weighing.source(self._odds**2)
+        return replace(
+            result, source=source, reason=describe_one(source, result.limits, self.prior.q0)
+        )
+
+    def _advice(self, budget: ErrorBudget, noise: np.ndarray, fit: _Fit) -> str:
+        """What limits an undecided window."""
+        if "quad_x" not in budget.channels:
+            return "The quadrant detector would help: without it a pair can mirror one source."
+        if not self.calibration.has_darks:
+            return "A calibration with darks would help."
+        whitener = fit.likelihood.whitener
+        if np.linalg.eigvalsh(whitener @ noise @ whitener.T)[-1] > 0.6:
+            return "Averaging for longer would help."
+        return "Drift sets the limit, so averaging for longer will not help."
+
+
+def _moved(budget: ErrorBudget, moments: Moments, fit: _Fit) -> str | None:
+    """One source that moves within a window averages to the signal of a pair."""
+    if moments.course is None or len(moments.course) < 32:
+        return None
+    sampled = [i for i, name in enumerate(budget.channels) if name not in moments.slow_counts]
+    course = moments.course[:, moments.columns([budget.channels[i] for i in sampled])]
+    (x, d, q), curves = fit.scene, fit.likelihood.curves
+    slope = (q * curves.slope(1, x - d / 2) + (1 - q) * curves.slope(2, x + d / 2))[sampled]
+    weights = np.linalg.solve(fit.likelihood.covariance[np.ix_(sampled, sampled)], slope)
+    path_um = (course - course.mean(axis=0)) @ weights / (weights @ slope)
+    lag = len(path_um) // 128 + 1  # products of neighbours leave out most of the noise
+    wander = float(path_um[lag:] @ path_um[:-lag]) / len(path_um)
+    if wander > 0.2 * q * (1 - q) * d**2 and wander > 0.6 * path_um.var():
+        return (
+            f"The light moved by {math.sqrt(wander):.1f} µm (rms) within the window, "
+            "which looks like a pair. Analyse shorter windows."
+        )
+    return None

@@ -1,0 +1,83 @@
+"""Whether a calibration still describes a known source at a known position."""
+
+import math
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from .chi_squared import chi2_limit
+from .diagnosis import unusable
+from .discrimination import Discriminator
+from .error_budget import best_scale
+from .evidence import Belief, Effort, Integral, Region, Scene
+from .moments import Moments
+from .robust_model import RobustModel
+from .rough_fit import rough_fit
+
+_DRIFT_MARGIN = 2.0  # in variance: a false alarm stops a night's work
+_SIGMAS = 4.5
+_LEAST_POSITION_ERROR_UM = 0.15
+
+
+@dataclass(frozen=True)
+class SourceCheck:
+    fits: bool
+    reason: str
+    position_um: float | None = None  # as measured
+    power: float | None = None  # 1 is the mean of the two sources during the calibration
+    position_error_um: float | None = None  # measured less commanded
+    chi_squared: float | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def check_single_source(
+    discriminator: Discriminator, moments: Moments, source: int, position_um: float
+) -> SourceCheck:
+    """Uses the robust model's error budget, whichever model gives the verdicts."""
+    calibration, model = discriminator.calibration, discriminator.model
+    if not isinstance(model, RobustModel):
+        model = RobustModel(calibration, discriminator.settings, discriminator.channels)
+    budget = model.budget(moments)
+    if reason := unusable(budget, moments):
+        return SourceCheck(False, reason)
+    low, high = model.range_um
+    if not low <= position_um <= high:
+        return SourceCheck(False, f"{position_um:g} µm is outside the calibrated range.")
+
+    rig, q = calibration.rig, float(source == 1)
+    repeatability_um = math.hypot(rig.stage_error_um, 2 * rig.pointing_drift_um)
+    allowed_um = math.hypot(repeatability_um, _LEAST_POSITION_ERROR_UM) * _SIGMAS
+    # A broad pull to the commanded position picks the right one of two mirror solutions.
+    nearby = Belief(low, high, position_um, 10 * allowed_um)
+    region = Region(nearby, Belief(0.0, 0.0), Belief(q, q))
+    signal, noise = budget.signal(moments), budget.noise(moments)
+    _, brightness = rough_fit(budget, signal, noise, region)
+    systematic = budget.systematic(signal, brightness, Scene(position_um, 0.0, q))
+    likelihood = budget.likelihood(signal, brightness, noise + _DRIFT_MARGIN * systematic)
+    integral = Integral(likelihood, region, Effort(0.01, 2000))
+    scene, chi2 = likelihood.best_fit(integral)
+    points = integral.points(400)
+    error_um = scene.centroid_um - position_um
+    near = np.abs(points.centroid_um - position_um) < allowed_um
+
+    fits, reason = False, f"Source {source} reads as calibrated."
+    if chi2 > chi2_limit(len(signal) - 2, _SIGMAS):
+        name, worst = max(
+            budget.intensities(likelihood, scene).items(),
+            key=lambda item: abs(item[1].measured - item[1].predicted) / item[1].error,
+        )
+        reason = (
+            f"Source {source} no longer matches its calibration: {name} reads {worst.measured:.5g}, "
+            f"not {worst.predicted:.5g}. A gain, an offset or the beam's shape has changed."
+        )
+    elif points.weight[near].sum() < 1e-3:
+        reason = (
+            f"Source {source} is {error_um:+.2f} µm from where it was sent; the beam has moved."
+        )
+    else:
+        fits = True
+    power = brightness * best_scale(likelihood, scene)
+    return SourceCheck(fits, reason, scene.centroid_um, power, error_um, chi2)
