@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from ..config.channels import SourceNumber
 from ..config.rig import RigSettings
-from ..drivers.errors import DeviceNeedsAttention
-from ..drivers.protocols import Attenuator, Shutter, Stage
+from ..drivers.errors import DeviceError, DeviceNeedsAttention
+from ..drivers.protocols import Attenuator, Shutter, Stage, needs_operator
 from .events import DeviceChanged
 from .stream import Listener
 
@@ -90,6 +90,11 @@ class Arm:
             self.shutter.set_open(is_open)
             self._open = is_open
             self._report("shutter", open=is_open)
+
+    def confirm_shutter(self) -> None:
+        """A controller that lost power has closed its shutter without a word."""
+        if self._open and not needs_operator(self.shutter) and not self.shutter.is_open():
+            raise DeviceError(f"shutter {self.source}: closed by itself; did it lose power?")
 
     def set_transmission(self, transmission: float) -> None:
         if self.attenuator is not None and transmission != self._transmission:

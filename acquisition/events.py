@@ -1,7 +1,7 @@
 """Everything that happens on a rig, as one ordered stream of typed events.
 
-Fields hold JSON values, so that an event is recorded as it is. The exceptions are marked `_live`:
-they exist only in the running process.
+Fields hold JSON values, so that an event is recorded as it is. The exceptions are those left
+out of comparisons: they exist only in the running process.
 """
 
 from dataclasses import dataclass, field
@@ -21,10 +21,6 @@ MarkKind = Literal["idle", "moving", "settling", "dark", "scan_point", "reading"
 EndStatus = Literal["complete", "aborted", "failed"]
 JUDGED_MARKS = ("scene", "watch")
 MEASURED_MARKS = ("dark", "scan_point", "reading")
-
-
-def _live() -> Any:
-    return field(default=None, repr=False, compare=False, metadata={"live": True})
 
 
 @dataclass(kw_only=True)
@@ -171,7 +167,7 @@ class ScanPoint(Outcome):
 class CalibrationChanged(Outcome):
     saved: Json
     """As in a saved calibration file."""
-    calibration: "Calibration | None" = _live()
+    calibration: "Calibration | None" = field(default=None, repr=False, compare=False)
 
 
 @dataclass(kw_only=True)
@@ -211,7 +207,7 @@ class EngineOutput(Event):
 @dataclass(kw_only=True)
 class Measured(EngineOutput):
     recorded = False
-    moments: "Moments | None" = _live()
+    moments: "Moments | None" = field(default=None, repr=False, compare=False)
     """None if a gap cut into the reading."""
 
 
@@ -224,12 +220,12 @@ class Update(EngineOutput):
     scene: Json
     changed: bool
     """The light has just changed unasked, and the scene's evidence starts again."""
-    window_assessment: "Assessment | None" = _live()
-    scene_assessment: "Assessment | None" = _live()
+    window_assessment: "Assessment | None" = field(default=None, repr=False, compare=False)
+    scene_assessment: "Assessment | None" = field(default=None, repr=False, compare=False)
 
 
 @dataclass(kw_only=True)
 class SceneEnded(EngineOutput):
     result: Json | None
     """None if there was nothing to judge with."""
-    assessment: "Assessment | None" = _live()
+    assessment: "Assessment | None" = field(default=None, repr=False, compare=False)

@@ -46,6 +46,10 @@ class LiveRig:
         return self._blocks.head_time_s
 
     @property
+    def digitizer_reconnections(self) -> int:
+        return self._blocks.reconnections
+
+    @property
     def calibration(self) -> "Calibration | None":
         return self._calibration and calibration_of(self._calibration)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ..analysis.prior import fit_prior
 from ..config import plan
 from ..config.channels import SOURCES, SourceNumber
 from ..config.document import Document
@@ -13,9 +14,10 @@ from ..config.errors import InputError
 from ..config.loading import find_config, parse_config
 from ..config.problems import ConfigError, Problem
 from ..config.run import RunConfig
+from ..drivers.protocols import needs_operator
 from .recording.recorder import EVENT_BYTES_PER_S
 from .recording.segment import SAMPLE_TYPE
-from .rig import Rig, needs_operator
+from .rig import Rig
 from .sequencer.calibration_steps import recalibration
 from .sequencer.estimate import durations_s
 from .sequencer.points import Point, StepContext
@@ -177,12 +179,10 @@ def _brightness_problems(
 def _analysis_problems(config: RunConfig, rig: Rig) -> Iterator[Problem]:
     if missing := [c for c in config.analysis.channels or () if c not in rig.channels]:
         yield Problem(("analysis", "channels"), f"the rig has no channel {missing[0]}")
-    from ..analysis.prior import fit_prior
-
     for step in config.plan.steps:
         if isinstance(step, plan.Scan):
             try:
-                fit_prior(config.analysis.prior, step.range_um)
+                fit_prior(config.analysis.prior, step.range_um, config.analysis.model != "paper")
             except InputError as error:
                 yield Problem(("analysis", "prior"), str(error))
                 return

@@ -86,6 +86,7 @@ class BlockReader(_DeviceThread):
         self._digitizer = rig.digitizer
         self._rows, self._rate_hz = signals.block_rows, signals.rate_hz
         self._gap_cause: str | None = None
+        self.reconnections = 0
         self._digitizer.start()
         self.head_time_s = rig.clock.now_s()
         """The next sample to be published was taken no earlier than this."""
@@ -114,6 +115,7 @@ class BlockReader(_DeviceThread):
             self._digitizer.stop()
         if not isinstance(error, SamplesLost):
             super()._recover(error)
+            self.reconnections += 1
         self._digitizer.start()
 
 

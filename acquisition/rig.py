@@ -3,7 +3,9 @@
 import contextlib
 import dataclasses
 import json
+import threading
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 from ..config.channels import QUADRANT_CHANNELS, SOURCES, SourceNumber
@@ -12,7 +14,7 @@ from ..config.problems import ConfigError, Place, Problem, validate
 from ..config.rig import DeviceSettings, RigSettings
 from ..drivers.clock import Clock
 from ..drivers.errors import DeviceError
-from ..drivers.protocols import Digitizer, DriverContext, Identity
+from ..drivers.protocols import Digitizer, DriverContext, Identity, needs_operator
 from ..simulators.bench import Bench
 from ..simulators.devices import BenchContext, SimulatedDevice
 from .arm import Arm
@@ -47,10 +49,6 @@ def _slots(rig: RigSettings) -> Iterator[_Slot]:
     for kind in ("quadrant", "power_meter"):
         if settings := getattr(rig, kind):
             yield _Slot(kind, None, settings)
-
-
-def needs_operator(device: object) -> bool:
-    return getattr(device, "needs_operator", False)
 
 
 class Rig:
@@ -142,21 +140,26 @@ class Rig:
         _attempt({name: device.close for name, device in wired.items()})
         return _attempt({name: device.connect for name, device in wired.items()})
 
-    def stop_stages(self) -> list[str]:
-        """From any thread. Returns what could not be done."""
-        return _attempt({f"stage {source}": arm.stage.stop for source, arm in self.arms.items()})
-
-    def close_shutters(self) -> list[str]:
-        """From any thread; manual shutters are left to the operator."""
-        for arm in self.arms.values():
+    def halt(self, close_shutters: bool = True) -> list[str]:
+        """Stop the stages and close the shutters all at once, so that a silent device delays no
+        other. From any thread. Manual shutters are left. Returns what could not be done."""
+        actions: dict[str, Callable[[], None]] = {}
+        for source, arm in self.arms.items():
             arm.forget()
-        return _attempt(
-            {
-                f"shutter {source}": lambda arm=arm: arm.set_open(False)
-                for source, arm in self.arms.items()
-                if not needs_operator(arm.shutter)
-            }
-        )
+            actions[f"stage {source}"] = arm.stage.stop
+            if close_shutters and not needs_operator(arm.shutter):
+                actions[f"shutter {source}"] = partial(arm.set_open, False)
+        failures: list[str] = []
+
+        def attempt(name: str) -> None:
+            failures.extend(_attempt({name: actions[name]}))
+
+        threads = [threading.Thread(target=attempt, args=[name]) for name in actions]
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+        return sorted(failures)
 
     def report(self) -> list[str]:
         """Publish where the stages stand and how the shutters are."""

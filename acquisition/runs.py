@@ -10,6 +10,7 @@ from pathlib import Path
 from ..config.errors import InputError, SpadelabError
 from ..config.run import RunConfig
 from ..drivers.errors import DeviceNeedsAttention
+from ..drivers.protocols import needs_operator
 from .engine import calibration_of
 from .events import CalibrationChanged, EndStatus, Notice, Outcome, RunEnded, RunStarted, ScanPoint
 from .preflight import Outlook, examine
@@ -17,7 +18,7 @@ from .provenance import versions
 from .recording import Recording
 from .recording.folder import new_run_folder, require_room
 from .recording.recorder import Recorder
-from .rig import Rig, needs_operator
+from .rig import Rig
 from .sequencer.controls import Controls
 from .sequencer.estimate import durations_s
 from .sequencer.orders import Aborted
@@ -99,10 +100,10 @@ def _to_the_end(runner: Runner, controls: Controls) -> tuple[EndStatus, str]:
 def make_safe(controls: Controls) -> list[str]:
     """Stop the stages and close the shutters, each whatever becomes of the others."""
     rig = controls.rig
-    problems = rig.stop_stages() + rig.close_shutters()
+    problems = rig.halt()
     if problems:
         rig.reconnect_arms()
-        problems = rig.stop_stages() + rig.close_shutters()
+        problems = rig.halt()
     if not problems:
         controls.needs_making_safe = False
         rig.report()

@@ -22,7 +22,7 @@ from .recording import Recording
 from .rig import Rig
 from .runs import RunReport, config_to_resume, make_safe, perform_run
 from .sequencer.controls import Controls
-from .sequencer.orders import Aborted, Orders
+from .sequencer.orders import Orders
 from .sequencer.points import Point
 from .sequencer.runner import Runner
 from .stream import Listener, Stream, as_failure
@@ -213,19 +213,19 @@ class Session:
         if self._connected is None:
             return
         rig, orders = self.rig, self._orders
-        problems = rig.stop_stages() + rig.close_shutters()
+        problems = rig.halt()
         while not self._idle.wait(_STOP_AGAIN_AFTER_S):
             with self._lock:
                 if orders.abort_reason is None or self._point is None:
                     break
-            rig.stop_stages()
+            rig.halt(close_shutters=False)
         for problem in problems if self._connected else ():
             self.stream.publish(Notice(level="error", text=f"could not be made safe: {problem}"))
 
     def _connect(self, compile_kernels: bool) -> Connected:
         if self._connected is None:
             if compile_kernels:  # before streaming starts, since compiling holds the interpreter
-                from ..analysis.evidence import warm_up
+                from ..analysis.discrimination import warm_up
 
                 warm_up()
             self._set_pace(None)
@@ -266,11 +266,9 @@ class Session:
         controls.outcomes.pop("", None)
         try:
             Runner(controls, points, before=self._begin_point, pausable=False).run()
-        except Exception as error:
-            self.rig.stop_stages()
+        except Exception:
+            self.rig.halt(close_shutters=self._orders.abort_reason is not None)
             self.rig.report()
-            if isinstance(error, Aborted):
-                self.rig.close_shutters()
             raise
         finally:
             controls.mark("idle")

@@ -57,7 +57,8 @@ class DriverContext:
 
 @runtime_checkable
 class Device(Protocol):
-    """A driver whose class sets `needs_operator = True` is refused in unattended runs."""
+    """Two attributes are optional: `address`, which keeps a second spadelab off the device, and
+    `needs_operator`, which keeps the device out of unattended runs."""
 
     def connect(self) -> Identity:
         """Contact the device, moving nothing. May be called again after `close`."""
@@ -66,6 +67,10 @@ class Device(Protocol):
     def close(self) -> None:
         """Let go of the device. Safe at any time, and more than once."""
         ...
+
+
+def needs_operator(device: Device) -> bool:
+    return getattr(device, "needs_operator", False)
 
 
 @runtime_checkable

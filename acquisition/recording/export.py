@@ -52,6 +52,7 @@ class _Tables:
     def __init__(self, recording: Recording, folder: Path) -> None:
         self._recording, self._signals, self._folder = recording, recording.signals, folder
         self.written: list[Path] = []
+        self._suffix = "_counts" * (self._signals.unit == "counts")
 
     def results(self) -> None:
         rows = [
@@ -78,7 +79,7 @@ class _Tables:
                     points, scan.position_um, scan.readings.tolist(), strict=True
                 )
             ]
-            header = ["time_s", "source", "position_um", *scan.channels]
+            header = ["time_s", "source", "position_um", *self._headings(scan.channels)]
             self._write("scan" if number == 1 else f"scan-{number}", header, rows)
 
     def marks(self) -> None:
@@ -101,7 +102,7 @@ class _Tables:
     ) -> None:
         # Nine digits give back the same float32. One format per block is the quickest in Python.
         row_format = "%.12g" + ",%.9g" * len(self._signals.channels) + "\n"
-        with self._opened(name, ["time_s", *self._signals.channels]) as file:
+        with self._opened(name, ["time_s", *self._headings(self._signals.channels)]) as file:
             for block in (event for event in events if isinstance(event, Block)):
                 rows = len(block.values)
                 times_s = (block.sample + np.arange(rows)) / self._signals.rate_hz
@@ -109,6 +110,9 @@ class _Tables:
                 file.write(row_format * rows % tuple(cells))
                 if on_rows:
                     on_rows(rows)
+
+    def _headings(self, channels: Sequence[str]) -> list[str]:
+        return [name + self._suffix for name in channels]
 
     def _write(self, name: str, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
         with self._opened(name, header) as file:

@@ -162,8 +162,7 @@ class Recording:
     def _merged(self, file: Any, skip: tuple[type[Event], ...], start: int) -> Iterator[Event]:
         samples, head, row = file["samples"], int(file.attrs["first_sample"]), 0
         rows, block_rows = len(samples), self.signals.block_rows
-        kept = tuple(kind for kind in skip if kind is not Gap)
-        for event in (*codec.decode_lines(file["events"][:].tobytes(), (Event,), kept), None):
+        for event in (*codec.decode_lines(file["events"][:].tobytes(), (Event,), skip), None):
             due = rows - row if event is None else min(event.sample - head, rows - row)
             passed = min(due, max(0, start - head) // block_rows * block_rows)
             for first in range(passed, due, _BLOCKS_PER_READ * block_rows):

@@ -130,9 +130,12 @@ def _save(controls: Controls) -> None:
     save_calibration(calibration, path)
     widths = " and ".join(f"{width_um:.1f}" for width_um in calibration.widths_um)
     controls.notify(
-        f"calibrated: widths {widths} µm, Rayleigh limit {calibration.rayleigh_limit_um:.1f} µm; "
+        f"calibration graded {calibration.grade.level}: widths {widths} µm, Rayleigh limit {calibration.rayleigh_limit_um:.1f} µm; "
         f"saved as {path}"
     )
+    for graded in calibration.grade.checks:
+        if graded.level != "good":
+            controls.publish(Notice(level="warning", text=f"{graded.name}: {graded.text}"))
 
 
 def check(step: plan.Check, context: StepContext) -> Iterator[Point]:

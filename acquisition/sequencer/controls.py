@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from ...config.channels import SOURCES, SourceNumber
 from ...config.errors import SpadelabError
-from ...drivers.errors import DeviceNeedsAttention
+from ...drivers.errors import DeviceError, DeviceNeedsAttention
 from ..events import (
     EngineOutput,
     Event,
@@ -43,6 +43,7 @@ class Controls:
         self.pausable = False
         self.needs_making_safe = True
         self.on_tick: Callable[[], None] = lambda: None
+        self._reconnections = 0
         self._answer: EngineOutput | None = None
         live.stream.subscribe(self._take_answer)
 
@@ -103,7 +104,9 @@ class Controls:
 
     def expose(self, lit: Lit, duration_s: float, kind: MarkKind = "reading") -> "Moments":
         self.arrange(lit)
-        return self.read(duration_s, kind)
+        moments = self.read(duration_s, kind)
+        self._confirm_light()
+        return moments
 
     def judge(self, name: str, duration_s: float, until_decided: bool) -> tuple[int, Json]:
         """The mark's number and the engine's result for a scene."""
@@ -111,6 +114,7 @@ class Controls:
         mark = Mark(kind="scene", name=name, until_decided=until_decided)
         answer = self._ask_engine(mark, duration_s)
         assert isinstance(answer, SceneEnded) and answer.result is not None
+        self._confirm_light()
         return mark.number, answer.result
 
     def watch(self, end: int | None, on_result: Callable[[int, Json], None]) -> None:
@@ -157,6 +161,14 @@ class Controls:
         self.mark("moving")
         means = dict(zip(moments.channels, map(float, moments.mean), strict=True))
         return {name: means[name] for name in self.live.signals.channels}
+
+    def _confirm_light(self) -> None:
+        """Raises, to have the point repeated, if the light may not have stayed as arranged."""
+        seen, self._reconnections = self._reconnections, self.live.digitizer_reconnections
+        if seen != self._reconnections:
+            raise DeviceError("the digitizer was reconnected, which resets its shutter lines")
+        for arm in self.rig.arms.values():
+            arm.confirm_shutter()
 
     def _ask_engine(self, mark: Mark, duration_s: float) -> EngineOutput | None:
         mark.samples = max(2, round(duration_s * self.live.signals.rate_hz))

@@ -88,8 +88,7 @@ class Runner:
                     raise
                 controls.mark("idle")
                 controls.publish(Notice(level="warning", text=str(error)))
-                controls.rig.stop_stages()
-                controls.rig.close_shutters()
+                controls.rig.halt()
             finally:
                 controls.pausable = False
 

@@ -1,6 +1,7 @@
 """Steps that ask the engine for verdicts. It is never told what they show it."""
 
 import itertools
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import partial
@@ -71,6 +72,8 @@ def _locate(controls: Controls, exposure: Exposure) -> tuple[float, float]:
     found = check_single_source(
         controls.live.require_discriminator(), moments, source, beam.position_um or 0.0
     )
+    if found.position_um is None or found.power is None:
+        return math.nan, math.nan
     return found.position_um, found.power
 
 

@@ -1,0 +1,130 @@
+import csv
+import shutil
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+from rigs import ALONE, PAIR, SHORT_SCAN, Log, config_for, finished
+
+from spadelab.acquisition.calibrations import load_calibration
+from spadelab.acquisition.events import (
+    Block,
+    Mark,
+    RunStarted,
+    SceneResult,
+    SettingsChanged,
+    Update,
+)
+from spadelab.acquisition.reanalysis import analyze_recording
+from spadelab.acquisition.recording import Recording
+from spadelab.acquisition.recording.export import export
+from spadelab.acquisition.replay import Player, Replay
+from spadelab.config.analysis import AnalysisSettings
+from spadelab.config.bench import Fault
+from spadelab.config.errors import InputError
+
+
+@pytest.fixture(scope="module")
+def live(tmp_path_factory):
+    """A run with slow readings, a gap in its second scene and a change of settings in its third."""
+    names = ["HG00", "HG10", "HG20", "HG30", "power"]
+    scenes = [ALONE | {"name": "=cmd|x"}, PAIR | {"duration": "1 s"}, PAIR | {"name": "last"}]
+    config = config_for(
+        tmp_path_factory.mktemp("runs"), SHORT_SCAN, *scenes,
+        digitizer={"driver": "simulated", "options": {"channels": names}},
+        quadrant={"driver": "simulated"},
+    )  # fmt: skip
+
+    def disturb(session, log):
+        overflow, other = Fault(kind="overflow", at_s=0.33), AnalysisSettings(window_s=0.1)
+        log.on(Mark, lambda mark: mark.name == "both", lambda: session.bench.inject(overflow))
+        change = SettingsChanged(analysis=other.as_typed())
+        log.on(
+            Update, lambda _: len(log.of(SceneResult)) == 2, lambda: session.stream.publish(change)
+        )
+
+    report, log, _ = finished(config, disturb)
+    assert report.status == "complete", report.reason
+    return report.recording, log
+
+
+def test_a_replay_reproduces_the_live_results_exactly(live):
+    recording, log = live
+    replay = Replay(recording)
+    events = list(replay)
+    again = [(e.end, e.window, e.scene) for e in events if isinstance(e, Update)]
+    assert again == [(e.end, e.window, e.scene) for e in log.of(Update)]
+    assert (replay.compared, replay.differing) == (len(again) + 3, 0) and len(again) == 16
+    assert [e.to_json() for e in events if isinstance(e, SceneResult)] == recording.results()
+
+
+def test_a_replay_computes_from_the_samples(live, tmp_path):
+    copy = Recording(shutil.copytree(live[0].folder, tmp_path / "copy"))
+    with h5py.File(copy.segments[-1], "r+") as file:
+        file["samples"][:, 1] *= 1.5
+    replay = Replay(copy)
+    results = [event.to_json() for event in replay if isinstance(event, SceneResult)]
+    assert replay.differing > 0 and results[-1] != copy.results()[-1]
+
+
+def test_seeking_starts_from_the_scene_in_progress(live):
+    recording, log = live
+    start, seen = next(mark.sample for mark in log.of(Mark) if mark.name == "last"), Log()
+    player = Player(recording, seen, speed=None)
+    assert player.at_end.wait(100)
+    seen.events.clear()
+    player.seek(start / 10_000 + 0.2)
+    assert player.at_end.wait(100)
+    player.close()
+    assert isinstance(seen.events[0], RunStarted) and seen.of(Block)[0].sample == start
+    assert [update.scene for update in seen.of(Update)] == [u.scene for u in log.of(Update)[-3:]]
+
+
+def test_reanalysis_agrees_with_the_live_run_and_takes_other_settings(live):
+    recording = live[0]
+    for again, first in zip(analyze_recording(recording.folder), recording.results(), strict=True):
+        for key in ("scene", "verdict", "source", "samples", "start_s", "lost_samples", "truth"):
+            assert again[key] == first[key]
+        assert again["log_bayes_factor"] == pytest.approx(first["log_bayes_factor"], rel=0.05)
+    paper = next(analyze_recording(recording.folder, settings=AnalysisSettings(model="paper")))
+    assert paper["hypotheses"] != recording.results()[0]["hypotheses"]
+
+
+def test_no_window_spans_a_gap_and_a_partial_one_is_dropped(live):
+    recording = live[0]
+    (gap,) = recording.gaps
+    results = list(analyze_recording(recording.folder, window_s=0.13))
+    assert {result["samples"] for result in results} == {1300}
+    assert [r["scene"] for r in results] == ["=cmd|x"] * 2 + ["both"] * 7 + ["last"] * 2
+    for start in (round(result["start_s"] * 10_000) for result in results):
+        assert start + 1300 <= gap.sample or start >= gap.sample + gap.lost
+    with pytest.raises(InputError, match="no scene as long as"):
+        list(analyze_recording(recording.folder, window_s=5))
+
+
+def test_an_export_holds_the_same_numbers_and_keeps_text_as_text(live, tmp_path):
+    recording = live[0]
+    export(recording, tmp_path)
+    table = np.loadtxt(tmp_path / "samples.csv", delimiter=",", skiprows=2)
+    assert np.array_equal(table[:, 1:].astype(np.float32), recording.samples())
+    assert table[-1, 0] == pytest.approx(recording.duration_s - 1e-4)
+    scan = load_calibration(tmp_path / "scan.csv")
+    assert scan.info.simulated
+    assert scan.scan.readings.sum() == pytest.approx(recording.calibration().scan.readings.sum())
+    rows = list(csv.DictReader((tmp_path / "results.csv").read_text("utf-8").splitlines()[1:]))
+    assert [(row["scene"], row["verdict"]) for row in rows[:2]] == [
+        ("'=cmd|x", "one"),
+        ("both", "two"),
+    ]
+    with pytest.raises(InputError, match="already exists"):
+        export(recording, tmp_path)
+
+
+def test_a_recording_of_format_version_1_opens_whole():
+    recording = Recording(Path(__file__).with_name("format-1"))
+    assert (recording.status, recording.rows) == ("complete", len(recording.samples()))
+    assert [result["verdict"] for result in recording.results()] == ["one", "two"]
+    assert [result["verdict"] for result in analyze_recording(recording.folder)] == ["one", "two"]
+    assert recording.config().plan.steps[0].step == "scan"
+    assert sum(len(e.values) for e in Replay(recording) if isinstance(e, Block)) == recording.rows
