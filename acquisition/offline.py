@@ -99,6 +99,8 @@ class Analyzer:
             if table.unit != expected:
                 raise file.error(f"is in {table.unit}, but the calibration is in {expected}")
             discriminator = self._discriminator(calibration, table)
+            if self._wants_quadrant(calibration) and "quad_x" not in table.channels:
+                file.warn("has no quad_x, so the calibration's quadrant goes unused")
             for window in windows(table, self._window_s, SENSITIVITY_ROWS * self._sensitivity):
                 yield self._judged(window, table, discriminator)
         finally:
@@ -112,6 +114,11 @@ class Analyzer:
                 raise table.table.error(str(error)) from None
             self._discriminators[table.channels] = made
         return self._discriminators[table.channels]
+
+    def _wants_quadrant(self, calibration: Calibration) -> bool:
+        settings = self.settings
+        by_default = settings.model == "robust" and settings.use_quadrant and not settings.channels
+        return by_default and "quad_x" in calibration.channels
 
     def _judged(self, window: Window, table: SampleTable, discriminator: Discriminator) -> Result:
         file, moments = table.table, window.sums.moments()

@@ -53,7 +53,7 @@ def describe_briefly(result: Mapping[str, Any]) -> str:
     if verdict == "two":
         detail += f"   separation {_interval(result, 'separation_um')}"
     start = f"{result['start_s']:9.3f} s"
-    return f"{_name(result)} {start}  {_verdict(result):<21}  {detail}{_mark(result)}"
+    return f"{_name(result):<20} {start}  {_verdict(result):<21}  {detail}{_mark(result)}"
 
 
 def _name(result: Mapping[str, Any]) -> str:
@@ -72,7 +72,7 @@ def _mark(result: Mapping[str, Any]) -> str:
 def _details(result: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     if result["verdict"] == "two":
         for key in _ESTIMATES:
-            yield key.removesuffix("_um"), _interval(result, key)
+            yield key.removesuffix("_um"), _interval(result, key) + _pieces(result[key])
     elif result["verdict"] == "one" and result.get("position_um") is not None:
         yield "position", f"{result['position_um']:.2f} µm"
     if result["verdict"] != "misfit":
@@ -107,14 +107,20 @@ def _interval(result: Mapping[str, Any], key: str) -> str:
     return f"{value}{unit} (95 %: {low} to {high})"
 
 
+def _pieces(estimate: Mapping[str, Any]) -> str:
+    """Mirror solutions, which one interval would hide."""
+    pieces = [f"{low:.3g} to {high:.3g}" for low, high in estimate.get("plausible", ())]
+    return f"; plausible: {' or '.join(pieces)}" if len(pieces) > 1 else ""
+
+
 def _data(result: Mapping[str, Any]) -> str:
     text = f"{result['samples']:,} samples"
+    if "channels" in result:
+        text += f" of {', '.join(result['channels'])}"
     if "rate_hz" in result:
         text += f" at {result['rate_hz']:g} Hz"
     if result.get("start_s"):
-        text += f" from {result['start_s']:.10g} s"
-    if "channels" in result:
-        text += f" of {', '.join(result['channels'])}"
+        text += f", from {result['start_s']:.10g} s"
     if result.get("lost_samples"):
         text += f"; {result['lost_samples']:,} more were LOST in a gap"
     return text

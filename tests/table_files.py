@@ -33,3 +33,22 @@ def read(data, columns=None, **options):
     """The opened table, and all its samples."""
     table = SampleTable(data, ChannelMap.of(columns), **options)
     return table, np.concatenate([stretch.samples for stretch in table.stretches()])
+
+
+def write_scan(path, scan, unit=""):
+    """From a `SyntheticScan`. `unit` ends each channel's heading."""
+    header = ",".join(["time_s,source,position_um", *(name + unit for name in scan.channels)])
+    rows = [
+        ",".join(map(str, [time_s, source or "dark", x_um if source else "", *readings]))
+        for time_s, source, x_um, readings in zip(
+            scan.time_s, scan.source, scan.position_um, scan.readings, strict=True
+        )
+    ]
+    path.write_text(text_of([header, *rows]))
+    return path
+
+
+def write_samples(path, channels, samples, rate_hz=10_000):
+    rows = np.column_stack([np.arange(len(samples)) / rate_hz, samples])
+    np.savetxt(path, rows, "%.9g", ",", header=",".join(["time_s", *channels]), comments="")
+    return path

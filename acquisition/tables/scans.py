@@ -61,12 +61,15 @@ def read_scan(
                     "average the samples of each dwell, or round their positions"
                 )
     whole = _Rows(*map(np.concatenate, zip(*parts, strict=True)))
+    timed = TIME in contents and not _clock_restarts(whole)
+    if TIME in contents and not timed:
+        table.warn("the time starts again, so the rows' own order is used")
     scan = Scan(
         channels=contents.channels,
         source=whole.source,
         position_um=whole.position_um,
         readings=whole.readings,
-        time_s=whole.time_s if TIME in contents else None,
+        time_s=whole.time_s if timed else None,
         samples=whole.samples if SAMPLES in contents or pooled_parts else None,
         unit=unit,
     )
@@ -100,6 +103,12 @@ def _checked(contents: Contents, block: Block, unit: SignalUnit) -> _Rows:
         where = contents.table.place(block.row_numbers[row], contents.channels[place])
         contents.table.warn("cells with no value are left out", first_at=where)
     return _Rows(source, position_um, time_s, samples, readings)
+
+
+def _clock_restarts(rows: _Rows) -> bool:
+    """Rows may come in any order, but times that often recur show a clock that was reset."""
+    goes_back = (np.diff(rows.time_s) < 0).any()
+    return bool(goes_back and len(np.unique(rows.time_s)) < 0.9 * len(rows.time_s))
 
 
 def _pooled(rows: _Rows) -> _Rows:

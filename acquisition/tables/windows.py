@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from ...analysis.moments import MomentAccumulator
 from .samples import SampleTable, Stretch
 
-MIN_SAMPLES = 20
+MIN_SAMPLES = 2
+FEW_SAMPLES = 30
 
 
 class Window:
@@ -40,7 +41,7 @@ def windows(table: SampleTable, window_s: float | None, keep_rows: int = 0) -> I
     length = math.inf if window_s is None else round(min(window_s * rate_hz, 1e18))
     if length < MIN_SAMPLES:
         raise file.error(
-            f"a window of {window_s:g} s holds {length} samples at {rate_hz:g} Hz, "
+            f"a window of {window_s:g} s holds {length} sample(s) at {rate_hz:g} Hz, "
             f"and a verdict needs {MIN_SAMPLES}"
         )
     least = MIN_SAMPLES if window_s is None else length
@@ -48,13 +49,13 @@ def windows(table: SampleTable, window_s: float | None, keep_rows: int = 0) -> I
     for window in _cut(table, length, keep_rows):
         longest = max(longest, window.sums.count)
         if window.sums.count >= least:
+            if window.sums.count < FEW_SAMPLES:
+                file.warn(f"fewer than {FEW_SAMPLES} samples are too few to tell their own noise")
             yield window
-        elif window_s is None:
-            file.warn("too few samples between holes are left out", f"{window.start_s:g} s")
     if longest < least:
         needs = "a verdict" if window_s is None else f"a window of {window_s:g} s"
         raise file.error(
-            f"has only {longest:,} samples in a row, {longest / rate_hz:g} s at {rate_hz:g} Hz, "
+            f"has only {longest:,} sample(s) in a row, {longest / rate_hz:g} s at {rate_hz:g} Hz, "
             f"and {needs} needs {least:,}"
         )
 

@@ -15,13 +15,7 @@ SAMPLES = volts()
 LINES = lines_of(SAMPLES)
 CLEAN = text_of(LINES)
 BODY = text_of(LINES[1:])
-QUICK = settings(
-    derandomize=True,
-    deadline=None,
-    database=None,
-    max_examples=100,
-    suppress_health_check=[HealthCheck.function_scoped_fixture],
-)
+QUICK = settings(max_examples=100, suppress_health_check=[HealthCheck.function_scoped_fixture])
 
 
 def each_line(change):
