@@ -13,16 +13,15 @@ from .moments import Moments
 from .prior import ScenePrior
 from .rough_fit import first_brightness, rough_fit
 
-LEAST_SAMPLES = 8
-_LEAST_LIGHT = 0.003  # of the calibration's; a closed shutter may leak a third of that
 _BLUR = 0.01  # of each signal: faults are gross, and a blurred posterior needs few cells
 _EFFORT = Effort(tolerance=1.0, max_cells=250)
 
 
 def unusable(budget: ErrorBudget, moments: Moments) -> str | None:
     """The reason why these samples cannot be judged at all, if there is one."""
-    if moments.count < LEAST_SAMPLES and math.isfinite(moments.degrees_of_freedom):
-        return f"Too few samples to tell their noise: {moments.count}, of {LEAST_SAMPLES} needed."
+    least = budget.least_samples
+    if moments.count < least and math.isfinite(moments.degrees_of_freedom):
+        return f"Too few samples to tell their noise: {moments.count}, of {least} needed."
 
     def among(names: list[str] | tuple[str, ...]) -> str:
         return ", ".join(name for name in budget.channels if name in names)
@@ -32,10 +31,7 @@ def unusable(budget: ErrorBudget, moments: Moments) -> str | None:
         return f"Samples of {names} are not finite numbers."
     if names := among(moments.clipped):
         return f"The signal is clipped in {names}; lower the gain or the power."
-    signal, sigma = budget.signal(moments), np.sqrt(np.diag(budget.noise(moments)))
-    peak = np.abs(budget.curves.coefficients[:, :, 0]).max(axis=(0, 1))
-    bright = peak > 0.1 * peak.max()
-    if not (signal - 5 * (sigma + budget.unknown_offset) > _LEAST_LIGHT * peak)[bright].any():
+    if budget.is_dark(moments):
         return "No light: every channel is at its dark level. Check the lasers and shutters."
     still = np.array(moments.channels)[moments.variance <= (1e-13 * moments.mean) ** 2].tolist()
     names = among([name for name in still if name not in moments.slow_counts])

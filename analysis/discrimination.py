@@ -33,6 +33,10 @@ class Discriminator:
         chosen = _choose_channels(calibration, settings, self.data_channels)
         if settings.model == "paper":
             self.model = PaperModel(calibration, settings, chosen, "power" in self.data_channels)
+        elif calibration.scan.unit == "counts":
+            from .photons.count_model import CountModel  # voltages need not wait for its imports
+
+            self.model = CountModel(calibration, settings, chosen)
         else:
             self.model = RobustModel(calibration, settings, chosen)
         self.channels = self.model.channels

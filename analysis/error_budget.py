@@ -15,6 +15,7 @@ from .rig_model import FIELD, GAIN, OFFSET
 _UNKNOWN_BRIGHTNESS = 0.3
 _DRIFT_MARGIN = 1.2  # a variance learnt from a few slow swings is as often too low as too high
 _OFFSET_DRIFT_SHARE = 0.03  # of the unknown offset, where no darks show the drift
+_LEAST_LIGHT = 0.003  # of the calibration's; a closed shutter may leak a third of that
 _LEAST_SLOW_READINGS = 4  # to tell their noise, unless the scan does
 
 # The wider allowance, for a rig that has changed a little since its calibration.
@@ -28,6 +29,8 @@ _USUAL_FLOOR = 1e-3  # a port's share of the light, where the scan does not show
 class ErrorBudget:
     """For some of a calibration's channels. A `signal` is a mean less the dark offsets."""
 
+    least_samples = 8  # to tell their noise
+
     def __init__(
         self, calibration: Calibration, channels: Sequence[str], unknown_offset_v: float
     ) -> None:
@@ -36,8 +39,7 @@ class ErrorBudget:
         self._rig = rig = calibration.rig
         self.curves = rig.curves.of(columns)
         self.offset = rig.offset[columns]
-        in_volts = calibration.scan.unit == "V"
-        self.unknown_offset = unknown_offset_v * (in_volts & ~calibration.beams.has_dark[columns])
+        self.unknown_offset = unknown_offset_v * ~calibration.beams.has_dark[columns]
         self._full_scale = np.array([_full_scale(calibration, name) for name in channels])
         self._wider_field = np.array([_WIDER_FIELD.get(name, 0.0) for name in channels])
         self._reading_variance = _reading_variance(calibration)[columns]
@@ -69,6 +71,12 @@ class ErrorBudget:
                 expected = self._reading_variance[index] / count
                 own[index] = max(expected - measured[index], 0) + measured[index] * 8 / count
         return covariance + np.diag(own)
+
+    def is_dark(self, moments: Moments) -> bool:
+        doubt = 5 * (np.sqrt(np.diag(self.noise(moments))) + self.unknown_offset)
+        peak = np.abs(self.curves.coefficients[:, :, 0]).max(axis=(0, 1))
+        lit = self.signal(moments) - doubt > _LEAST_LIGHT * peak
+        return not lit[peak > 0.1 * peak.max()].any()
 
     def systematic(
         self, signal: np.ndarray, brightness: float, scene: Scene, wider: bool = False
@@ -105,6 +113,12 @@ class ErrorBudget:
         return GaussianLikelihood(
             self.curves.scaled(brightness), signal, covariance + unknown + floor
         )
+
+    def of_window(
+        self, moments: Moments, brightness: float, systematic: np.ndarray
+    ) -> GaussianLikelihood:
+        """The likelihood that the verdict rests on."""
+        return self.likelihood(self.signal(moments), brightness, self.noise(moments) + systematic)
 
     def intensities(self, likelihood: GaussianLikelihood, scene: Scene) -> dict[str, Intensity]:
         """Measured against predicted, with the broad term taken out of the errors again."""

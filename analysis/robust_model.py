@@ -41,6 +41,9 @@ class _Fit:
 
 
 class RobustModel:
+    budget_type = ErrorBudget
+    without_quadrant = "The quadrant detector would help: without it a pair can mirror one source."
+
     def __init__(
         self, calibration: Calibration, settings: AnalysisSettings, channels: tuple[str, ...]
     ) -> None:
@@ -48,7 +51,8 @@ class RobustModel:
         self.range_um = calibration.usable_range_um(channels)
         self.prior = fit_prior(settings.prior, self.range_um)
         self._known = known_region(self.prior.pair, settings.estimation, self.range_um)
-        self._budgets = {channels: ErrorBudget(calibration, channels, settings.unknown_offset_v)}
+        budget = self.budget_type(calibration, channels, settings.unknown_offset_v)
+        self._budgets = {channels: budget}
         self._odds = odds_of(settings.decision_posterior)
         self._axis_error_um = math.hypot(calibration.rig.pointing_drift_um, _LEAST_AXIS_ERROR_UM)
 
@@ -59,7 +63,7 @@ class RobustModel:
             raise InputError(f"the window has too few of the channels {', '.join(self.channels)}")
         if channels not in self._budgets:
             offset_v = self.settings.unknown_offset_v
-            self._budgets[channels] = ErrorBudget(self.calibration, channels, offset_v)
+            self._budgets[channels] = self.budget_type(self.calibration, channels, offset_v)
         return self._budgets[channels]
 
     def assess(self, moments: Moments) -> Assessment:
@@ -69,8 +73,8 @@ class RobustModel:
         signal, noise = budget.signal(moments), budget.noise(moments)
         scene, brightness = rough_fit(budget, signal, noise, self.prior.any_scene)
         usual, wider = (
-            budget.likelihood(
-                signal, brightness, noise + budget.systematic(signal, brightness, scene, wider)
+            budget.of_window(
+                moments, brightness, budget.systematic(signal, brightness, scene, wider)
             )
             for wider in (False, True)
         )
@@ -142,7 +146,7 @@ class RobustModel:
             remedy = (
                 "Take a calibration with darks and repeats, or more light."
                 if "quad_x" in budget.channels
-                else "The quadrant detector would tell them apart."
+                else self.without_quadrant
             )
             reason = (
                 f"One source fits, but so does an equal pair {result.limits.equal_um:.0f} µm apart."
@@ -157,7 +161,7 @@ class RobustModel:
     def _advice(self, budget: ErrorBudget, noise: np.ndarray, fit: _Fit) -> str:
         """What limits an undecided window."""
         if "quad_x" not in budget.channels:
-            return "The quadrant detector would help: without it a pair can mirror one source."
+            return self.without_quadrant
         if not self.calibration.has_darks:
             return "A calibration with darks would help."
         whitener = fit.likelihood.whitener

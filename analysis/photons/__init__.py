@@ -9,6 +9,7 @@ from .bayes import (
     invariants,
     local_free_energy,
     local_statistic,
+    mean_counts,
 )
 from .divergence import blind_separation, kl_divergence, quantum_kl_divergence
 from .measurement import Measurement, Pair, pixel_counts
@@ -27,6 +28,7 @@ __all__ = [
     "kl_divergence",
     "local_free_energy",
     "local_statistic",
+    "mean_counts",
     "photons_needed",
     "pixel_counts",
     "power",

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import logsumexp
 
 from ...config.errors import InputError
-from .measurement import MAX_SEPARATION, Measurement, require_within
+from .measurement import MAX_SEPARATION, Measurement, Pair, require_within
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(5)
 _TOLERANCE = 1e-5
@@ -42,6 +42,12 @@ class Invariants(NamedTuple):
     def leading_terms(self, photons: ArrayLike) -> NDArray:
         log_n = np.log(photons)
         return self.threshold * log_n - (self.multiplicity - 1) * np.log(log_n)
+
+
+def mean_counts(measurement: Measurement, pair: Pair, photons: float) -> NDArray:
+    """The counts to expect per outcome, less those too rare to matter."""
+    chances = measurement.two(pair.separation, pair.brightness)
+    return photons * np.where(chances > 1e-17, chances, 0)
 
 
 def free_energy(measurement: Measurement, counts: ArrayLike, window: PriorWindow) -> NDArray:
@@ -119,8 +125,7 @@ def invariants(measurement: Measurement) -> Invariants:
 def fitted_invariants(measurement: Measurement) -> Invariants:
     """(λ, m) fitted to the free energy of one source's expected counts, up to 1e12 photons."""
     photons = np.geomspace(1e8, 1e12, 5)
-    one = measurement.one()
-    counts = photons[:, None] * np.where(one > 1e-17, one, 0)
+    counts = photons[:, None] * mean_counts(measurement, Pair(0, 0), 1)
     energies = free_energy(measurement, counts, PriorWindow(0.5, 1.0))
     terms = np.column_stack([np.log(photons), -np.log(np.log(photons)), np.ones(len(photons))])
     threshold, extra, _ = np.linalg.lstsq(terms, energies)[0]

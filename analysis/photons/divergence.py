@@ -3,9 +3,9 @@
 import math
 
 import numpy as np
-from scipy.optimize import brentq
 
 from .measurement import MAX_SEPARATION, Measurement, Pair, Placement
+from .roots import rising_root
 
 
 def kl_divergence(measurement: Measurement, pair: Pair) -> float:
@@ -50,12 +50,14 @@ def blind_separation(measurement: Measurement, brightness: float) -> float | Non
     if measurement.scheme == "spade" or brightness in (0, 1):
         return None
 
-    def excess(separation: float) -> float:
-        return float(measurement.two(separation, brightness)[0] / measurement.one()[0] - 1)
-
     separations = np.linspace(0, MAX_SEPARATION, 2001)[1:]
-    above = measurement.two(separations, brightness)[:, 0] > measurement.one()[0]
-    crossings = np.flatnonzero(above[1:] != above[:-1])
-    if not len(crossings):
+    excess = measurement.two(separations, brightness)[:, 0] - measurement.one()[0]
+    sign = -np.sign(excess[0])
+    if not (crossed := np.flatnonzero(sign * excess > 0)).size:
         return None
-    return float(brentq(excess, *separations[crossings[0] : crossings[0] + 2]))  # pyright: ignore
+    return rising_root(
+        lambda at: sign * (measurement.two(at, brightness) - measurement.one())[0],
+        float(separations[crossed[0] - 1]),
+        float(separations[crossed[0]]),
+        tolerance=1e-12,
+    )

@@ -3,14 +3,15 @@
 import bisect
 import functools
 import math
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import brentq
 from scipy.special import betainc, betaincc
 
 from ...config.errors import InputError
 from .measurement import Measurement, Pair, require_within
+from .roots import rising_root
 
 MAX_PHOTONS = 10**12
 MIN_ALPHA = 1e-8
@@ -20,7 +21,7 @@ _INDISTINCT = 1e-17
 _ROOT_OF_TERMS = 192
 
 
-def power(measurement: Measurement, pair: Pair, photons: int, alpha: float = 0.05) -> float:
+def power(measurement: Measurement, pair: Pair, photons: float, alpha: float = 0.05) -> float:
     """The chance of finding the pair with the best test whose false-alarm rate is `alpha`."""
     require_within("the number of photons", photons, 1, MAX_PHOTONS)
     if photons != int(photons):
@@ -62,14 +63,7 @@ def photons_needed(
         if few == 1:
             return 1
         few, many = max(1, few // 3), few
-    root = brentq(lambda photons: surplus(round(photons)), few, many, xtol=0.5, rtol=1e-7)
-    needed = round(root)  # pyright: ignore[reportArgumentType, reportCallIssue]
-    step = max(1, needed // 10**6)
-    while surplus(needed) < 0:
-        needed = min(needed + step, many)
-    while needed - step > few and surplus(needed - step) >= 0:
-        needed -= step
-    return needed
+    return int(rising_root(lambda count: surplus(int(count)), few, many, max(1, few * 1e-6)))
 
 
 def _bhattacharyya(one: NDArray, two: NDArray) -> float:
@@ -110,17 +104,18 @@ def _inverted_power(one: NDArray, two: NDArray, photons: int, alpha: float) -> f
     index = np.arange(_ROOT_OF_TERMS**2) + 0.5
     log_blur = math.log(_NEGLIGIBLE) * (index / index[-1]) ** 2
 
-    def survival(chances: NDArray) -> "functools.partial[float]":
-        log_terms = photons * _log_characteristic(statistic, chances, step) + log_blur
+    def survival(log_characteristic: NDArray) -> Callable[[float], float]:
+        """Gil-Pelaez's formula for the chance that the statistic exceeds a value."""
+        log_terms = photons * log_characteristic + log_blur
         kept = log_terms.real > math.log(_NEGLIGIBLE)
-        terms = np.exp(log_terms[kept]) / (math.pi * index[kept])
-        return functools.partial(_gil_pelaez, terms, step * index[kept])
+        terms, turns = np.exp(log_terms[kept]) / (math.pi * index[kept]), -1j * step * index[kept]
+        return lambda value: 0.5 + float((terms @ np.exp(turns * value)).imag)
 
-    false_alarms = survival(one)
-    threshold = brentq(
-        lambda at: false_alarms(at) - alpha, low - margin, high + margin, xtol=1e-11 * margin
+    false_alarms, found = map(survival, _log_characteristics(statistic, (one, two), step))
+    threshold = rising_root(
+        lambda value: alpha - false_alarms(value), low - margin, high + margin, 1e-9 * margin
     )
-    return min(max(survival(two)(threshold), alpha), 1.0)
+    return min(max(found(threshold), alpha), 1.0)
 
 
 def _reach(statistic: NDArray, chances: NDArray, photons: int) -> float:
@@ -134,21 +129,15 @@ def _reach(statistic: NDArray, chances: NDArray, photons: int) -> float:
     return float(min(bounds[np.isfinite(bounds)].min(), photons * statistic.max()))
 
 
-def _log_characteristic(statistic: NDArray, chances: NDArray, step: float) -> NDArray:
+def _log_characteristics(
+    statistic: NDArray, distributions: Iterable[NDArray], step: float
+) -> Iterator[NDArray]:
     """Of one photon at (j + 1/2) `step`, accurate enough near 1 to be raised to any power."""
     counts = np.arange(_ROOT_OF_TERMS)[:, None]
     coarse = np.expm1(1j * step * _ROOT_OF_TERMS * counts * statistic)
     fine = np.expm1(1j * step * (counts + 0.5) * statistic)
-    # exp(a + b) - 1 from exp(a) - 1 and exp(b) - 1, for all sums at once in one matrix product.
-    less_one = ((coarse @ chances)[:, None] + fine @ chances + (coarse * chances) @ fine.T).ravel()
-    squared_less_one = np.maximum(2 * less_one.real + np.abs(less_one) ** 2, -1 + 1e-16)
-    modulus = np.where(
-        squared_less_one > -0.5,
-        0.5 * np.log1p(squared_less_one),
-        np.log(np.abs(1 + less_one) + 1e-300),
-    )
-    return modulus + 1j * np.angle(1 + less_one)
-
-
-def _gil_pelaez(terms: NDArray, frequencies: NDArray, at: float) -> float:
-    return 0.5 + float((terms @ np.exp(-1j * frequencies * at)).imag)
+    for chances in distributions:
+        # exp(a + b) - 1 from exp(a) - 1 and exp(b) - 1, for all sums in one matrix product.
+        excess = (coarse @ chances)[:, None] + fine @ chances + (coarse * chances) @ fine.T
+        squared = np.maximum(2 * excess.real + np.abs(excess) ** 2, -1 + 1e-16)
+        yield (0.5 * np.log1p(squared) + 1j * np.angle(1 + excess)).ravel()
