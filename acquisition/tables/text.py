@@ -1,11 +1,11 @@
 """CSV, TSV and LabVIEW's text exports, read a block at a time."""
 
 import csv
-import functools
+import itertools
 import json
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,11 +13,13 @@ import numpy as np
 from .cells import is_number, parse_number, parser_for
 from .columns import POSITION, SOURCE, ChannelMap
 from .layout import MAX_HEADER_LINE, SPACES, find_layout, is_filler, split
+from .parsers import parse_with_numpy, parse_with_pandas
 from .table import Block, Table, shown
 
 SIMULATED_MARK = "# simulated data"
 MAX_LINE_CHARACTERS = 100_000
 BLOCK_CHARACTERS = 1 << 20
+LARGE_BYTES = 25_000_000
 _LINES_COMPARED = 200
 _LABVIEW_SEGMENT = re.compile(r"(Channels|Notes|Test_\w+|UUT_\w+)[\t,]|\*\*\*Start_Special")
 _LABVIEW_SEGMENT_END = ("***End_of_Header***", "***End_Special***")
@@ -29,6 +31,7 @@ class TextTable(Table):
     def __init__(self, path: Path, channel_map: ChannelMap) -> None:
         super().__init__(str(path))
         self._path = path
+        self._parse = parse_with_pandas if path.stat().st_size > LARGE_BYTES else parse_with_numpy
         head = next(self._line_blocks(), [])
         if not any(line.strip() for line in head):
             raise self.error("is empty")
@@ -59,6 +62,7 @@ class TextTable(Table):
         # Writers such as LabVIEW leave out a last column that is empty, in every row.
         usual = min(len(self.headings), *map(len, cells[:1]), len(self.headings) - self._labview)
         self._least_width = max(usual, max(self._places, default=0) + 1)
+        self._most_width = max([len(self.headings), *map(len, cells[:1])])
 
     @property
     def _places(self) -> list[int]:
@@ -128,39 +132,36 @@ class TextTable(Table):
         return not (is_filler(line) or line in self._header_lines)
 
     def _read_quickly(self, lines: list[str], numbers: np.ndarray) -> Block | None:
-        """numpy's parser, for lines that are all alike and all numbers. None for any others."""
+        """For lines that are all alike and all numbers. None for any others."""
         separator = self._separator
         if not lines or is_filler(lines[0]):
             return None
         if separator == SPACES:
             widths = {len(line.split()) for line in lines}
         else:
-            widths = {line.count(separator) + 1 for line in lines}
+            widths = {
+                count + 1 for count in set(map(str.count, lines, itertools.repeat(separator)))
+            }
         first = split(lines[0], separator)
         if widths != {len(first)} or self._wrong_width(first):
             return None
-        if 0 not in self._places and any(map(is_filler, lines)):
+        if 0 not in self._places and any(line.lstrip().startswith("#") for line in lines):
             return None  # a row put in a comment would otherwise be read
         if self._decimal_comma and separator != ",":
             lines = [line.replace(",", ".") for line in lines]
-        converters: dict[int, Callable[[str], float]] = {
-            column.place: functools.lru_cache(maxsize=64)(parser_for(name))
+        converters = {
+            column.place: parser_for(name)
             for name, column in self.columns.items()
             if name in (SOURCE, POSITION) or not is_number(first[column.place])
         }
         try:
-            values = np.loadtxt(
-                lines,
-                delimiter=None if separator == SPACES else separator,
-                usecols=self._places,
-                converters=converters,  # pyright: ignore[reportArgumentType]
-                comments=None,
-                quotechar='"',
-                ndmin=2,
-            )
+            values = self._parse(lines, separator, self._places, converters)
         except ValueError:
             return None
-        return Block(values, numbers) if len(values) == len(lines) else None
+        # A row of bare separators comes back as NaN.
+        if len(values) != len(lines) or np.isnan(values).all(axis=1).any():
+            return None
+        return Block(values, numbers)
 
     def _read_carefully(self, lines: list[str], numbers: np.ndarray) -> Block:
         if self._separator == SPACES:
@@ -197,7 +198,10 @@ class TextTable(Table):
 
     def _wrong_width(self, cells: Sequence[str]) -> bool:
         """A missing or extra cell could put every later value under the wrong heading."""
-        return len(cells) < self._least_width or any(map(str.strip, cells[len(self.headings) :]))
+        beyond = cells[len(self.headings) :]
+        return not self._least_width <= len(cells) <= self._most_width or any(
+            map(str.strip, beyond)
+        )
 
     def _read_labview_step(self, preamble: list[str]) -> None:
         for line in preamble:

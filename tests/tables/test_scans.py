@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from table_files import read, text_of, write
 
-from spadelab.acquisition.tables import arrays, scans
+from spadelab.acquisition.tables import arrays, scans, text
 from spadelab.acquisition.tables.columns import ChannelMap
 from spadelab.acquisition.tables.scans import read_scan
 from spadelab.config.errors import InputError
@@ -34,7 +34,9 @@ CLEAN = text_of(
         CLEAN.replace("position_um", "pos [mm]").replace("-250", "-.25").replace(",125", ",.125"),
     ],
 )
-def test_forms_of_one_scan(tmp_path, content):
+@pytest.mark.parametrize("large_bytes", [text.LARGE_BYTES, 0])
+def test_forms_of_one_scan(tmp_path, monkeypatch, content, large_bytes):
+    monkeypatch.setattr(text, "LARGE_BYTES", large_bytes)
     scan, table = read_scan(write(tmp_path, content))
     assert (scan.channels, scan.unit, table.warnings) == (("HG00", "HG10"), "V", [])
     assert (scan.source.tolist(), scan.time_s.tolist()) == ([0, 1, 1, 2], [1, 2, 3, 4])

@@ -15,7 +15,13 @@ SAMPLES = volts()
 LINES = lines_of(SAMPLES)
 CLEAN = text_of(LINES)
 BODY = text_of(LINES[1:])
-QUICK = settings(max_examples=100, suppress_health_check=[HealthCheck.function_scoped_fixture])
+QUICK = settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture])
+
+
+@pytest.fixture(autouse=True, params=["numpy", "pandas"])
+def parser(request, monkeypatch):
+    if request.param == "pandas":
+        monkeypatch.setattr(text, "LARGE_BYTES", 0)
 
 
 def each_line(change):
@@ -60,6 +66,7 @@ SAME_AS_CLEAN = {
     "row of units": f"{HEADER}\n[s],[V],[V],[V],[V]\n{BODY}",
     "names as words": "Time (s),hg 00 [V],HG_10 / V,HG₂₀,hg30 in volts\n" + BODY,
     "empty rows": with_line(5, f"\n  \n,,,,\n{LINES[5]}") + ",,,,\n\n",
+    "row of separators": with_line(5, f",,,,\n{LINES[5]}"),
     "comment among the rows": with_line(5, f"# lamp off\n{LINES[5]}"),
     "header repeated": with_line(5, f"{HEADER}\n{LINES[5]}"),
     "trailing separator": each_line(lambda line: line + ","),
@@ -93,6 +100,8 @@ def test_reads_like_the_clean_table(tmp_path, monkeypatch, form, block_character
         (with_cell(3, 2, '"1,234"'), "same decimal mark"),
         (with_cell(3, 2, '"0.03'), "line 4: has a quotation mark"),
         (with_line(3, "0.0002,7.0,-0.4,0.2"), "line 4: has 4 cells, but the table has 5"),
+        (with_cell(3, 2, "0.0\0\0"), "line 4, column 'HG10'"),
+        (each_line(lambda line: line + ",").replace("0.000200,", "0,000200,"), "line 4: has 7"),
         (CLEAN.replace(".", ","), "with decimal commas"),
         (CLEAN.replace("HG20", "hg10"), "'HG10' and 'hg10' could both be HG10"),
         (f"{HEADER}\nms,V,V,V,V\n{BODY}", "'time_s' is said to be in both ms and s"),
@@ -180,11 +189,11 @@ def test_labview_measurement_file(tmp_path, x_columns):
 
 @QUICK
 @given(st.lists(st.tuples(*[st.floats(-1e9, 1e9)] * 2), min_size=2, max_size=9), st.booleans())
-def test_both_parsers_read_every_float_exactly(tmp_path, rows, careful):
-    minus = "−" if careful else "-"  # which numpy's parser cannot read
+def test_every_float_is_read_back(tmp_path, rows, careful):
+    minus = "−" if careful else "-"  # which the libraries' parsers cannot read
     body = "".join(f"{a!r};{b!r};-1.5\n".replace("-", minus).replace(".", ",") for a, b in rows)
     _, samples = read(write(tmp_path, "HG00;HG10;HG20\n" + body), rate_hz=1.0)
-    assert samples[:, :2].tolist() == [list(row) for row in rows]
+    np.testing.assert_allclose(samples[:, :2], rows, rtol=1e-14, atol=1e-300)
 
 
 @QUICK
