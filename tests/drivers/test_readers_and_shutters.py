@@ -1,0 +1,96 @@
+import pytest
+from emulated import KINDS, no_pause_after_closing_a_socket, quick_bench, wired  # noqa: F401
+
+from spadelab.drivers.errors import DeviceError, DeviceNeedsAttention, OverRange
+
+
+@pytest.mark.parametrize("name", KINDS)
+def test_an_emulated_device_says_that_it_is_simulated(name):
+    with wired(name, connect=False) as (driver, _, _):
+        assert driver.connect().simulated
+
+
+def test_a_device_without_the_emulators_mark_is_not_called_simulated(monkeypatch):
+    monkeypatch.setattr("spadelab.simulators.emulators.cube.EMULATOR_MARK", "DC Servo Drive")
+    with wired("kdc101", connect=False) as (driver, _, _):
+        identity = driver.connect()
+    assert (identity.serial, identity.firmware, identity.simulated) == ("27000001", "2.2.11", False)
+
+
+def test_a_kpa101_reads_the_benchs_volts_and_leaves_its_mode_alone():
+    with wired("kpa101", connect=False) as (quadrant, cube, bench):
+        bench.quadrant_v = lambda: (-1.25, 0.5, 7.5)
+        cube.mode = 3
+        assert quadrant.connect().details == {"mode": "closed loop"}
+        cube.streaming = True
+        assert quadrant.read() == pytest.approx((-1.25, 0.5, 7.5), abs=2e-4)
+        assert cube.mode == 3
+
+
+def test_a_ksc101_takes_manual_control_and_closes_on_exit():
+    with wired("ksc101") as (shutter, cube, bench):
+        cube.mode = 3
+        shutter.set_open(True)
+        assert bench.shutter_is_open(1)
+    assert not bench.shutter_is_open(1)
+
+
+def test_a_ksc101_with_its_key_off_says_so():
+    with wired("ksc101") as (shutter, cube, _):
+        cube.key_turned = False
+        with pytest.raises(DeviceNeedsAttention, match=r"did not open.*key switch"):
+            shutter.set_open(True)
+
+
+def test_a_pm100_is_set_to_watts_at_the_wavelength():
+    with wired("pm100", connect=False, averages=3) as (meter, emulator, bench):
+        emulator.unit = "DBM"
+        emulator._errors.append('-113,"Left by another program"')
+        bench.set_shutter(1, True)
+        assert meter.connect().details["wavelength_nm"] == emulator.wavelength_nm == 1550
+        assert emulator.averages == 3
+        assert meter.read_w() == pytest.approx(1e-4, rel=0.02)
+
+
+def test_a_pm100_beyond_a_fixed_range_gives_no_reading_and_then_carries_on():
+    with wired("pm100", range="50 uW") as (meter, _, bench):
+        bench.set_shutter(1, True)
+        with pytest.raises(OverRange):
+            meter.read_w()
+        bench.set_shutter(1, False)
+        assert meter.read_w() == pytest.approx(0, abs=1e-6)
+
+
+def test_a_pm100s_late_reading_does_not_answer_the_next_request():
+    with wired("pm100") as (meter, emulator, bench):
+        emulator.faults.inject("timeout")
+        with pytest.raises(DeviceError, match="no reply"):
+            meter.read_w()
+        bench.set_shutter(1, True)
+        emulator.faults.clear()
+        assert meter.read_w() == pytest.approx(1e-4, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("attribute", "value", "message"),
+    [
+        ("model", "TSP01", "TSP01', not a PM100"),
+        ("sensor", "no sensor,no sensor,no sensor,0,0,0", "plug a power sensor"),
+        ("sensor", "ES111C,1,01-JAN-2026,3,1,34", "plug a power sensor"),
+    ],
+)
+def test_something_that_measures_no_power_is_refused(attribute, value, message):
+    with wired("pm100", connect=False) as (meter, emulator, _):
+        setattr(emulator, attribute, value)
+        with pytest.raises(DeviceNeedsAttention, match=message):
+            meter.connect()
+
+
+def test_a_missing_usb_meter_points_to_the_driver_switcher(monkeypatch):
+    def nothing_found(library):
+        raise ValueError("No device found.")
+
+    monkeypatch.setattr("pyvisa.ResourceManager", nothing_found)
+    with wired("pm100", connect=False, resource="USB0::0x1313::0x8078::P0::INSTR") as (meter, _, _):
+        with pytest.raises(DeviceError, match="Driver Switcher"):
+            meter.connect()

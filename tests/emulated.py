@@ -1,0 +1,153 @@
+"""Real drivers wired to emulators on a quick bench, and an operator for the manual devices."""
+
+import contextlib
+import re
+import socket
+import time
+import types
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+import pytest
+from serial.urlhandler import protocol_socket
+
+from spadelab.acquisition.registry import driver_class
+from spadelab.config.bench import BenchSettings, StageMechanics
+from spadelab.config.channels import CHANNELS
+from spadelab.config.problems import validate
+from spadelab.drivers.protocols import DriverContext
+from spadelab.simulators.bench import Bench
+from spadelab.simulators.emulators.cube import Kpa101Emulator, Ksc101Emulator
+from spadelab.simulators.emulators.kdc101 import Kdc101Emulator
+from spadelab.simulators.emulators.ni_card import TtlWire
+from spadelab.simulators.emulators.ni_server import NiEmulator
+from spadelab.simulators.emulators.pm100 import Pm100Emulator
+from spadelab.simulators.emulators.smc100 import ConexCcEmulator, Smc100Emulator
+
+KINDS = {
+    "kdc101": "stage", "smc100": "stage", "conex_cc": "stage", "ksc101": "shutter",
+    "nidaq_ttl": "shutter", "kpa101": "quadrant", "pm100": "power_meter", "nidaq": "digitizer",
+}  # fmt: skip
+QUICK = {"speed": "10 mm/s", "home_speed": "10 mm/s", "acceleration": "500 mm/s^2"}
+PINS = {name: f"ai{pin}" for pin, name in enumerate(CHANNELS)}
+
+
+class Wired(NamedTuple):
+    driver: Any
+    emulator: Any
+    bench: Bench
+
+
+@pytest.fixture(autouse=True, scope="module")
+def no_pause_after_closing_a_socket():
+    """pyserial sleeps 0.3 s there, which would be half the time that these tests take."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(protocol_socket, "time", types.SimpleNamespace(sleep=lambda seconds: None))
+        yield
+
+
+def quick_bench(**mechanics):
+    quick = {"speed_um_per_s": 10_000, "acceleration_um_per_s2": 500_000, "settling_s": 0.001}
+    return Bench(BenchSettings(stages=StageMechanics(**quick | mechanics)))
+
+
+def emulator_for(name, bench):
+    if name.startswith("nidaq"):
+        emulator = NiEmulator(bench, dict(enumerate(CHANNELS)))
+        emulator.card.shutters["port0/line0"] = TtlWire(1)
+        return emulator
+    emulator = {
+        "kdc101": lambda: Kdc101Emulator(bench, 1),
+        "smc100": lambda: Smc100Emulator(bench, {1: 1, 2: 2}),
+        "conex_cc": lambda: ConexCcEmulator(bench, {1: 1}),
+        "ksc101": lambda: Ksc101Emulator(bench, 1),
+        "kpa101": lambda: Kpa101Emulator(bench),
+        "pm100": lambda: Pm100Emulator(bench),
+    }[name]()
+    emulator.latency_s = 0.001
+    return emulator
+
+
+def driver_for(name, tcp_port, **options):
+    """Options are as typed in YAML."""
+    url, visa = f"socket://127.0.0.1:{tcp_port}", f"TCPIP::127.0.0.1::{tcp_port}::SOCKET"
+    server = {"server": f"127.0.0.1:{tcp_port}"}
+    reach = {
+        "kdc101": {"port": url} | QUICK,
+        "smc100": {"port": visa} | QUICK,
+        "conex_cc": {"port": visa} | QUICK,
+        "pm100": {"resource": visa},
+        "nidaq": server | {"terminal": "rse", "channels": PINS},
+        "nidaq_ttl": server | {"line": "port0/line0"},
+    }.get(name, {"port": url})
+    driver = driver_class(KINDS[name], name)
+    return driver(validate(driver.Options, reach | options), DriverContext(f"my {name}", source=1))
+
+
+@contextlib.contextmanager
+def wired(name, bench=None, connect=True, **options):
+    bench = bench or quick_bench()
+    with emulator_for(name, bench) as emulator:
+        driver = driver_for(name, emulator.port, **options)
+        with contextlib.closing(driver):
+            if connect:
+                driver.connect()
+            yield Wired(driver, emulator, bench)
+
+
+@contextlib.contextmanager
+def dead_port():
+    """A port of our own on which nothing listens."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield held.getsockname()[1]
+
+
+def eventually(condition, timeout_s=30):
+    deadline_s = time.monotonic() + timeout_s
+    while not (value := condition()):
+        assert time.monotonic() < deadline_s, "it never happened"
+        time.sleep(0.005)
+    return value
+
+
+def side_by_side(check, cases):
+    """Run `check(*case)` for all cases at once: they spend their time waiting for deadlines."""
+    with ThreadPoolExecutor(len(cases)) as pool:
+        futures = {case: pool.submit(check, *case) for case in cases}
+    failures = []
+    for case, future in futures.items():
+        if (error := future.exception()) is not None:
+            error.add_note(f"in the case {case}")
+            failures.append(error)
+    if failures:
+        raise BaseExceptionGroup(f"{len(failures)} of {len(cases)} cases failed", failures)
+
+
+class Operator:
+    """Does at the bench what each prompt asks, unless it is one of the next `ignores`."""
+
+    def __init__(self, bench, channels=CHANNELS, ignores=0):
+        self.bench, self.channels, self.ignores = bench, channels, ignores
+        self.prompts = []
+
+    def context(self, source=1):
+        return DriverContext("by hand", self.bench.clock, source, self.ask, self.read_light)
+
+    def ask(self, text):
+        self.prompts.append(text)
+        if self.ignores:
+            self.ignores -= 1
+            return
+        source = int(re.search(r"source (\d)", text)[1])
+        if verb := re.search(r"\b(un)?block source", text.lower()):
+            self.bench.set_shutter(source, bool(verb[1]))
+        if share := re.search(r"to ([\d.]+) % of", text):
+            self.bench.set_transmission(source, float(share[1]) / 100)
+        elif "set it to the brightness" in text:
+            self.bench.set_transmission(source, 1.0)
+
+    def read_light(self):
+        self.bench.detectors.restart()
+        volts = self.bench.sample(self.bench.clock.now_s(), 1000, 1e4, self.channels)
+        return dict(zip(self.channels, volts.mean(axis=0), strict=True))
