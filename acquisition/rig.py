@@ -180,7 +180,7 @@ class Rig:
         except InputError as error:
             return [Problem((*slot.place, "driver"), str(error))]
         context = dataclasses.replace(self._context, name=slot.name, source=slot.source)
-        if issubclass(driver, SimulatedDevice):
+        if SimulatedDevice in driver.__mro__:
             self.bench = self.bench or Bench(self.settings.bench, self.clock)
             context = BenchContext(**vars(context), bench=self.bench)
         try:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pydantic import Field, field_validator
 
 from ..config.base import Settings
-from ..config.channels import CHANNELS, Channel, SignalUnit
+from ..config.channels import CHANNELS, Channel, SignalUnit, SourceNumber
 from ..config.units import Hertz, Seconds
 from ..drivers.errors import DeviceError, DeviceNeedsAttention, MoveStopped, SamplesLost
 from ..drivers.protocols import DriverContext, Identity, QuadrantReading
@@ -34,7 +34,7 @@ class SimulatedDevice:
     def __init__(self, options: Any, context: BenchContext) -> None:
         self.options = options
         self.name = context.name
-        self.source = context.source or 1
+        self.source: SourceNumber = context.source or 1
         self.bench = context.bench
         self.clock = context.bench.clock
         self._connected = False

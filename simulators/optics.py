@@ -15,7 +15,6 @@ _X_ORDERS, _Y_ORDERS = np.array(_PORTS).T
 _READ_PORTS = [_PORTS.index((int(name[2]), int(name[3]))) for name in MODE_CHANNELS]
 _NODES, _WEIGHTS = hermgauss(24)
 _MODE_NORMS = np.array([(2**n * math.factorial(n)) ** -0.5 for n in range(_HIGHEST_ORDER + 1)])
-_erf = np.frompyfunc(math.erf, 1, 1)
 
 
 def _unitary_crosstalk(leak: float, rng: np.random.Generator) -> NDArray:
@@ -44,7 +43,7 @@ class Optics:
             centres_um, waist_um, tilt * is_x, beam.defocus, beam.coma * is_x
         )
         fields = amplitudes[:-1, _X_ORDERS] * amplitudes[-1, _Y_ORDERS]
-        imbalance = _erf(math.sqrt(2) * centres_um / waist_um)
+        imbalance = [math.erf(math.sqrt(2) * at_um / waist_um) for at_um in centres_um.tolist()]
 
         shares = np.ones((len(x_um), len(CHANNELS)))
         shares[:, : len(MODE_CHANNELS)] = np.abs(fields @ self._mixing.T) ** 2

@@ -14,6 +14,7 @@ from typing import Any, BinaryIO
 
 import h5py
 import numpy as np
+from h5py import h5d, h5o, h5p  # pyright: ignore[reportAttributeAccessIssue]
 
 FORMAT = "spadelab recording"
 FORMAT_VERSION = 1
@@ -41,8 +42,8 @@ class _GrowingDataset:
     """A dataset stored as one chunk, which may be longer than the dataset itself."""
 
     def __init__(self, file: h5py.File, name: str, shape: tuple[int, ...], dtype: Any) -> None:
-        layout = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
-        layout.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
+        layout = h5p.create(h5p.DATASET_CREATE)
+        layout.set_alloc_time(h5d.ALLOC_TIME_EARLY)
         dataset = file.create_dataset(
             name, shape, dtype, chunks=shape, maxshape=shape, fill_time="never", dcpl=layout
         )
@@ -50,7 +51,7 @@ class _GrowingDataset:
         self._shape = shape
         self._item_bytes = dataset.nbytes // shape[0]
         self._data_at = dataset.id.get_chunk_info(0).byte_offset
-        self._length_at = h5py.h5o.get_info(dataset.id).addr
+        self._length_at = h5o.get_info(dataset.id).addr
 
     def attach(self, file: BinaryIO) -> None:
         """Find the length in the object header. The earliest file format has no checksum on it:

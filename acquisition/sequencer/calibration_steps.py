@@ -130,8 +130,8 @@ def _save(controls: Controls) -> None:
     save_calibration(calibration, path)
     widths = " and ".join(f"{width_um:.1f}" for width_um in calibration.widths_um)
     controls.notify(
-        f"calibration graded {calibration.grade.level}: widths {widths} µm, Rayleigh limit {calibration.rayleigh_limit_um:.1f} µm; "
-        f"saved as {path}"
+        f"calibration graded {calibration.grade.level}: widths {widths} µm, "
+        f"Rayleigh limit {calibration.rayleigh_limit_um:.1f} µm; saved as {path}"
     )
     for graded in calibration.grade.checks:
         if graded.level != "good":

@@ -47,7 +47,7 @@ def scene(step: plan.Scene, context: StepContext) -> Iterator[Point]:
         truth = bench and bench.truth().to_json()
         number, result = controls.judge(name, step.duration_s, step.until_decided)
         after = [_locate(controls, exposure) for exposure in alone]
-        commanded = {
+        commanded: dict[int, tuple[float, float]] = {
             source: (beam.position_um or 0.0, beam.transmission) for source, beam in lit.items()
         }
         return SceneResult(
@@ -87,7 +87,7 @@ def _measured(
     return _layout(mean) | {"moved_um": float(np.ptp(readings[..., 0], axis=0).max())}
 
 
-def _layout(beams: dict[SourceNumber, tuple[float, float]]) -> Json:
+def _layout(beams: dict[int, tuple[float, float]]) -> Json:
     """A scene in the results' terms, from each source's position in µm and power."""
     positions_um, powers = zip(*beams.values(), strict=True)
     return {

@@ -49,7 +49,7 @@ def test_a_paused_point_is_repeated_and_the_scan_is_whole(tmp_path):
 
 
 def test_stop_halts_a_move_and_drops_queued_work(tmp_path):
-    session, log = connected(config_for(tmp_path, LIGHT, FAR), "realtime")
+    session, _ = connected(config_for(tmp_path, LIGHT, FAR), "realtime")
     with session:
         running, queued = session.run(), session.run()
         stage = session.bench.stages[1]

@@ -122,7 +122,7 @@ def test_a_check_notices_a_stale_calibration(tmp_path, fault, if_stale, status, 
 def test_warm_up_waits_for_the_drift_to_end_and_gives_up_in_time(tmp_path):
     step = {"step": "warm_up", "interval": "1 s", "timeout": "20 s"}
     settling = [{"kind": "gain", "channel": "power", "size": 0.05, "duration": "2.9 s"}]
-    report, log, _ = finished(config_for(tmp_path, step, bench={"faults": settling}))
+    report, _, _ = finished(config_for(tmp_path, step, bench={"faults": settling}))
     assert report.status == "complete" and 6 <= report.recording.duration_s <= 8
     restless = {"drift": {"power": 0.1, "correlation": "1 s"}}
     report, _, _ = finished(config_for(tmp_path, step, bench=restless))
