@@ -1,0 +1,234 @@
+"""The strips around the views: header, replay controls, messages and the log."""
+
+import datetime
+from collections import deque
+from collections.abc import Callable, Mapping
+
+from PyQt6.QtCore import Qt
+from PyQt6.QtGui import QTextCharFormat, QTextCursor
+from PyQt6.QtWidgets import (
+    QFrame,
+    QLineEdit,
+    QPlainTextEdit,
+    QProgressBar,
+    QPushButton,
+    QSlider,
+    QStyle,
+)
+
+from . import theme, wording
+from .desk import Desk
+from .theme import px
+from .widgets.parts import Choice, Label, Line, as_tooltip, badge, button, column, row, set_tone
+
+_PROGRESS_STEPS = 1000
+_SPEEDS = {0.25: "0.25×", 1.0: "1×", 4.0: "4×", 16.0: "16×", 0.0: "fastest"}
+_LOG_LINES = 2000
+_BANNER_LINES = 4
+
+
+class Header(QFrame):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__()
+        self.setObjectName("header")
+        self._desk = desk
+        self.rig = Line(tone="muted")
+        self.rig.setMaximumWidth(px(180))
+        self.simulated = badge("SIMULATED DATA", "purple")
+        self.recording = badge("● RECORDING", "red")
+        self.lost = badge("", "orange")
+        self.activity, self.time_left = Line(size=12), Label(tone="muted", size=12)
+        self.progress = QProgressBar(textVisible=False, maximum=_PROGRESS_STEPS)  # pyright: ignore
+        self.progress.setFixedHeight(px(4))
+        self.pause = button("Pause", self._pause, "The point in hand is repeated on resuming")
+        self.pause.setMinimumWidth(px(76))
+        self.abort = button("Abort", self._abort, "Ends this run; the queue goes on")
+        tip = "Halts the stages, closes the shutters and drops the queue (Esc or F12)"
+        self.stop = button("■  STOP  (Esc)", desk.stop, tip, "stop")
+        work = column(None, row((self.activity, 1), self.time_left), self.progress, None, gap=4)
+        work.setContentsMargins(px(20), 0, px(12), 0)
+        name = Label("spadelab", size=17, bold=True)
+        badges = self.simulated, self.recording, self.lost
+        layout = row(name, self.rig, *badges, (work, 1), self.pause, self.abort, self.stop, gap=8)
+        layout.setContentsMargins(*map(px, (14, 7, 8, 7)))
+        self.setLayout(layout)
+
+    def refresh(self) -> None:
+        desk, live, shown = self._desk, self._desk.live.state, self._desk.state
+        self.rig.setText(desk.session.config.rig.name if desk.session else "")
+        self.simulated.setVisible(shown.simulated)
+        self.recording.setVisible(live.run is not None)
+        self.lost.setVisible(shown.lost_samples > 0)
+        self.lost.setText(f"{shown.lost_samples:,} SAMPLES LOST")
+        self.pause.setText("Resume" if desk.paused else "Pause")
+        self.pause.setEnabled(bool(desk.jobs))
+        self.abort.setEnabled(desk.busy)
+        progress = live.progress if desk.busy else None
+        if progress is None:
+            idle = "Ready" if desk.connected else "Not connected"
+            waiting = "Connecting…" if desk.connecting else "Starting…" if desk.busy else idle
+            self.activity.say("Making the rig safe…" if desk.letting_go else waiting, "muted")
+        else:
+            label = wording.sentence(progress.label)
+            self.activity.say(*((f"Paused: {label}", "orange") if desk.paused else (label, "")))
+        share, left = 0.0, ""
+        if progress and progress.total_s:
+            share = progress.done_s / progress.total_s
+            left = f"{wording.clock(progress.total_s - progress.done_s)} left"
+        elif progress:
+            left = wording.clock(live.head / live.signals.rate_hz) if live.signals else ""
+        self.time_left.setText(left + f"  ·  {len(desk.jobs) - 1} queued" * (len(desk.jobs) > 1))
+        self.progress.setValue(round(_PROGRESS_STEPS * min(share, 1.0)))
+
+    def _pause(self) -> None:
+        if session := self._desk.session:
+            (session.resume if self._desk.paused else session.pause)()
+
+    def _abort(self) -> None:
+        if session := self._desk.session:
+            session.abort()
+
+
+class _Scrubber(QSlider):
+    """Jumps to where it is clicked."""
+
+    def mousePressEvent(self, ev) -> None:  # noqa: ANN001
+        x = round(ev.position().x())
+        self.setSliderPosition(QStyle.sliderValueFromPosition(0, self.maximum(), x, self.width()))
+        super().mousePressEvent(ev)
+
+
+class Transport(QFrame):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__()
+        self.setObjectName("transport")
+        self._desk = desk
+        self.name, self.time = Line(size=12), Label(tone="muted", size=12)
+        self.play = button("Pause", self._play_or_pause)
+        self.play.setMinimumWidth(px(64))
+        self.scrubber = _Scrubber(Qt.Orientation.Horizontal)
+        self.scrubber.setMaximum(_PROGRESS_STEPS)
+        self.scrubber.setTracking(False)
+        self.scrubber.valueChanged.connect(self._seek)
+        self.speed = Choice(_SPEEDS)
+        self.speed.activated.connect(self._set_speed)
+        self.leave = button("Close replay", desk.end_replay)
+        self._total_s = 0.0
+        controls = self.play, (self.scrubber, 1), self.time, self.speed, self.leave
+        layout = row(badge("REPLAY", "blue"), self.name, *controls, gap=10)
+        layout.setContentsMargins(*map(px, (14, 5, 8, 5)))
+        self.setLayout(layout)
+
+    def refresh(self) -> None:
+        player, progress = self._desk.player, self._desk.state.progress
+        self.setVisible(player is not None)
+        if player is None:
+            return
+        self.name.setText(player.recording.folder.name)
+        self.play.setText("Play" if player.paused or player.at_end.is_set() else "Pause")
+        if (speed := player.speed or 0.0) != self.speed.currentData():
+            self.speed.offer(_SPEEDS | {speed: _SPEEDS.get(speed, f"{speed:g}×")})
+            self.speed.show_value(speed)
+        if progress and progress.total_s and not self.scrubber.isSliderDown():
+            self._total_s = progress.total_s
+            self.scrubber.blockSignals(True)
+            self.scrubber.setValue(round(_PROGRESS_STEPS * progress.done_s / progress.total_s))
+            self.scrubber.blockSignals(False)
+        at_s = self._total_s * self.scrubber.sliderPosition() / _PROGRESS_STEPS
+        self.time.setText(f"{wording.clock(at_s)} / {wording.clock(self._total_s)}")
+
+    def _seek(self, step: int) -> None:
+        if player := self._desk.player:
+            self._desk.state.progress = None  # or the handle would jump back until the seek lands
+            player.seek(self._total_s * step / _PROGRESS_STEPS)
+
+    def _play_or_pause(self) -> None:
+        if (player := self._desk.player) is None:
+            return
+        player.paused = not (player.paused or player.at_end.is_set())
+        if player.at_end.is_set():
+            player.seek(0)
+
+    def _set_speed(self) -> None:
+        if player := self._desk.player:
+            player.speed = self.speed.currentData() or None
+
+
+class Banner(QFrame):
+    """A message across the window. Unlike a dialog, it leaves the stop button within reach."""
+
+    def __init__(self, tone: str) -> None:
+        super().__init__()
+        self.setObjectName("banner")
+        set_tone(self, tone)
+        self.message = Label(size=14, wrap=True)
+        self.buttons: dict[str, QPushButton] = {}
+        self._row = row((self.message, 1))
+        self._row.setContentsMargins(*map(px, (14, 6, 8, 6)))
+        self.setLayout(self._row)
+        self.hide()
+
+    def ask(self, text: str, answers: Mapping[str, Callable[[], object] | None]) -> None:
+        for old in self.buttons.values():
+            old.hide()
+            old.deleteLater()
+        self.buttons = {
+            label: button(label, lambda action=action: self._answered(action))
+            for label, action in answers.items()
+        }
+        for new in self.buttons.values():
+            self._row.addWidget(new)
+        self.message.say("\n".join(wording.sentence(text).splitlines()[:_BANNER_LINES]))
+        self.message.setToolTip(as_tooltip(text))
+        self.show()
+
+    def _answered(self, action: Callable[[], object] | None) -> None:
+        self.hide()
+        if action is not None:
+            action()
+
+
+class LogPanel(QFrame):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__()
+        self.setObjectName("log")
+        self._desk = desk
+        self.lines = QPlainTextEdit(readOnly=True, maximumBlockCount=_LOG_LINES)  # pyright: ignore
+        self.lines.setFont(theme.font(12))
+        self.lines.setMinimumHeight(px(36))
+        self._kept: deque[tuple[str, str]] = deque(maxlen=_LOG_LINES)
+        self.note = QLineEdit(placeholderText="Add a note to the recording")  # pyright: ignore
+        self.note.setFixedWidth(px(250))
+        self.note.returnPressed.connect(self._add_note)
+        layout = row((self.lines, 1), column(None, self.note, margin=4))
+        layout.setContentsMargins(px(8), 0, px(4), 0)
+        self.setLayout(layout)
+
+    def refresh(self) -> None:
+        self.note.setEnabled(self._desk.live.state.run is not None)
+
+    def add(self, level: str, text: str) -> None:
+        start = f"{datetime.datetime.now():%H:%M:%S}   " + f"{level}: " * (level != "info")
+        self._kept.append((level, start + text))
+        self._write(*self._kept[-1])
+
+    def restyle(self) -> None:
+        self.lines.clear()
+        for level, line in self._kept:
+            self._write(level, line)
+
+    def _write(self, level: str, line: str) -> None:
+        bar = self.lines.verticalScrollBar()
+        assert bar is not None
+        at_end = bar.value() == bar.maximum()
+        cursor, style = QTextCursor(self.lines.document()), QTextCharFormat()
+        cursor.movePosition(QTextCursor.MoveOperation.End)
+        style.setForeground(theme.colour(theme.LEVEL_ROLES[level]))
+        cursor.insertText("\n" * (not cursor.atStart()) + line, style)
+        if at_end:
+            bar.setValue(bar.maximum())
+
+    def _add_note(self) -> None:
+        if (text := self.note.text().strip()) and self._desk.session:
+            self._desk.session.note(text)
+            self.note.clear()

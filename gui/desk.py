@@ -1,0 +1,308 @@
+"""What the views act through: the session, a replay, and work done off the GUI thread."""
+
+from collections.abc import Callable, Hashable
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from PyQt6.QtCore import QObject, pyqtSignal
+
+from ..acquisition.recording import Recording
+from ..acquisition.replay import Player
+from ..acquisition.runs import RunReport
+from ..acquisition.sequencer.orders import Aborted
+from ..acquisition.session import ManualStep, Pace, Session
+from ..acquisition.stream import Listener, as_failure
+from ..config import plan
+from ..config.errors import SpadelabError
+from ..config.run import OutputSettings
+from ..drivers.errors import MoveStopped
+from .draft import Draft
+from .feed import Feed
+from .state import LogLine, RigState
+
+T = TypeVar("T")
+OnError = Callable[[SpadelabError], None]
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    label: str
+    future: Future[RunReport]
+
+    @property
+    def completed(self) -> bool:
+        future = self.future
+        ended = future.done() and not future.cancelled() and future.exception() is None
+        return ended and future.result().status == "complete"
+
+
+class Desk(QObject):
+    """Lives on the GUI thread, and never waits there, except in `close`."""
+
+    woken = pyqtSignal()
+    said = pyqtSignal(str, str)
+    """A level and a line of text."""
+    asked = pyqtSignal(str, object)
+    """A question, and what each answer does."""
+    streaming = pyqtSignal()
+
+    def __init__(self, draft: Draft, pace: Pace = "realtime", listener: Listener | None = None):
+        super().__init__()
+        self.draft = draft
+        self.session: Session | None = None
+        self.connected = False
+        self.player: Player | None = None
+        self.jobs: list[Job] = []
+        self.finished_runs = self.stops = 0
+        self.live = Feed(True, self.woken.emit)
+        self._replayed: Feed | None = None
+        self._pace: Pace = pace
+        self._listener = listener
+        self._workers = ThreadPoolExecutor(6, "dashboard")
+        self._awaited: list[tuple[Future[Any], Callable[[Any], object], OnError]] = []
+        self._latest: dict[Hashable, Future[Any]] = {}
+        self._steps: list[Future[Any]] = []
+        self._opening: Future[Session] | None = None
+        self._closing: list[Future[None]] = []
+        self._once_connected: Callable[[], object] | None = None
+
+    @property
+    def feed(self) -> Feed:
+        """The one that the views draw."""
+        return self._replayed or self.live
+
+    @property
+    def state(self) -> RigState:
+        return self.feed.state
+
+    @property
+    def connecting(self) -> bool:
+        return self._opening is not None or (self.session is not None and not self.connected)
+
+    @property
+    def letting_go(self) -> bool:
+        return any(not future.done() for future in self._closing)
+
+    @property
+    def busy(self) -> bool:
+        return bool(self.jobs or self._steps)
+
+    @property
+    def paused(self) -> bool:
+        progress = self.live.state.progress
+        return bool(self.jobs) and progress is not None and progress.paused
+
+    @property
+    def in_command(self) -> bool:
+        """Whether the rig on the screen is one that takes orders."""
+        return self.connected and self.player is None
+
+    @property
+    def can_start(self) -> bool:
+        return self.in_command and not self.jobs
+
+    @property
+    def can_move(self) -> bool:
+        free = not self.jobs or self.paused or self.live.state.mark.kind == "watch"
+        return self.in_command and free and not self._steps
+
+    @property
+    def watching(self) -> bool:
+        """Steps by hand interrupt a watch, but do not end it."""
+        state = self.live.state
+        return bool(self.jobs) and state.run is not None and state.activity == "watch"
+
+    @property
+    def runs_folder(self) -> Path:
+        return self._output.folder
+
+    @property
+    def _output(self) -> OutputSettings:
+        config = self.draft.config or (self.session and self.session.config)
+        return config.output if config else OutputSettings()
+
+    def replace_draft(self, draft: Draft) -> None:
+        def replace() -> None:
+            self.draft = draft
+            self.say(f"the editor in the Rig view now holds {draft.name}")
+
+        if self.draft.modified:
+            question = f"{self.draft.name} has unsaved changes."
+            self.asked.emit(question, {"Discard them": replace, "Keep them": None})
+        else:
+            replace()
+
+    def say(self, text: object, level: str = "info") -> None:
+        self.said.emit(level, str(text))
+
+    def fail(self, error: SpadelabError) -> None:
+        self.say(error, "warning" if isinstance(error, Aborted | MoveStopped) else "error")
+
+    def when_done(
+        self, future: Future[T], then: Callable[[T], object] | None, on_error: OnError | None = None
+    ) -> Future[T]:
+        """Calls back on the GUI thread. A failure is shown as a message unless it is handled."""
+        self._awaited.append((future, then or (lambda _: None), on_error or self.fail))
+        return future
+
+    def later(
+        self,
+        work: Callable[[], T],
+        then: Callable[[T], object] | None = None,
+        on_error: OnError | None = None,
+    ) -> Future[T]:
+        return self.when_done(self._workers.submit(work), then, on_error)
+
+    def is_working_on(self, key: Hashable) -> bool:
+        return key in self._latest
+
+    def one_at_a_time(
+        self,
+        key: Hashable,
+        work: Callable[[], T],
+        then: Callable[[T], object],
+        on_error: OnError | None = None,
+    ) -> None:
+        """As `later`, but does nothing while earlier work under this key is unfinished."""
+        if key not in self._latest:
+            self._latest[key] = self.later(work, then, on_error)
+
+    def tick(self) -> None:
+        """Take in what the other threads have produced."""
+        for feed in filter(None, (self.live, self._replayed)):
+            feed.catch_up()
+            lines, feed.state.unlogged = feed.state.unlogged, []
+            for line in lines:
+                self.said.emit(*(line if feed is self.live else _replayed(line)))
+        finished = [entry for entry in self._awaited if entry[0].done()]
+        if not finished:
+            return
+        done = {future for future, _, _ in finished}
+        self.finished_runs += sum(job.future in done for job in self.jobs)
+        self.jobs = [job for job in self.jobs if job.future not in done]
+        self._steps = [future for future in self._steps if future not in done]
+        self._latest = {key: future for key, future in self._latest.items() if future not in done}
+        for entry in finished:
+            self._awaited.remove(entry)
+        for future, then, on_error in finished:
+            if future.cancelled():
+                continue
+            if error := future.exception():
+                on_error(as_failure(error, "the dashboard"))
+            else:
+                then(future.result())
+
+    def connect_rig(self, then: Callable[[], object] | None = None) -> None:
+        """To the draft's rig. Nothing moves."""
+        if self.session or self._opening or self.letting_go:
+            return
+        self._once_connected = then
+        check, pace = self.draft.checker(), self._pace
+        self._opening = self.later(lambda: Session(check()[0], pace), self._opened, self._refused)
+
+    def disconnect_rig(self, reason: str = "the rig was disconnected") -> None:
+        session, opening, feed = self.session, self._opening, self.live
+        self.session, self._opening, self.connected = None, None, False
+        self._once_connected = None
+        if session is None and opening is None:
+            return
+        if session and self.busy:
+            session.stop(reason)  # at once, however busy the workers are
+
+        def let_go() -> None:
+            if opening and not opening.exception():
+                opening.result().close(reason)
+            if session:
+                session.close(reason)
+            feed.close()
+
+        def forget(_: None) -> None:
+            self.live = Feed(True, self.woken.emit)
+
+        self._closing = [*self._closing[-1:], self.later(let_go, forget)]
+
+    def run(self, label: str, steps: plan.Plan, output: OutputSettings) -> Job:
+        """Queue a recorded run."""
+        return self._keep(Job(label, self._session().run(steps, output)))
+
+    def run_steps(self, label: str, *steps: plan.AnyStep) -> Job:
+        output = self._output.model_copy(update={"name": label})
+        return self.run(label, plan.Plan(steps=steps), output)
+
+    def resume_run(self, earlier: Recording) -> Job:
+        future = self._session().resume_run(earlier)
+        return self._keep(Job(f"the rest of {earlier.folder.name}", future))
+
+    def do(self, *steps: ManualStep) -> None:
+        self._steps.append(self.when_done(self._session().do(*steps), None))
+
+    def stop(self) -> None:
+        """Also calls off a run that was waiting for the connection or for its config."""
+        self.stops += 1
+        self._once_connected = None
+        if self.player:
+            self.player.paused = True
+        if self.session and self.connected:
+            self.session.stop()
+            self.say(
+                "stop: the stages halt, the shutters close and the queue is dropped", "warning"
+            )
+
+    def replay(self, recording: Recording, speed: float | None = 1.0) -> None:
+        self.end_replay()
+        self._replayed = Feed(False, self.woken.emit, None if self.session else self._listener)
+        self.player = Player(recording, self._replayed, speed)
+
+    def end_replay(self) -> None:
+        player, feed, self.player, self._replayed = self.player, self._replayed, None, None
+        if player and feed:
+            feed.stop_waiting()
+            self._workers.submit(lambda: (player.close(), feed.close()))
+
+    def close(self, reason: str = "the window was closed") -> None:
+        """Returns once the rig is safe and the recording is closed."""
+        self.end_replay()
+        self.disconnect_rig(reason)
+        self._workers.shutdown()
+        self.live.close()
+
+    def _session(self) -> Session:
+        if self.session is None or not self.connected:
+            raise SpadelabError("the rig is not connected")
+        return self.session
+
+    def _keep(self, job: Job) -> Job:
+        self.jobs.append(job)
+        self.when_done(job.future, None)
+        return job
+
+    def _opened(self, session: Session) -> None:
+        if self._opening is None:  # disconnected meanwhile
+            return
+        self.live.close()
+        self.session, self._opening = session, None
+        self.draft.config = session.config
+        self.live = Feed(True, self.woken.emit, self._listener)
+        session.subscribe(self.live)
+        self.when_done(session.connect(), lambda _: self._streaming(session), self._refused)
+
+    def _streaming(self, session: Session) -> None:
+        if session is self.session:
+            self.connected = True
+            self.streaming.emit()
+            self.say(f"connected to {session.config.rig.name}")
+            if then := self._once_connected:
+                self._once_connected = None
+                then()
+
+    def _refused(self, error: SpadelabError) -> None:
+        self._opening = None
+        self.disconnect_rig()
+        self.fail(error)
+
+
+def _replayed(line: LogLine) -> LogLine:
+    """What went wrong in an old run is no alarm now."""
+    return LogLine("warning" if line.level == "error" else line.level, f"replay: {line.text}")

@@ -1,0 +1,75 @@
+"""A view as a picture, with the numbers behind it."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from PyQt6.QtCore import QBuffer, QPoint, QRect, QRectF, QSize
+from PyQt6.QtGui import QImage, QPaintDevice
+from PyQt6.QtSvg import QSvgGenerator
+from PyQt6.QtWidgets import QWidget
+
+from ..config.errors import InputError
+from . import theme
+from .widgets.canvas import RIGHT, Brush, Canvas
+from .widgets.chart import Chart
+from .widgets.parts import Card
+from .widgets.table import Table
+
+PICTURE_FILES = "PNG picture (*.png);;SVG drawing (*.svg)"
+_PNG_SCALE = 2
+_CAPTION_HEIGHT = 26
+
+
+def capture(view: QWidget, path: Path, caption: str, simulated: bool) -> Callable[[], list[Path]]:
+    """Takes the view as it is now. What it returns writes the files, on any thread."""
+    size = view.size() + QSize(0, theme.px(_CAPTION_HEIGHT))
+    buffer, image = QBuffer(), None
+    if path.suffix.lower() == ".svg":
+        drawing = QSvgGenerator()
+        drawing.setOutputDevice(buffer)
+        drawing.setSize(size)
+        drawing.setViewBox(QRect(QPoint(), size))
+        drawing.setResolution(view.logicalDpiX())
+        _paint(view, drawing, size, caption, simulated)
+    elif path.suffix.lower() == ".png":
+        image = QImage(size * _PNG_SCALE, QImage.Format.Format_RGB32)
+        image.setDevicePixelRatio(_PNG_SCALE)
+        _paint(view, image, size, caption, simulated)
+    else:
+        raise InputError(f"{path}: a view is exported as .png or .svg")
+    rows = [row | {"simulated": simulated} for row in _numbers(view)]
+
+    def write() -> list[Path]:
+        from ..reports.figure import to_csv, write_files
+
+        if image is not None:
+            image.save(buffer, "PNG")
+        files = {path.name: bytes(buffer.data().data()), f"{path.stem}.csv": to_csv(rows)}
+        for name in files:
+            if (path.parent / name).exists():
+                raise InputError(f"{path.parent / name}: already exists, and is left as it is")
+        return write_files(path.parent, files)
+
+    return write
+
+
+def _paint(view: QWidget, device: QPaintDevice, size: QSize, caption: str, simulated: bool) -> None:
+    with Brush(device) as painter:
+        brush: Any = painter
+        brush.fillRect(QRect(QPoint(), size), theme.colour("page"))
+        line = QRectF(theme.px(12), theme.px(6), size.width() - theme.px(24), theme.px(20))
+        brush.text(line, caption, 12, "muted")
+        brush.text(line, "SIMULATED DATA" * simulated, 12, "purple", True, RIGHT)
+        offset = QPoint(0, theme.px(_CAPTION_HEIGHT))
+        view.render(brush, offset, flags=QWidget.RenderFlag.DrawChildren)
+
+
+def _numbers(view: QWidget) -> list[dict[str, Any]]:
+    rows = []
+    for widget in view.findChildren((Canvas, Chart, Table)):
+        card = widget.parent()
+        panel = card.title.text() if isinstance(card, Card) else ""
+        if widget.isVisibleTo(view):
+            rows += [{"panel": panel, **row} for row in widget.numbers()]
+    return rows

@@ -1,0 +1,62 @@
+"""Carries one stream of events from the threads that make them to the GUI thread."""
+
+import time
+from collections import deque
+from collections.abc import Callable
+
+from ..acquisition.events import Block, Event, RunStarted, Update
+from ..acquisition.stream import Consumer, Listener
+from .meter import Meter
+from .state import RigState
+
+_LONGEST_CATCH_UP_S = 0.012
+_MOST_WAITING_IN_A_REPLAY = 400
+
+
+class Feed:
+    """A listener. `wake` is called for a new verdict, so that it need not wait for a frame."""
+
+    def __init__(
+        self, live: bool, wake: Callable[[], None], listener: Listener | None = None
+    ) -> None:
+        self.state, self.meter = RigState(live), Meter()
+        self._live, self._wake, self._listener = live, wake, listener
+        self._waiting: deque[Event] = deque()
+        self._closed = False
+        self._aside = Consumer("dashboard", self._take_aside)
+
+    def __call__(self, event: Event) -> None:
+        idle = not self._waiting or isinstance(self._waiting[0], Block)
+        self._waiting.append(event)
+        self._aside(event)
+        if self._live:
+            if isinstance(event, Update) and idle:
+                self._wake()
+        elif len(self._waiting) > _MOST_WAITING_IN_A_REPLAY:
+            self._aside.drain()  # a replay can wait, where a live rig never does
+            while self._waiting and not self._closed:
+                time.sleep(0.005)
+
+    def catch_up(self) -> None:
+        """Bring `state` up to date, as far as a frame has time for."""
+        deadline_s = time.perf_counter() + _LONGEST_CATCH_UP_S
+        while self._waiting and time.perf_counter() < deadline_s:
+            event = self._waiting.popleft()
+            if isinstance(event, RunStarted) and not self._live:
+                self.state = RigState(live=False)
+            self.state.take(event)
+        self._aside.check()
+
+    def stop_waiting(self) -> None:
+        self._closed = True
+
+    def close(self) -> None:
+        """Call once nothing more will be published."""
+        self._aside.close()
+
+    def _take_aside(self, event: Event) -> None:
+        if isinstance(event, RunStarted) and not self._live:
+            self.meter = Meter()
+        if self._listener:
+            self._listener(event)
+        self.meter.take(event)

@@ -1,0 +1,183 @@
+"""What the window knows of a rig. It comes from events alone, so a replay looks like the run."""
+
+import math
+import time
+from collections import deque
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from ..acquisition import events
+from ..acquisition.events import JUDGED_MARKS, Json
+from ..config.channels import SOURCES
+from . import wording
+from .envelope import Envelope
+
+if TYPE_CHECKING:
+    from ..analysis.calibration import Calibration
+    from ..analysis.discrimination import Assessment
+
+TRACE_SPANS_S = (1.0, 10.0, 100.0)
+_HISTORY_UPDATES = 600
+_RESULTS_KEPT = 200
+_STALE_AFTER_S = 1.5
+
+
+class LogLine(NamedTuple):
+    level: str
+    text: str
+
+
+class Judgement(NamedTuple):
+    result: Json
+    assessment: "Assessment | None"
+
+
+class EvidencePoint(NamedTuple):
+    time_s: float
+    window: float
+    scene: float
+
+
+class RigState:
+    """Read and changed on the GUI thread only. `live` is false for a replay."""
+
+    def __init__(self, live: bool = True) -> None:
+        self.live = live
+        self.signals: events.Connected | None = None
+        self.run: events.RunStarted | None = None
+        self.analysis: Json | None = None
+        self.devices: dict[str, Json] = {}
+        self.mark = events.Mark(kind="idle")
+        self.activity = "idle"
+        """The kind of the run's latest mark, leaving out the moves and rests in between."""
+        self.progress: events.Progress | None = None
+        self.request: str | None = None
+        self.envelopes: dict[float, Envelope] = {}
+        self.block_arrived_s = 0.0
+        self.lost_samples = 0
+        self.scan_points: list[events.ScanPoint] = []
+        """Of a scan that has not been fitted yet."""
+        self.update: events.Update | None = None
+        self.final: Judgement | None = None
+        self.scene_name = ""
+        self.history: deque[EvidencePoint] = deque(maxlen=_HISTORY_UPDATES)
+        self.results: tuple[events.SceneResult, ...] = ()
+        self.unlogged: list[LogLine] = []
+        self.head = 0
+        self._calibration: events.CalibrationChanged | None = None
+        self._slow: dict[str, float] = {}
+        self._updated_s = 0.0
+
+    @property
+    def calibration(self) -> "Calibration | None":
+        return self._calibration and self._calibration.calibration
+
+    @property
+    def simulated(self) -> bool:
+        calibration = self.calibration
+        on_simulator = self.signals is not None and self.signals.simulated
+        return on_simulator or (calibration is not None and calibration.info.simulated)
+
+    @property
+    def lit(self) -> tuple[int, ...] | None:
+        """The sources whose shutters are open; None while either is unknown."""
+        states = [self.devices.get(f"shutter {source}", {}).get("open") for source in SOURCES]
+        if None in states:
+            return None
+        return tuple(source for source, is_open in zip(SOURCES, states, strict=True) if is_open)
+
+    @property
+    def judging(self) -> bool:
+        return self.mark.kind in JUDGED_MARKS and self.final is None
+
+    @property
+    def verdict_is_current(self) -> bool:
+        if not self.judging or self.update is None or self.update.number != self.mark.number:
+            return False
+        return not self.live or time.monotonic() - self._updated_s < _STALE_AFTER_S
+
+    def judgement(self, whole_scene: bool) -> Judgement | None:
+        """The latest; once a scene has ended, always that of the whole scene."""
+        if self.final or self.update is None:
+            return self.final
+        if whole_scene:
+            return Judgement(self.update.scene, self.update.scene_assessment)
+        return Judgement(self.update.window, self.update.window_assessment)
+
+    def take(self, event: events.Event) -> None:
+        match event:
+            case events.Block():
+                self._take_block(event)
+            case events.SlowReading():
+                self._slow |= event.values
+            case events.Gap():
+                self.lost_samples += event.lost
+                for envelope in self.envelopes.values():
+                    envelope.skip(event.lost)
+            case events.Mark():
+                self._take_mark(event)
+            case events.Update() if event.number == self.mark.number:
+                self._take_update(event)
+            case events.SceneEnded(result=dict(result)) if self._is_shown(event):
+                self.final = Judgement(result, event.assessment)
+            case events.Progress():
+                self.progress = event
+            case events.DeviceChanged():
+                self.devices[event.device] = self.devices.get(event.device, {}) | event.state
+            case events.Connected():
+                self._take_signals(event)
+            case events.RunStarted():
+                self.run, self.progress, self.scan_points = event, None, []
+                self.activity, self.lost_samples, self.results = "idle", 0, ()
+                self.history.clear()
+            case events.RunEnded() if self.live:
+                self.run = self.progress = None
+            case events.SettingsChanged():
+                self.analysis = event.analysis
+            case events.CalibrationChanged():
+                self._calibration, self.scan_points = event, []
+            case events.ScanPoint():
+                self.scan_points.append(event)
+            case events.SceneResult():
+                self.results = (*self.results[1 - _RESULTS_KEPT :], event)
+            case events.Request():
+                self.request = event.text
+        # A seek passes through all earlier events at once, before its first block.
+        if (self.live or self.head) and (line := wording.log_line(event, self.signals)):
+            self.unlogged.append(LogLine(*line))
+
+    def _take_signals(self, signals: events.Connected) -> None:
+        self.signals = signals
+        self.envelopes = self.envelopes or {
+            span_s: Envelope(len(signals.all_channels), signals.rate_hz, span_s)
+            for span_s in TRACE_SPANS_S
+        }
+
+    def _take_block(self, block: events.Block) -> None:
+        assert self.signals is not None
+        series = np.ascontiguousarray(block.values.T)
+        held = [self._slow.get(name, math.nan) for name in self.signals.slow_channels]
+        for envelope in self.envelopes.values():
+            envelope.add(series, held)
+        self.head, self.block_arrived_s = block.sample + len(block.values), time.monotonic()
+
+    def _take_mark(self, mark: events.Mark) -> None:
+        self.mark = mark
+        if mark.kind not in ("idle", "moving", "settling", "reading"):
+            self.activity = mark.kind
+        if mark.kind in JUDGED_MARKS:
+            self.update, self.final, self.scene_name = None, None, mark.name
+            if self.history:
+                self.history.append(EvidencePoint(self.history[-1].time_s, math.nan, math.nan))
+
+    def _take_update(self, update: events.Update) -> None:
+        assert self.signals is not None
+        self.update, self._updated_s = update, time.monotonic()
+        factors = (result.get("log_bayes_factor") for result in (update.window, update.scene))
+        window, scene = (math.nan if factor is None else factor for factor in factors)
+        self.history.append(EvidencePoint(update.end / self.signals.rate_hz, window, scene))
+
+    def _is_shown(self, ended: events.SceneEnded) -> bool:
+        """The engine may finish a scene after the next has begun."""
+        return self.mark.kind not in JUDGED_MARKS or ended.number == self.mark.number

@@ -1,0 +1,180 @@
+"""Colours, sizes and the style sheet. Hues are Okabe and Ito's, which colour-blind eyes tell apart."""
+
+import functools
+
+from PyQt6.QtGui import QColor, QFont, QFontDatabase, QPalette
+from PyQt6.QtWidgets import QApplication, QWidget
+
+# Each role's colour in the dark and in the light theme.
+_ROLES = {
+    "page": ("#0e1218", "#eef1f5"),
+    "bar": ("#12171f", "#ffffff"),
+    "card": ("#171d27", "#ffffff"),
+    "field": ("#0f141b", "#f6f8fa"),
+    "raised": ("#242d3b", "#e9edf2"),
+    "line": ("#283242", "#d9dfe7"),
+    "text": ("#e7ecf3", "#18212e"),
+    "muted": ("#94a1b3", "#566375"),
+    "faint": ("#586578", "#a0aab8"),
+    "on_colour": ("#08111a", "#ffffff"),
+    "blue": ("#56b4e9", "#0072b2"),
+    "orange": ("#f0a828", "#b87400"),
+    "green": ("#2fcf9f", "#00805d"),
+    "red": ("#ff7d45", "#c94f00"),
+    "purple": ("#dd92bd", "#b0568a"),
+    "yellow": ("#f0e442", "#857a00"),
+    "stop": ("#d5352b", "#c92a20"),
+}
+SOURCE_ROLES = {1: "blue", 2: "orange"}
+VERDICT_ROLES = {"one": "blue", "two": "green", "undecided": "yellow", "misfit": "red"}
+LEVEL_ROLES = {"info": "muted", "note": "blue", "warning": "orange", "error": "red"}
+CHANNEL_ROLES = {
+    "HG00": "text", "HG10": "blue", "HG01": "orange", "HG20": "green", "HG02": "purple",
+    "HG30": "yellow",
+}  # fmt: skip
+
+_FAMILIES = ["Inter", "Segoe UI", "SF Pro Text", "Noto Sans", "Liberation Sans", "DejaVu Sans"]
+_FULL_SIZE_SCREEN_PX = 1080
+
+
+class _Look:
+    dark = True
+    scale = 1.0
+
+
+look = _Look()
+
+
+def colour(role: str, alpha: float = 1.0) -> QColor:
+    shade = QColor(_ROLES[role][not look.dark])
+    shade.setAlphaF(alpha)
+    return shade
+
+
+def px(size: float) -> int:
+    """A length that grows on a large screen which the system itself does not scale."""
+    return round(size * look.scale)
+
+
+def font(size: float = 13, bold: bool = False, mono: bool = False) -> QFont:
+    return _font(max(1, px(size)), bold, mono)
+
+
+@functools.cache
+def _font(size_px: int, bold: bool, mono: bool) -> QFont:
+    chosen = QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont) if mono else QFont()
+    chosen.setFamilies(["Consolas", "Menlo", "DejaVu Sans Mono"] if mono else _FAMILIES)
+    chosen.setPixelSize(size_px)
+    chosen.setWeight(QFont.Weight.DemiBold if bold else QFont.Weight.Normal)
+    return chosen
+
+
+def fit_to_screen(height_px: int) -> None:
+    look.scale = max(1.0, int(4 * height_px / _FULL_SIZE_SCREEN_PX) / 4)
+
+
+def apply(window: QWidget, dark: bool) -> None:
+    look.dark = dark
+    palette, role = QPalette(colour("raised"), colour("page")), QPalette.ColorRole
+    for name, parts in {
+        "text": (role.WindowText, role.Text, role.ButtonText, role.ToolTipText),
+        "field": (role.Base, role.AlternateBase),
+        "blue": (role.Highlight,),
+        "on_colour": (role.HighlightedText,),
+        "faint": (role.PlaceholderText,),
+    }.items():
+        for part in parts:
+            palette.setColor(part, colour(name))
+            if name == "text":
+                palette.setColor(QPalette.ColorGroup.Disabled, part, colour("faint"))
+    QApplication.setPalette(palette)
+    QApplication.setFont(font())
+    window.setStyleSheet(_style_sheet())
+
+
+def _style_sheet() -> str:
+    c = {role: colour(role).name() for role in _ROLES}
+
+    def wash(role: str, alpha: float) -> str:
+        return colour(role, alpha).name(QColor.NameFormat.HexArgb)
+
+    tones = "".join(
+        f"""
+        QLabel[tone="{role}"] {{ color: {c[role]}; }}
+        QLabel#badge[tone="{role}"] {{ background: {wash(role, 0.15)}; }}
+        QFrame#banner[tone="{role}"] {{ background: {wash(role, 0.15)};
+            border-bottom: 1px solid {c[role]}; }}"""
+        for role in ("muted", "blue", "orange", "green", "red", "purple", "yellow")
+    )
+    return f"""
+    QMainWindow, #view {{ background: {c["page"]}; }}
+    QLabel, QCheckBox {{ color: {c["text"]}; }}
+    QLabel:disabled, QCheckBox:disabled {{ color: {c["faint"]}; }}
+    QToolTip {{ background: {c["raised"]}; color: {c["text"]}; border: 1px solid {c["line"]};
+        padding: {px(4)}px; }}
+    #header, #transport {{ background: {c["bar"]}; border-bottom: 1px solid {c["line"]}; }}
+    #rail {{ background: {c["bar"]}; border-right: 1px solid {c["line"]}; }}
+    #log {{ background: {c["bar"]}; border-top: 1px solid {c["line"]}; }}
+    #card {{ background: {c["card"]}; border: 1px solid {c["line"]}; border-radius: {px(8)}px; }}
+    #badge {{ border-radius: {px(4)}px; padding: {px(3)}px {px(8)}px; }}
+    #rail QToolButton {{ border: none; border-radius: {px(8)}px; color: {c["muted"]};
+        padding: {px(6)}px 0; font-size: {px(11)}px; }}
+    #rail QToolButton:hover, #rail QToolButton:focus {{ background: {c["raised"]}; }}
+    #rail QToolButton:checked {{ background: {wash("blue", 0.15)}; color: {c["blue"]}; }}
+    QPushButton {{ background: {c["raised"]}; color: {c["text"]}; border: 1px solid {c["line"]};
+        border-radius: {px(5)}px; padding: {px(5)}px {px(11)}px; outline: none; }}
+    QPushButton:hover, QPushButton:focus {{ border-color: {c["blue"]}; }}
+    QPushButton:pressed {{ background: {c["line"]}; }}
+    QPushButton#primary {{ background: {c["blue"]}; border-color: {c["blue"]};
+        color: {c["on_colour"]}; font-weight: 600; }}
+    QPushButton#primary:focus {{ border-color: {c["text"]}; }}
+    QPushButton:disabled, QPushButton#primary:disabled {{ background: transparent;
+        border-color: {c["line"]}; color: {c["faint"]}; }}
+    QPushButton#stop {{ background: {c["stop"]}; border-color: {c["stop"]}; color: white;
+        font-weight: 700; padding: {px(7)}px {px(18)}px; }}
+    QPushButton#stop:hover {{ border-color: {c["text"]}; }}
+    #segments {{ background: {c["field"]}; border: 1px solid {c["line"]};
+        border-radius: {px(6)}px; }}
+    #segments QPushButton {{ background: transparent; border: none; color: {c["muted"]};
+        padding: {px(3)}px {px(8)}px; border-radius: {px(4)}px; }}
+    #segments QPushButton:hover, #segments QPushButton:focus {{ color: {c["text"]}; }}
+    #segments QPushButton:checked {{ background: {wash("blue", 0.2)}; color: {c["blue"]}; }}
+    #segments QPushButton:disabled {{ color: {c["faint"]}; }}
+    #segments QPushButton:checked:disabled {{ background: {c["raised"]}; color: {c["muted"]}; }}
+    QLineEdit {{ background: {c["field"]}; color: {c["text"]}; border: 1px solid {c["line"]};
+        border-radius: {px(5)}px; padding: {px(3)}px {px(5)}px; }}
+    QLineEdit:focus {{ border-color: {c["blue"]}; }}
+    QLineEdit:disabled {{ color: {c["faint"]}; }}
+    QLineEdit[tone="red"] {{ border-color: {c["red"]}; }}
+    QComboBox {{ background: {c["field"]}; color: {c["text"]}; border: 1px solid {c["line"]};
+        border-radius: {px(5)}px; padding: {px(3)}px {px(7)}px; combobox-popup: 0; }}
+    QComboBox:focus {{ border-color: {c["blue"]}; }}
+    QComboBox:disabled {{ color: {c["faint"]}; }}
+    QComboBox::drop-down {{ border: none; width: {px(18)}px; }}
+    QComboBox QAbstractItemView {{ background: {c["raised"]}; color: {c["text"]}; }}
+    QCheckBox::indicator {{ width: {px(14)}px; height: {px(14)}px; border-radius: {px(4)}px;
+        border: 1px solid {c["faint"]}; background: {c["field"]}; }}
+    QCheckBox::indicator:checked {{ background: {c["blue"]}; border-color: {c["blue"]}; }}
+    QPlainTextEdit, QTreeWidget, QScrollArea, #plain {{ background: transparent; border: none;
+        color: {c["text"]}; outline: none; }}
+    QTreeWidget::item {{ padding: {px(4)}px {px(2)}px; border-bottom: 1px solid {c["line"]}; }}
+    QTreeWidget::item:selected {{ background: {wash("blue", 0.18)}; color: {c["text"]}; }}
+    QHeaderView, QHeaderView::section {{ background: {c["card"]}; color: {c["muted"]};
+        border: none; font-size: {px(11)}px; }}
+    QHeaderView::section {{ padding: {px(3)}px {px(5)}px; border-bottom: 1px solid {c["line"]}; }}
+    QProgressBar {{ background: {c["raised"]}; border: none; border-radius: {px(2)}px; }}
+    QProgressBar::chunk {{ background: {c["blue"]}; border-radius: {px(2)}px; }}
+    QSlider {{ min-height: {px(18)}px; }}
+    QSlider::groove {{ height: {px(4)}px; background: {c["raised"]}; border-radius: {px(2)}px; }}
+    QSlider::sub-page {{ background: {c["blue"]}; border-radius: {px(2)}px; }}
+    QSlider::handle {{ background: {c["text"]}; width: {2 * px(5) + px(4)}px; margin: -{px(5)}px 0;
+        border-radius: {px(7) - 1}px; }}
+    QSlider::handle:disabled, QSlider::sub-page:disabled {{ background: {c["faint"]}; }}
+    QScrollBar {{ background: transparent; }}
+    QScrollBar:vertical {{ width: {px(8)}px; }}
+    QScrollBar:horizontal {{ height: {px(8)}px; }}
+    QScrollBar::handle {{ background: {c["faint"]}; border-radius: {px(2)}px; margin: {px(2)}px;
+        min-height: {px(24)}px; min-width: {px(4)}px; }}
+    QScrollBar::add-line, QScrollBar::sub-line {{ width: 0; height: 0; }}
+    QScrollBar::add-page, QScrollBar::sub-page, QSplitter::handle {{ background: transparent; }}
+    {tones}"""

@@ -1,0 +1,146 @@
+"""The Align view: what to look at from across the table while turning a knob."""
+
+import numpy as np
+
+from ...analysis.alignment import RATIO_MODES, advice
+from ...config import plan
+from ...config.channels import SOURCES
+from .. import theme, wording
+from ..desk import Desk
+from ..meter import Reading
+from ..state import TRACE_SPANS_S
+from ..widgets.chart import Chart, Legend, Series
+from ..widgets.gauges import RatioGauge, Spot
+from ..widgets.parts import Card, Choice, Label, Line, Segments, button, column, panel, row
+from ..widgets.traces import Traces
+from .base import View, light_switch, side_by_side
+
+_CAUSES = {
+    "HG10": "shift or tilt in x",
+    "HG01": "shift or tilt in y",
+    "HG20": "waist or focus in x",
+    "HG02": "waist or focus in y",
+}
+_SPECTRUM_EVERY_S = 0.5
+_ALLAN_EVERY_S = 0.9
+
+
+class AlignView(View):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(desk)
+        self.gauges = {mode: RatioGauge(mode) for mode in RATIO_MODES}
+        self._best = {mode: Line("", "muted", 11) for mode in RATIO_MODES}
+        gauges = []
+        for mode, gauge in self.gauges.items():
+            gauge.setToolTip(f"Rises with {_CAUSES[mode]}. The arrow marks the best so far.")
+            gauges.append((Card(f"{mode} / HG00", gauge, beside=[self._best[mode]], gap=0), 1))
+
+        self.hint = Label(size=15, wrap=True)
+        self.light = light_switch()
+        self.light.chosen.connect(lambda lit: desk.do(plan.Light(sources=lit)))
+        self.centre = {
+            source: button(
+                f"Centre {source}",
+                lambda source=source: desk.do(plan.Centre(source=source)),
+                f"Scans source {source} alone across ±100 µm, and leaves it on HG10's null",
+            )
+            for source in SOURCES
+        }
+        self.forget = button("Reset best", self._forget, "Also restarts the Allan deviation")
+        actions = row((self.hint, 1), self.light, *self.centre.values(), self.forget, margin=6)
+        actions.setContentsMargins(*map(theme.px, (12, 6, 8, 6)))
+
+        self.traces = Traces()
+        self.span = Segments({span_s: f"{span_s:g} s" for span_s in TRACE_SPANS_S})
+        self.span.show_value(self.traces.span_s)
+        self.spot = Spot()
+        self.channel = Choice()
+        self.spectrum = Chart("frequency (Hz)", "V/√Hz", "log", "log")
+        self.allan = Chart("averaging time (s)", "share of HG00", "log", "log")
+        curves = [(name, theme.CHANNEL_ROLES[name], "line") for name in ("HG00", *RATIO_MODES)]
+        spectrum = Card("Noise spectrum", self.spectrum, beside=[self.channel], gap=0)
+        allan = Card("Allan deviation", self.allan, beside=[Legend(*curves)], gap=0)  # pyright: ignore
+        noise = column((row((Card("Quadrant", self.spot), 2), (spectrum, 4), gap=8), 1), (allan, 1))
+        channels = Card("Channels", self.traces, beside=[self.span], gap=2)
+        lower = side_by_side("align", (0, 0), channels, panel(noise))
+        lower.setSizes([theme.px(2300), theme.px(1700)])
+        self.setLayout(
+            column((row(*gauges, gap=8), 2), panel(actions, "card"), (lower, 7), margin=8)
+        )
+
+    def refresh(self) -> None:
+        desk, state, meter = self.desk, self.desk.state, self.desk.feed.meter
+        reading = meter.reading
+        self.traces.span_s = self.span.value
+        self.traces.follow(state, reading)
+        for control in (self.light, *self.centre.values()):
+            control.setEnabled(desk.can_move)
+        self.light.show_value(state.lit)
+        if self.changed("channels", state.signals):
+            channels = state.signals.channels if state.signals else ["HG10"]
+            wanted = self.channel.currentData() or "HG10"
+            self.channel.offer({name: name for name in channels})
+            self.channel.show_value(wanted)
+        if self.changed("reading", reading, state.lit):
+            self._show(reading)
+        elif self.changed(
+            "spectrum", reading, self.channel.currentData(), every_s=_SPECTRUM_EVERY_S
+        ):
+            channel = self.channel.currentData()
+            desk.one_at_a_time(
+                self.spectrum, lambda: (channel, meter.spectrum(channel)), self._show_spectrum
+            )
+        elif self.changed("allan", reading, every_s=_ALLAN_EVERY_S):
+            desk.one_at_a_time(self.allan, meter.allan, self._show_allan)
+
+    def _forget(self) -> None:
+        self.desk.feed.meter.start_again = True
+
+    def _show(self, reading: Reading) -> None:
+        signals = self.desk.state.signals
+        for mode, gauge in self.gauges.items():
+            gauge.show_ratio(reading.ratios.get(mode), best := reading.best.get(mode))
+            if signals and mode not in signals.channels:
+                self._best[mode].say("not wired")
+            else:
+                self._best[mode].say(
+                    f"▼ best {wording.scientific(best)}" if best else _CAUSES[mode]
+                )
+        wired = signals is None or "quad_sum" in signals.all_channels
+        self.spot.show_spot(reading.spot, "no light on it" if wired else "this rig has none")
+        self.hint.say(*self._hint(reading))
+
+    def _hint(self, reading: Reading) -> tuple[str, str]:
+        state = self.desk.state
+        if state.signals is None:
+            return "Connect the rig in the Rig view.", "muted"
+        if clipped := [name for name, headroom in reading.headroom.items() if not headroom]:
+            return f"Clipped: {', '.join(clipped)}. Lower the gain or the light.", "red"
+        if state.lit == ():
+            taken = "Darks are taken. Open one source to align it."
+            return taken if reading.has_darks else "Taking darks…", "muted"
+        if not reading.ratios:
+            return "HG00 sees no light. Is the laser on, and the beam on the sorter?", "orange"
+        if not reading.has_darks:
+            return "No darks yet, so small ratios are off. Choose None for a second.", "orange"
+        if state.lit == SOURCES:
+            return "Both sources shine. Align one at a time.", "muted"
+        return advice(reading.ratios), ""
+
+    def _show_spectrum(self, found: tuple[str, tuple[np.ndarray, np.ndarray] | None]) -> None:
+        (channel, spectrum), signals = found, self.desk.state.signals
+        if spectrum is None or signals is None:
+            self.spectrum.show_hint("Appears while nothing moves")
+            return
+        self.spectrum.label("frequency (Hz)", f"{signals.unit}/√Hz")
+        role = theme.CHANNEL_ROLES.get(channel, "muted")
+        self.spectrum.draw([Series(channel, role, *spectrum, "thin")])
+
+    def _show_allan(self, allan: tuple[np.ndarray, dict[str, np.ndarray]] | None) -> None:
+        if allan is None or len(allan[0]) < 2:
+            self.allan.show_hint("Builds up while the light is left alone")
+            return
+        times_s, curves = allan
+        self.allan.draw(
+            [Series(name, theme.CHANNEL_ROLES[name], times_s, y) for name, y in curves.items()]
+        )

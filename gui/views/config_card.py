@@ -1,0 +1,105 @@
+"""The config's editor. What is typed is checked as the `check` command would check it."""
+
+import re
+import time
+from functools import partial
+from pathlib import Path
+
+from ...acquisition.preflight import Outlook
+from ...config.errors import SpadelabError
+from ...config.loading import bundled_configs, write_new_file
+from ...config.run import RunConfig
+from .. import wording
+from ..desk import Desk
+from ..draft import Draft, replace_file
+from ..widgets.editor import Editor
+from ..widgets.parts import Card, Choice, Label, as_tooltip, button, choose_path
+
+CONFIG_FILES = "Configs (*.yaml *.yml)"
+_CHECK_AFTER_S = 0.3
+_MOST_PROBLEMS_SHOWN = 4
+
+
+class ConfigCard(Card):
+    def __init__(self, desk: Desk) -> None:
+        self._desk = desk
+        self._shown: Draft | None = None
+        self._checked_text: str | None = None
+        self._typed_s = 0.0
+        self.editor = Editor()
+        self.editor.textChanged.connect(self._typed)
+        self.finding = Label(size=12, wrap=True)
+        self.examples = Choice({None: "Examples"} | {name: name for name in bundled_configs()})
+        self.examples.activated.connect(self._open_example)
+        self.open_button = button("Open…", self._choose)
+        self.save_button = button("Save", self._save)
+        self.save_as_button = button("Save as…", self._save_as)
+        beside = self.examples, self.open_button, self.save_button, self.save_as_button
+        super().__init__("", (self.editor, 1), self.finding, beside=beside)
+
+    def refresh(self) -> None:
+        desk, draft = self._desk, self._desk.draft
+        if draft is not self._shown:
+            self._shown, self._checked_text = draft, None
+            self.editor.setPlainText(draft.text)
+            self._typed_s = 0.0
+        self.title.setText(draft.name + " (edited)" * draft.modified)
+        self.save_button.setEnabled(draft.modified or draft.own_path is None)
+        resting = time.monotonic() - self._typed_s > _CHECK_AFTER_S
+        if draft.text != self._checked_text and resting and not desk.is_working_on(self):
+            self._checked_text = draft.text
+            desk.one_at_a_time(self, draft.checker(), partial(self._valid, draft), self._invalid)
+
+    def _typed(self) -> None:
+        if self._shown is not None:
+            self._shown.text, self._typed_s = self.editor.toPlainText(), time.monotonic()
+
+    def _valid(self, draft: Draft, checked: tuple[RunConfig, Outlook]) -> None:
+        draft.config, outlook = checked
+        text = f"The plan takes {wording.clock(outlook.duration_s)} and {outlook.size_mb:,.0f} MB"
+        text += ", then watches until it is stopped." if outlook.endless else "."
+        self.finding.say(f"✓ Valid. {text if outlook.steps else 'It has no plan.'}", "green")
+        self.finding.setToolTip("")
+        self.editor.mark_wrong(())
+
+    def _invalid(self, error: SpadelabError) -> None:
+        lines = [
+            line.removeprefix(f"{self._desk.draft.name}, ") for line in str(error).splitlines()
+        ]
+        self.finding.say("\n".join(lines[:_MOST_PROBLEMS_SHOWN]), "red")
+        self.finding.setToolTip(as_tooltip(str(error)))
+        found = (re.match(r"line (\d+)", line) for line in lines)
+        self.editor.mark_wrong({int(match[1]) for match in found if match})
+
+    def _open_example(self) -> None:
+        if name := self.examples.currentData():
+            self._open(bundled_configs()[name])
+        self.examples.show_value(None)
+
+    def _choose(self) -> None:
+        start = self._desk.draft.own_path or Path()
+        choose_path(self, "Open a config", self._open, CONFIG_FILES, start)
+
+    def _open(self, path: Path) -> None:
+        self._desk.later(lambda: Draft.read(path), self._desk.replace_draft)
+
+    def _save(self) -> None:
+        if (path := self._desk.draft.own_path) is None:
+            self._save_as()
+        else:
+            self._write(path, replace=True)
+
+    def _save_as(self) -> None:
+        start = self._desk.draft.own_path or Path("rig.yaml")
+        write = partial(self._write, replace=False)
+        choose_path(self, "Save the config as a new file", write, CONFIG_FILES, start, save=True)
+
+    def _write(self, path: Path, replace: bool) -> None:
+        draft, text = self._desk.draft, self._desk.draft.text
+
+        def saved(_: None) -> None:
+            draft.path, draft.saved_text = path, text
+            self._checked_text = None  # relative paths start at the file's folder
+            self._desk.say(f"saved {path}")
+
+        self._desk.later(partial(replace_file if replace else write_new_file, path, text), saved)

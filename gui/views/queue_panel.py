@@ -1,0 +1,87 @@
+"""The queue of plans, and the ways to add to it."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from PyQt6.QtWidgets import QStackedWidget
+
+from ...acquisition.preflight import Outlook, load_checked
+from ...config.plan import STEP_TYPES
+from ...config.run import RunConfig
+from ..desk import Desk
+from ..widgets.form import Form
+from ..widgets.parts import Card, Choice, Label, button, choose_path, column, row, scrolling
+from ..widgets.table import Table
+from .base import View
+from .config_card import CONFIG_FILES
+
+_STEPS_OFFERED = ("sweep", "scene", "warm_up", "scale", "check", "wait")
+
+
+class QueuePanel(View):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(desk)
+        self.table = Table("Plan", "State", stretch=0, selectable=True)
+        self.remove = button("Remove", self._remove, "Takes a waiting plan off the queue")
+        self.add_config = button("Run the config's plan", self._add_config, kind="primary")
+        self.add_file = button("From a file…", self._add_file, "Another config's plan, on this rig")
+        queue = Card(
+            "Queue", self.table, row((self.add_config, 1), self.add_file), beside=[self.remove]
+        )
+
+        self.kind = Choice({name: name.replace("_", " ") for name in _STEPS_OFFERED})
+        self.forms = {name: Form(STEP_TYPES[name]) for name in _STEPS_OFFERED}
+        pages = QStackedWidget()
+        for name, form in self.forms.items():
+            about = Label(STEP_TYPES[name].__doc__ or "", "muted", 12, wrap=True)
+            pages.addWidget(scrolling(column(about, form, None)))
+        self.kind.currentIndexChanged.connect(pages.setCurrentIndex)
+        self.add_step = button("Queue this step", self._add_step)
+        step = Card("One step", pages, self.add_step, beside=[self.kind])
+        self.setLayout(column((queue, 1), (step, 2)))
+
+    def refresh(self) -> None:
+        desk = self.desk
+        for control in (self.add_config, self.add_file, self.add_step):
+            control.setEnabled(desk.in_command)
+        self.add_config.setText(f"{'Queue' if desk.jobs else 'Run'} the config's plan")
+        self.remove.setEnabled(bool(self.table.selected))
+        if self.changed("jobs", tuple(desk.jobs), desk.paused):
+            first = ("paused", "orange") if desk.paused else ("running", "blue")
+            self.table.clearSelection()
+            self.table.show_rows(
+                [
+                    [job.label, ("waiting", "muted") if n else first]
+                    for n, job in enumerate(desk.jobs)
+                ]
+            )
+
+    def _remove(self) -> None:
+        if (index := self.table.selected) and index < len(self.desk.jobs):
+            self.desk.jobs[index].future.cancel()
+
+    def _add_config(self) -> None:
+        self._add(self.desk.draft.name, self.desk.draft.checker())
+
+    def _add_file(self) -> None:
+        def add(path: Path) -> None:
+            self._add(path.name, lambda: load_checked(path))
+
+        choose_path(self, "Queue a config's plan", add, CONFIG_FILES)
+
+    def _add(self, label: str, load: Callable[[], tuple[RunConfig, Outlook]]) -> None:
+        desk, stops = self.desk, self.desk.stops
+
+        def add(checked: tuple[RunConfig, Outlook]) -> None:
+            config, _ = checked
+            if not config.plan.steps:
+                desk.say(f"{label}: plan.steps is empty, so there is nothing to run", "error")
+            elif desk.stops == stops:
+                desk.run(label, config.plan, config.output)
+
+        desk.later(load, add)
+
+    def _add_step(self) -> None:
+        name = self.kind.currentData()
+        if step := self.forms[name].value():
+            self.desk.run_steps(name.replace("_", " "), step)

@@ -1,0 +1,148 @@
+"""The Rig view: connecting, each device's state, and moving the beams by hand."""
+
+from collections.abc import Iterator
+
+from PyQt6.QtWidgets import QLineEdit
+
+from ...acquisition.events import Json
+from ...config import plan
+from ...config.channels import SOURCES, SourceNumber
+from ...config.errors import InputError
+from ...config.rig import RigSettings
+from ...config.units import parse_quantity
+from ...drivers.protocols import Identity
+from .. import theme, wording
+from ..desk import Desk
+from ..theme import px
+from ..widgets.parts import Card, Choice, Label, Line, Segments, button, column, panel, row
+from ..widgets.table import Cell, Table
+from .base import View, side_by_side
+from .config_card import ConfigCard
+
+_JOG_STEPS_UM = (0.1, 1.0, 10.0, 100.0)
+
+
+class RigView(View):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(desk)
+        self.config = ConfigCard(desk)
+        self.connect_button = button("Connect", desk.connect_rig, "Nothing moves", "primary")
+        self.disconnect_button = button("Disconnect", desk.disconnect_rig)
+        self.remark = Line(tone="muted", size=12)
+        self.devices = Table("Device", "Model", "State", stretch=1)
+        self.arms = {source: ArmCard(desk, source) for source in SOURCES}
+        beside = self.remark, self.disconnect_button, self.connect_button
+        devices = Card("Devices", self.devices, beside=beside)
+        right = panel(column((devices, 1), row(*((arm, 1) for arm in self.arms.values()), gap=8)))
+        self.setLayout(row(side_by_side("rig", (0, 0), self.config, right), margin=8))
+
+    def refresh(self) -> None:
+        desk, state = self.desk, self.desk.state
+        self.config.refresh()
+        idle = not (desk.session or desk.connecting or desk.letting_go)
+        self.connect_button.setEnabled(idle and desk.player is None)
+        self.disconnect_button.setEnabled(desk.session is not None and not desk.busy)
+        config = desk.draft.config
+        in_use = desk.session.config if desk.session else config
+        if self.changed("remark", config, in_use, desk.connecting):
+            outdated = config is not None and in_use is not None and config.rig != in_use.rig
+            text = "Reconnect to use the edited rig" if outdated else ""
+            self.remark.say("Connecting…" if desk.connecting else text, "orange")
+        if self.changed("devices", in_use, state.signals, dict(state.devices)):
+            self.devices.show_rows(list(self._device_rows(in_use.rig if in_use else None)))
+            for source, arm in self.arms.items():
+                arm.show_state(state.devices.get(f"stage {source}", {}), state.lit)
+        for arm in self.arms.values():
+            arm.controls.setEnabled(desk.can_move)
+
+    def _device_rows(self, rig: RigSettings | None) -> Iterator[list[Cell]]:
+        state = self.desk.state
+        if signals := state.signals:
+            for name, identity in signals.devices.items():
+                usual = "ready"
+                if name == "digitizer":
+                    rate = wording.quantity(signals.rate_hz, "Hz")
+                    usual = f"{len(signals.channels)} channels at {rate}"
+                described = _describe(state.devices.get(name, {}), usual)
+                yield [name, (str(Identity(**identity)), "muted"), described]
+        elif rig is not None:
+            devices = {"digitizer": rig.digitizer}
+            for source in SOURCES:
+                for kind in ("stage", "shutter", "attenuator"):
+                    devices[f"{kind} {source}"] = getattr(rig.source(source), kind)
+            for name, device in (
+                devices | {"quadrant": rig.quadrant, "power meter": rig.power_meter}
+            ).items():
+                if device is not None:
+                    yield [name, (device.driver, "muted"), ("not connected", "muted")]
+
+
+def _describe(state: Json, usual: str) -> Cell:
+    if state.get("fault"):
+        return "fault: see the log", "red"
+    if state.get("moving"):
+        return "moving", "blue"
+    if state.get("homed") is False:
+        return "not homed", "orange"
+    if state.get("stage_um") is not None:
+        usual = f"homed, at {wording.number(state['stage_um'], '.2f')} µm"
+    elif "open" in state:
+        usual = "open" if state["open"] else "closed"
+    elif "transmission" in state:
+        usual = f"passes {state['transmission']:.0%}"
+    return f"● {usual}", "green"
+
+
+class ArmCard(Card):
+    """One source's stage and shutter. Lengths are those of the beam at the sorter."""
+
+    def __init__(self, desk: Desk, source: SourceNumber) -> None:
+        self._desk, self._source = desk, source
+        self.position = Label("–", theme.SOURCE_ROLES[source], 30, bold=True)
+        self.step = Choice({step_um: f"{step_um:g} µm" for step_um in _JOG_STEPS_UM})
+        self.step.show_value(1.0)
+        self.left = button("−", lambda: self._jog(-1), "Move the beam down by the step")
+        self.right = button("+", lambda: self._jog(1), "Move the beam up by the step")
+        self.target = QLineEdit(placeholderText="such as 12.5 µm")  # pyright: ignore
+        self.target.returnPressed.connect(self._go)
+        self.go = button("Go to", self._go)
+        home = plan.Home(sources=(source,), always=True)
+        self.home = button("Home", lambda: desk.do(home), "Drives the stage to its home switch")
+        self.shutter = Segments({False: "Closed", True: "Open"}, "The shutter")
+        self.shutter.chosen.connect(self._set_shutter)
+        for narrow in (self.left, self.right):
+            narrow.setMinimumWidth(px(52))
+        self.controls = panel(
+            column(
+                row(self.left, (self.step, 1), self.right),
+                row(self.target, self.go),
+                row(self.shutter, None, self.home),
+            )
+        )
+        plane = Line("beam at the sorter", "muted", 11)
+        super().__init__(f"Source {source}", self.position, self.controls, beside=[plane])
+
+    def show_state(self, stage: Json, lit: tuple[int, ...] | None) -> None:
+        if (position_um := stage.get("position_um")) is None:
+            text = "not homed" if stage.get("homed") is False else "–"
+        else:
+            text = f"{wording.number(position_um, '.2f')} µm"
+        self.position.say("moving…" if stage.get("moving") else text)
+        self.shutter.show_value(None if lit is None else self._source in lit)
+
+    def _jog(self, direction: int) -> None:
+        self._desk.do(plan.Move(source=self._source, by_um=direction * self.step.currentData()))
+
+    def _go(self) -> None:
+        try:
+            target_um = parse_quantity(self.target.text(), "um")
+        except InputError as error:
+            self._desk.fail(error)
+        else:
+            self._desk.do(plan.Move(source=self._source, to_um=target_um))
+
+    def _set_shutter(self, is_open: bool) -> None:
+        lit = self._desk.state.lit
+        self.shutter.show_value(None if lit is None else self._source in lit)
+        wanted = {source for source in SOURCES if source in (lit or ())} - {self._source}
+        self._desk.do(plan.Light(sources=(*wanted, self._source) if is_open else tuple(wanted)))

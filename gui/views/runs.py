@@ -1,0 +1,184 @@
+"""The Runs view: what is queued, and what has been recorded."""
+
+import datetime
+from dataclasses import dataclass
+from pathlib import Path
+
+from PyQt6.QtWidgets import QLineEdit, QPlainTextEdit
+
+from ...acquisition.events import Json
+from ...acquisition.recording import Recording, find_runs
+from ...config.errors import InputError
+from ...config.run import RunConfig
+from ...drivers.protocols import Identity
+from .. import theme, wording
+from ..desk import Desk
+from ..draft import Draft
+from ..widgets.parts import Card, Line, button, choose_path, column, panel, row
+from ..widgets.table import Cell, Table
+from .base import View, side_by_side
+from .queue_panel import QueuePanel
+
+_MOST_LISTED = 300
+_STATUS_ROLES = {"complete": "green", "running": "blue", "aborted": "orange"}
+_RESUMABLE = ("aborted", "failed", "interrupted")
+
+
+@dataclass(frozen=True)
+class _Entry:
+    folder: Path
+    recording: Recording | None
+    status: str
+    cells: list[Cell]
+    problem: str = ""
+
+
+class RunsView(View):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(desk)
+        self._folder: Path | None = None
+        self._entries: list[_Entry] = []
+        self._looks = 0
+        self.queue = QueuePanel(desk)
+        self.table = Table(
+            "Started", "Name", "Data", "Length", "Status", stretch=1, selectable=True
+        )
+        self.table.itemSelectionChanged.connect(self._describe)
+        self.table.itemDoubleClicked.connect(self._replay)
+        self.where = Line(tone="muted", size=12)
+        folder = button("Folder…", self._choose_folder)
+        past = Card("Past runs", self.table, beside=[self.where, folder])
+
+        self.details = QPlainTextEdit(readOnly=True)  # pyright: ignore[reportCallIssue]
+        self.details.setFont(theme.font(12))
+        self.details.setTabStopDistance(theme.px(80))
+        self.details.setPlaceholderText("Every scan, watch and plan is recorded, and appears here.")
+        self.replay = button("Replay", self._replay, kind="primary")
+        self.reuse = button("Reuse settings", self._reuse, "Puts this run's config in the editor")
+        self.resume = button("Resume", self._resume, "Goes on from its last finished point")
+        self.note = QLineEdit(placeholderText="Add a note to this run")  # pyright: ignore
+        self.note.returnPressed.connect(self._add_note)
+        actions = self.resume, self.reuse, self.replay
+        chosen = Card("Selected run", self.details, self.note, beside=actions)
+        right = panel(column((past, 1), (chosen, 1)))
+        self.setLayout(row(side_by_side("runs", (360, 0), self.queue, right), margin=8))
+
+    @property
+    def _entry(self) -> _Entry | None:
+        index = self.table.selected
+        return None if index is None else self._entries[index]
+
+    @property
+    def _recording(self) -> Recording | None:
+        return self._entry and self._entry.recording
+
+    def showEvent(self, a0: object) -> None:
+        self._looks += 1
+
+    def refresh(self) -> None:
+        desk, entry = self.desk, self._entry
+        self.queue.refresh()
+        for control in (self.replay, self.reuse, self.note):
+            control.setEnabled(self._recording is not None)
+        self.resume.setEnabled(desk.can_start and entry is not None and entry.status in _RESUMABLE)
+        folder = self._folder or desk.runs_folder
+        news = folder, desk.live.state.run, desk.finished_runs, self._looks
+        if not desk.is_working_on(self) and self.changed("runs", *news):
+            self.where.say(str(folder))
+            known = {each.folder: each for each in self._entries if each.status != "running"}
+            desk.one_at_a_time(self, lambda: _entries(folder, known), self._list)
+
+    def _list(self, entries: list[_Entry]) -> None:
+        chosen = self._entry and self._entry.folder
+        self.table.clearSelection()
+        self._entries = entries
+        self.table.show_rows([entry.cells for entry in entries])
+        if folders := [entry.folder for entry in entries]:
+            self.table.select(folders.index(chosen) if chosen in folders else 0)
+
+    def _describe(self) -> None:
+        entry, recording = self._entry, self._recording
+        self.details.setPlainText(entry.problem if entry else "")
+
+        def show(about: Json) -> None:
+            if self._recording is recording:
+                self.details.setPlainText(_details(about))
+
+        if recording is not None:
+            self.desk.later(recording.info, show, lambda e: self.details.setPlainText(str(e)))
+
+    def _choose_folder(self) -> None:
+        start = self._folder or self.desk.runs_folder
+        choose_path(
+            self, "A folder of runs", lambda path: setattr(self, "_folder", path), start=start
+        )
+
+    def _replay(self) -> None:
+        if entry := self._entry:
+            self.desk.later(lambda: Recording(entry.folder), self.desk.replay)
+
+    def _resume(self) -> None:
+        if recording := self._recording:
+            self.desk.resume_run(recording)
+
+    def _reuse(self) -> None:
+        desk, recording = self.desk, self._recording
+
+        def adopt(config: RunConfig) -> None:
+            desk.replace_draft(Draft.of(config))
+            if desk.session and desk.can_start:
+                desk.when_done(desk.session.set_analysis(config.analysis), None)
+
+        if recording is not None:
+            desk.later(recording.config, adopt)
+
+    def _add_note(self) -> None:
+        recording, text = self._recording, self.note.text().strip()
+
+        def added(_: None) -> None:
+            self.note.clear()
+            self._describe()
+
+        if recording is not None and text:
+            self.desk.later(lambda: recording.add_note(text), added)
+
+
+def _entries(folder: Path, known: dict[Path, _Entry]) -> list[_Entry]:
+    return [known.get(run) or _entry(run) for run in find_runs(folder)[:_MOST_LISTED]]
+
+
+def _entry(folder: Path) -> _Entry:
+    try:
+        recording = Recording(folder)
+        status, length = recording.status, wording.clock(recording.duration_s)
+    except InputError as error:
+        return _Entry(
+            folder, None, "", ["", folder.name, "", "", ("unreadable", "red")], str(error)
+        )
+    started = datetime.datetime.fromisoformat(recording.run.started)
+    cells: list[Cell] = [
+        f"{started:%Y-%m-%d  %H:%M:%S}    ",
+        recording.run.config["output"]["name"],
+        ("simulated    ", "purple") if recording.signals.simulated else ("measured    ", "muted"),
+        f"{length}    ",
+        (status, _STATUS_ROLES.get(status, "red")),
+    ]
+    return _Entry(folder, recording, status, cells)
+
+
+def _details(about: Json) -> str:
+    rate = wording.quantity(about["rate_hz"], "Hz")
+    lines = {
+        "Status": [": ".join(filter(None, (about["status"], about["reason"])))],
+        "Notes": about["notes"],
+        "Scenes": [f"{scene['scene']}: {scene['verdict']}" for scene in about["scenes"]],
+        "Folder": [about["folder"]],
+        "Operator": [about["operator"]],
+        "Samples": [f"{about['samples']:,} at {rate}; {about['lost_samples']:,} lost"],
+        "Devices": [f"{name}: {Identity(**device)}" for name, device in about["devices"].items()],
+    }
+    return "\n".join(
+        f"{'' if index else label}\t{text}"
+        for label, texts in lines.items()
+        for index, text in enumerate(filter(None, texts))
+    )

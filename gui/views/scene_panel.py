@@ -1,0 +1,200 @@
+"""The controls beside the verdict: the scene, the analysis, and the simulator."""
+
+from PyQt6.QtCore import Qt
+from PyQt6.QtWidgets import QCheckBox, QSlider, QStackedWidget
+
+from ...acquisition.events import Json, SceneResult
+from ...acquisition.sequencer.scene_steps import lit_beams
+from ...config import plan
+from ...config.analysis import AnalysisSettings
+from ...config.bench import Fault
+from ...config.channels import SOURCES, SourceNumber
+from .. import theme, wording
+from ..desk import Desk
+from ..widgets.form import Form
+from ..widgets.parts import Label, Segments, button, column, panel, row, scrolling
+from ..widgets.table import Cell, Table
+from .base import View, light_switch
+
+_ANALYSIS_KEYS = (
+    "model", "window", "channels", "use_quadrant", "decision_posterior",
+    "prior.centroid", "prior.max_separation", "prior.q0",
+)  # fmt: skip
+_FAULT_KEYS = ("kind", "size", "source", "channel", "other_channel", "duration")
+_RESULTS_SHOWN = 50
+
+
+class ScenePanel(View):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(desk)
+        self.light = light_switch(with_none=False)
+        self.light.show_value(SOURCES)
+        self.light.chosen.connect(self._switch_light)
+        self.scene = Form(plan.Scene, plan.Scene(separation_um=20), ("separation", "centroid"))
+        self.place = button("", self._place, "Moves both stages and sets the shutters", "primary")
+        self.watch = button("", self._watch)
+        self.results = Table("Finished", "Verdict", stretch=0)
+        scene = column(self.light, self.scene, self.place, self.watch, (self.results, 1), gap=6)
+
+        self.analysis = Form(AnalysisSettings, AnalysisSettings(), _ANALYSIS_KEYS)
+        self.analysis.edited.connect(self._apply_analysis)
+        remark = Label("A change applies at once, and is recorded.", "muted", 12, wrap=True)
+        self.simulator = SimulatorPanel(desk)
+
+        pages = QStackedWidget()
+        pages.addWidget(panel(scene))
+        pages.addWidget(scrolling(column(self.analysis, remark, None)))
+        pages.addWidget(scrolling(column(self.simulator, None)))
+        self.tabs = Segments({0: "Scene", 1: "Analysis", 2: "Simulator"})
+        self.tabs.chosen.connect(pages.setCurrentIndex)
+        for segments in (self.tabs, self.light):
+            segments.fill_width()
+        self.setLayout(row(panel(column(self.tabs, pages, gap=10, margin=10), "card")))
+
+    @property
+    def showing_truth(self) -> bool:
+        return self.simulator.show_truth.isChecked()
+
+    def truth(self) -> Json | None:
+        """Of the scene on the screen, if it is known."""
+        desk, state = self.desk, self.desk.state
+        if not state.judging:
+            return state.results[-1].truth if state.results else None
+        if desk.in_command and desk.session and desk.session.rig.all_simulated:
+            return desk.session.bench and desk.session.bench.truth().to_json()
+        return None
+
+    def refresh(self) -> None:
+        desk, state = self.desk, self.desk.state
+        watching = desk.in_command and desk.watching
+        self.place.setText("Set scene" if watching else "Set scene and watch")
+        self.place.setEnabled(desk.can_move if watching else desk.can_start)
+        self.watch.setText("Stop watching" if watching else "Watch as it is")
+        self.watch.setEnabled(watching or desk.can_start)
+        self.light.setEnabled(self.place.isEnabled())
+        if self.changed("light", state.lit, state.judging) and state.judging and state.lit:
+            self.light.show_value(state.lit)
+        self.analysis.setEnabled(desk.in_command)
+        if self.changed("analysis", state.analysis) and state.analysis:
+            self.analysis.show_typed(state.analysis)
+        if self.changed("results", state.results):
+            self.results.show_rows([_cells(each) for each in state.results[::-1][:_RESULTS_SHOWN]])
+        bench = desk.session.bench if desk.session and desk.in_command else None
+        self.tabs.buttons[2].setEnabled(state.simulated)
+        self.simulator.controls.setEnabled(bench is not None)
+        if self.simulator.isVisible():
+            self.simulator.refresh()
+
+    def _switch_light(self, lit: tuple[SourceNumber, ...]) -> None:
+        if self.desk.watching:
+            self.desk.do(plan.Light(sources=lit))
+
+    def _place(self) -> None:
+        desk, scene = self.desk, self.scene.value()
+        if scene is None or desk.session is None:
+            return
+        beams = lit_beams(scene, desk.session.rig)
+        moves = [plan.Move(source=source, to_um=beam.position_um) for source, beam in beams.items()]
+        steps = *moves, plan.Light(sources=self.light.value)
+        if desk.watching:
+            desk.do(*steps)
+        else:
+            desk.run_steps("watch", *steps, plan.Watch())
+
+    def _watch(self) -> None:
+        if not self.desk.watching:
+            self.desk.run_steps("watch", plan.Watch())
+        elif self.desk.session:
+            self.desk.session.abort()
+
+    def _apply_analysis(self) -> None:
+        desk, settings = self.desk, self.analysis.value()
+        if settings is None or desk.session is None or settings.as_typed() == desk.state.analysis:
+            return
+        desk.when_done(
+            desk.session.set_analysis(settings),
+            lambda _: desk.say("the analysis settings were changed"),
+            lambda error: self.analysis.complain(f"Not applied: {error}"),
+        )
+
+
+def _cells(scene: SceneResult) -> list[Cell]:
+    result = scene.result
+    text = verdict = result["verdict"]
+    if verdict == "two":
+        text += f", {result['separation_um']['estimate']:.1f} µm apart"
+    elif result["source"]:
+        text += f", source {result['source']}"
+    return [scene.name, (text, theme.VERDICT_ROLES[verdict])]
+
+
+class SimulatorPanel(View):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(desk)
+        self.brightness: dict[SourceNumber, QSlider] = {}
+        self._percentages = {source: Label(size=12) for source in SOURCES}
+        sliders = []
+        for source in SOURCES:
+            slider = self.brightness[source] = QSlider(Qt.Orientation.Horizontal)
+            slider.setRange(0, 100)
+            slider.setTracking(False)
+            slider.valueChanged.connect(lambda value, source=source: self._dim(source, value))
+            self._percentages[source].setMinimumWidth(theme.px(36))
+            name = Label(f"brightness {source}", "muted", 12)
+            sliders.append(row(name, (slider, 1), self._percentages[source]))
+        self.fault = Form(
+            Fault, Fault(kind="gain", channel="HG10", other_channel="HG00"), _FAULT_KEYS
+        )
+        self.inject = button("Inject fault", self._inject)
+        self.clear = button("Clear faults", self._clear)
+        self.controls = panel(
+            column(*sliders, Label("Fault", bold=True), self.fault, row(self.inject, self.clear))
+        )
+        self.show_truth = QCheckBox("Show the truth")
+        self.truth = Label(tone="red", size=12, wrap=True)
+        self.setLayout(column(self.show_truth, self.truth, self.controls))
+
+    def refresh(self) -> None:
+        desk = self.desk
+        bench = desk.session.bench if desk.session and desk.in_command else None
+        showing = self.show_truth.isChecked()
+        self.truth.setVisible(showing and bench is not None)
+        if bench is None or desk.session is None:
+            return
+        for source, slider in self.brightness.items():
+            slider.setEnabled(
+                desk.can_move and desk.session.rig.arms[source].attenuator is not None
+            )
+            percent = round(100 * bench.transmission(source))
+            if self.changed(f"brightness {source}", percent):
+                slider.blockSignals(True)
+                slider.setValue(percent)
+                slider.blockSignals(False)
+            self._percentages[source].say(f"{slider.sliderPosition()} %")
+        if showing and self.changed("truth", desk.state.head, every_s=0.3):
+            truth = bench.truth()
+            lines = [
+                f"source {source} at {wording.number(x_um, '.2f')} µm, power {power:.3f}"
+                for source, x_um, power in zip(
+                    SOURCES, truth.positions_um, truth.powers, strict=True
+                )
+            ]
+            self.truth.say("\n".join(lines))
+
+    def _dim(self, source: SourceNumber, percent: int) -> None:
+        if session := self.desk.session:
+            self.desk.later(lambda: session.rig.arms[source].set_transmission(percent / 100))
+
+    def _inject(self) -> None:
+        session, fault = self.desk.session, self.fault.value()
+        if fault and session and session.bench:
+            session.bench.inject(fault)
+            settings = ", ".join(
+                f"{key} {value}" for key, value in fault.as_typed().items() if value
+            )
+            session.note(f"fault injected: {settings}")
+
+    def _clear(self) -> None:
+        if (session := self.desk.session) and session.bench:
+            session.bench.clear_faults()
+            session.note("faults cleared")

@@ -1,0 +1,129 @@
+"""A chart's axis: linear, logarithmic, or logarithmic on both sides of zero."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pyqtgraph as pg
+from numpy.typing import ArrayLike
+from PyQt6.QtCore import QLineF, QRectF
+from PyQt6.QtGui import QPainter
+
+from .. import theme, wording
+from ..theme import px
+from .canvas import CENTRE, RIGHT
+
+_MARGIN = 0.06
+_LOOSEST_FIT = 0.6
+
+
+class Axis(pg.AxisItem):
+    """Draws its own grid and labels, in a fraction of the time that the general axis takes."""
+
+    def __init__(self, side: str, scale: str) -> None:
+        self._upright, self._scale = side == "left", scale
+        self._fitted = 0.0, 0.0
+        self.title = ""
+        super().__init__(side)
+        self.setGrid(255)  # so that the plot's area counts as this item's own
+
+    def set_title(self, title: str) -> None:
+        """An axis with no title lies against another chart's, and has no labels either."""
+        if title != self.title:
+            self.title = title
+            self.restyle()
+
+    def restyle(self) -> None:
+        if self._upright:
+            self.setWidth(px(56))
+        else:
+            self.setHeight(px(32 if self.title else 2))
+        self.update()
+
+    def place(self, values: ArrayLike) -> np.ndarray:
+        """Where values lie along the axis."""
+        values = np.asarray(values, dtype=float)
+        if self._scale == "log":
+            return np.log10(np.where(values > 0, values, np.nan))
+        return np.arcsinh(values / 2) if self._scale == "signed log" else values
+
+    def range_for(
+        self, wanted: tuple[float, float] | None, placed: np.ndarray
+    ) -> tuple[float, float]:
+        """The range stays as it is while it still suits the data, so that the axis does not jitter."""
+        if wanted is not None:
+            low, high = self.place(wanted)
+            return low, high
+        if not len(placed):
+            return 0.0, 1.0
+        low, high = float(placed.min()), float(placed.max())
+        before_low, before_high = self._fitted
+        inside = before_low <= low and high <= before_high
+        if not (inside and high - low > _LOOSEST_FIT * (before_high - before_low)):
+            margin = _MARGIN * ((high - low) or abs(high) or 1.0)
+            self._fitted = low - margin, high + margin
+        return self._fitted
+
+    def paint(self, p: QPainter, opt: Any, widget: Any) -> None:
+        view: Any = self.linkedView()
+        plot: QRectF = view.mapRectToItem(self, view.rect())
+        low, high = self.range
+        length = plot.height() if self._upright else plot.width()
+        ticks = self._ticks(low, high, max(2.0, length / px(30 if self._upright else 56)))
+        along = [(at - low) / (high - low) * length for at, _ in ticks]
+        if self._upright:
+            along = [plot.bottom() - each for each in along]
+            lines = [QLineF(plot.left(), y, plot.right(), y) for y in along]
+            boxes = [QRectF(plot.left() - px(5), y, 0, 0) for y in along]
+        else:
+            along = [plot.left() + each for each in along]
+            lines = [QLineF(x, plot.top(), x, plot.bottom()) for x in along]
+            boxes = [QRectF(x, plot.bottom() + px(10), 0, 0) for x in along]
+        p.setPen(theme.colour("line"))
+        for line in lines:
+            p.drawLine(line)
+        if not self.title:
+            return
+        p.setFont(theme.font(11))
+        p.setPen(theme.colour("muted"))
+        unclipped = pg.QtCore.Qt.TextFlag.TextDontClip
+        for box, (_, text) in zip(boxes, ticks, strict=True):
+            p.drawText(box, int(RIGHT if self._upright else CENTRE) | unclipped, text)
+        if self._upright:
+            p.rotate(-90)
+            box = QRectF(-plot.center().y(), px(7), 0, 0)
+        else:
+            box = QRectF(plot.center().x(), plot.bottom() + px(24), 0, 0)
+        p.drawText(box, int(CENTRE) | unclipped, self.title)
+
+    def _ticks(self, low: float, high: float, most: float) -> list[tuple[float, str]]:
+        if self._scale == "linear":
+            return _even_ticks(low, high, most)
+        if self._scale == "log":
+            every = math.ceil((high - low) / (1.5 * most))
+            powers = [n for n in range(math.ceil(low), math.floor(high) + 1) if n % every == 0]
+            if len(powers) >= 2 or high - low > 2:
+                return [(power, wording.decade(power)) for power in powers]
+            values = np.outer(10.0 ** np.arange(math.floor(low), high), [1, 2, 5]).ravel()
+            labelled = [
+                (value, f"{value:.2g}" if value < 10 else f"{value:.0f}") for value in values
+            ]
+        else:
+            every = math.ceil((high - low) / math.log(10) / (1.4 * most))
+            labelled = [(0.0, "0")] + [
+                (sign * 10.0**power, "−" * (sign < 0) + wording.decade(power))
+                for power in range(every, 12, every)
+                for sign in (-1, 1)
+            ]
+        placed = [(float(self.place(value)), text) for value, text in labelled]
+        return [(at, text) for at, text in placed if low <= at <= high]
+
+
+def _even_ticks(low: float, high: float, most: float) -> list[tuple[float, str]]:
+    rough = (high - low) / most
+    power = math.floor(math.log10(rough))
+    step = next(size * 10.0**power for size in (1, 2, 5, 10) if size * 10.0**power >= rough)
+    decimals = max(0, -math.floor(math.log10(step) + 1e-9))
+    spec = f".{decimals}f" if decimals <= 4 and max(-low, high) < 1e6 else ".3g"
+    values = [count * step for count in range(math.ceil(low / step), math.floor(high / step) + 1)]
+    return [(value, wording.number(value, spec) if value else "0") for value in values]

@@ -1,0 +1,79 @@
+"""The base of the widgets that paint themselves, which is far cheaper than laying out labels."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from PyQt6.QtCore import QRectF, Qt
+from PyQt6.QtGui import QColor, QPainter, QPaintEvent
+from PyQt6.QtWidgets import QSizePolicy, QWidget
+
+from .. import theme
+
+_ALIGN = Qt.AlignmentFlag
+LEFT = _ALIGN.AlignLeft | _ALIGN.AlignVCenter
+RIGHT = _ALIGN.AlignRight | _ALIGN.AlignVCenter
+CENTRE = _ALIGN.AlignCenter
+WRAPPED = int(_ALIGN.AlignLeft | _ALIGN.AlignTop) | Qt.TextFlag.TextWordWrap
+WRAPPED_CENTRE = int(CENTRE) | Qt.TextFlag.TextWordWrap
+
+Numbers = Iterator[dict[str, Any]]
+
+
+class Brush(QPainter):
+    def text(
+        self,
+        box: QRectF,
+        text: str,
+        size: float = 12,
+        role: str = "text",
+        bold: bool = False,
+        align: int = LEFT,
+    ) -> None:
+        self.setFont(theme.font(size, bold))
+        self.setPen(theme.colour(role))
+        self.drawText(box, align | Qt.TextFlag.TextDontClip, text)
+
+    def size_that_fits(
+        self, box: QRectF, text: str, largest: float, bold: bool = False, align: int = LEFT
+    ) -> float:
+        size = largest
+        while size > 10:
+            self.setFont(theme.font(size, bold))
+            needed = self.boundingRect(box, align, text)
+            if needed.width() <= box.width() and needed.height() <= box.height():
+                break
+            size = int(size * 0.92)
+        return size
+
+    def pill(self, box: QRectF, colour: QColor, radius: float = 3) -> None:
+        self.setPen(Qt.PenStyle.NoPen)
+        self.setBrush(colour)
+        self.drawRoundedRect(box, theme.px(radius), theme.px(radius))
+
+
+class Canvas(QWidget):
+    """Subclasses draw in `paint`, on a card's colour."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
+
+    def paint(self, brush: Brush, area: QRectF) -> None:
+        raise NotImplementedError
+
+    def numbers(self) -> Numbers:
+        """What is drawn, as rows for an export."""
+        return iter(())
+
+    def paintEvent(self, a0: QPaintEvent | None) -> None:
+        with Brush(self) as brush:
+            brush.fillRect(self.rect(), theme.colour("card"))
+            brush.setRenderHint(QPainter.RenderHint.Antialiasing)
+            self.paint(brush, QRectF(self.rect()))  # pyright: ignore[reportArgumentType]
+
+
+def part(area: QRectF, left: float, top: float, right: float, bottom: float) -> QRectF:
+    """A piece of an area, between shares of its width and height."""
+    width, height = area.width(), area.height()
+    return area.adjusted(left * width, top * height, (right - 1) * width, (bottom - 1) * height)

@@ -1,0 +1,142 @@
+"""A form made from a settings model: its keys, units, help and checks are the config file's."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, Generic, Literal, TypeVar, get_args, get_origin
+
+from pydantic.fields import FieldInfo
+from PyQt6.QtCore import pyqtSignal
+from PyQt6.QtWidgets import QCheckBox, QGridLayout, QLineEdit, QWidget
+
+from ...config.base import Settings, yaml_key
+from ...config.problems import ConfigError, validate
+from ..theme import px
+from .parts import Choice, Label, as_tooltip, column, set_tone
+
+S = TypeVar("S", bound=Settings)
+Key = tuple[str, ...]
+
+# A comma between two digits is a decimal one.
+_BETWEEN_ITEMS = re.compile(r";|(?<!\d),|,(?!\d)")
+
+
+class Form(QWidget, Generic[S]):
+    """`only` names the keys to show, as in 'prior.q0'. The others keep the values last shown."""
+
+    edited = pyqtSignal()
+
+    def __init__(self, model: type[S], shown: S | None = None, only: Sequence[str] = ()) -> None:
+        super().__init__()
+        self._model = model
+        self._fields = dict(_leaves(model))
+        self._typed: dict[str, Any] = {}
+        self.editors: dict[str, Any] = {}
+        self.problem = Label(tone="red", size=12, wrap=True)
+        self.problem.hide()
+        grid = QGridLayout()
+        grid.setHorizontalSpacing(px(8))
+        grid.setVerticalSpacing(px(4))
+        grid.setColumnStretch(1, 1)
+        keys = [tuple(key.split(".")) for key in only] or [
+            k for k in self._fields if k != ("step",)
+        ]
+        for line, key in enumerate(keys):
+            name = Label(key[-1].replace("_", " "), "muted", 12)
+            editor = self.editors[".".join(key)] = self._editor(self._fields[key])
+            editor.setAccessibleName(name.text())
+            for place, widget in enumerate((name, editor)):
+                widget.setToolTip(as_tooltip(self._fields[key].description or ""))
+                grid.addWidget(widget, line, place)
+        self.setLayout(column(grid, self.problem, gap=4))
+        self.show_typed(shown.as_typed() if shown else _defaults(model))
+
+    def show_typed(self, typed: dict[str, Any]) -> None:
+        self._typed = typed
+        for key, editor in self.editors.items():
+            value: Any = typed
+            for name in key.split("."):
+                value = value.get(name)
+            if isinstance(editor, QCheckBox):
+                editor.setChecked(bool(value))
+            elif isinstance(editor, Choice):
+                editor.show_value(value)
+            else:
+                items = value if isinstance(value, list) else [] if value is None else [value]
+                editor.setText(re.sub(r"(?<=\d) um\b", " µm", ", ".join(map(str, items))))
+                editor.setCursorPosition(0)
+        self.complain("")
+
+    def value(self) -> S | None:
+        """None if something is wrong, which is then shown at its field."""
+        typed = self._typed
+        for key, editor in self.editors.items():
+            path = tuple(key.split("."))
+            typed = _with(typed, path, _read(editor, self._fields[path]))
+        try:
+            settings = validate(self._model, typed)
+        except ConfigError as error:
+            places = [
+                ".".join(p for p in each.place if isinstance(p, str)) for each in error.problems
+            ]
+            self.complain(str(error), places)
+            return None
+        self.complain("")
+        return settings
+
+    def complain(self, text: str, keys: Sequence[str] = ()) -> None:
+        self.problem.say(text)
+        self.problem.setVisible(bool(text))
+        for key, editor in self.editors.items():
+            set_tone(editor, "red" if key in keys else "")
+
+    def _editor(self, field: FieldInfo) -> QWidget:
+        if field.annotation is bool:
+            box = QCheckBox()
+            box.setMinimumHeight(px(22))
+            box.clicked.connect(self.edited)
+            return box
+        if get_origin(field.annotation) is Literal:
+            values = get_args(field.annotation)
+            choice = Choice({value: str(value).replace("_", " ") for value in values})
+            choice.setMinimumWidth(px(60))
+            choice.activated.connect(self.edited)
+            return choice
+        line = QLineEdit()
+        line.setPlaceholderText("required" if field.is_required() else "not set")
+        line.editingFinished.connect(self.edited)
+        return line
+
+
+def _leaves(model: type[Settings], above: Key = ()) -> Iterator[tuple[Key, FieldInfo]]:
+    model.model_rebuild()
+    for name, field in model.model_fields.items():
+        key, kind = (*above, yaml_key(name)), field.annotation
+        if isinstance(kind, type) and issubclass(kind, Settings):
+            yield from _leaves(kind, key)
+        else:
+            yield key, field
+
+
+def _defaults(model: type[Settings]) -> dict[str, Any]:
+    return model.model_construct().model_dump(mode="json", by_alias=True, warnings=False)
+
+
+def _holds_a_list(annotation: Any) -> bool:
+    return get_origin(annotation) is tuple or any(map(_holds_a_list, get_args(annotation)))
+
+
+def _read(editor: Any, field: FieldInfo) -> Any:
+    """As it would stand in a file. None leaves the key out."""
+    if isinstance(editor, QCheckBox):
+        return editor.isChecked()
+    if isinstance(editor, Choice):
+        return editor.currentData()
+    text = editor.text().strip()
+    if text and _holds_a_list(field.annotation):
+        return [item.strip() for item in _BETWEEN_ITEMS.split(text) if item.strip()]
+    return text or None
+
+
+def _with(typed: dict[str, Any], key: Key, value: Any) -> dict[str, Any]:
+    inner = _with(typed.get(key[0], {}), key[1:], value) if key[1:] else value
+    return {name: each for name, each in (typed | {key[0]: inner}).items() if each is not None}

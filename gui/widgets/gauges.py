@@ -1,0 +1,116 @@
+"""The Align view's large displays: a mode ratio on a log scale, and the quadrant's spot."""
+
+import math
+from collections import deque
+
+from PyQt6.QtCore import QPointF, QRectF, Qt
+from PyQt6.QtGui import QPen, QPolygonF
+
+from .. import theme, wording
+from ..theme import px
+from .canvas import CENTRE, LEFT, RIGHT, WRAPPED_CENTRE, Brush, Canvas, Numbers, part
+
+_DECADES = 6
+_TRAIL = 30
+_SPOT_RANGES = (0.01, 0.03, 0.1, 0.3, 1.0)
+
+
+class RatioGauge(Canvas):
+    def __init__(self, mode: str) -> None:
+        super().__init__()
+        self.mode = mode
+        self.ratio: float | None = None
+        self.best: float | None = None
+        self.setMinimumSize(px(170), px(84))
+
+    def show_ratio(self, ratio: float | None, best: float | None) -> None:
+        if (ratio, best) != (self.ratio, self.best):
+            self.ratio, self.best = ratio, best
+            self.update()
+
+    def numbers(self) -> Numbers:
+        for series, value in (("now", self.ratio), ("best", self.best)):
+            if value is not None:
+                yield {"series": series, "y_label": f"{self.mode} / HG00", "y": value}
+
+    def paint(self, brush: Brush, area: QRectF) -> None:
+        role = theme.CHANNEL_ROLES[self.mode]
+        figure = area.adjusted(0, 0, 0, -px(40))
+        size = brush.size_that_fits(figure, "8.88×10⁻⁸", figure.height() / px(1), bold=True)
+        if self.ratio is None:
+            brush.text(figure, "–", size, "faint", bold=True)
+        else:
+            brush.text(figure, wording.scientific(self.ratio), size, role, bold=True)
+
+        bar = QRectF(0, area.bottom() - px(30), area.width(), px(13))
+        brush.pill(bar, theme.colour("raised"))
+        if self.ratio is not None:
+            brush.pill(part(bar, 0, 0, _share(self.ratio), 1), theme.colour(role))
+        for decade in range(_DECADES + 1):
+            x = bar.width() * decade / _DECADES
+            if 0 < decade < _DECADES:
+                brush.fillRect(
+                    QRectF(round(x), bar.top(), px(1), bar.height()), theme.colour("card")
+                )
+            if decade % 2 == 0:
+                align = {0: LEFT, _DECADES: RIGHT}.get(decade, CENTRE)
+                box = QRectF(x, bar.bottom() + px(2), 0, px(15))
+                brush.text(box, wording.decade(decade - _DECADES), 11, "muted", align=align)
+        if self.best is not None:
+            tip, arm = QPointF(bar.width() * _share(self.best), bar.top() + px(1)), px(5)
+            brush.setPen(Qt.PenStyle.NoPen)
+            brush.setBrush(theme.colour("text"))
+            corners = [tip, tip + QPointF(-arm, -1.7 * arm), tip + QPointF(arm, -1.7 * arm)]
+            brush.drawPolygon(QPolygonF(corners))
+
+
+def _share(ratio: float) -> float:
+    return min(max(1 + math.log10(ratio) / _DECADES, 0.02), 1.0)
+
+
+class Spot(Canvas):
+    """Zooms in as the spot nears the middle."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._trail: deque[tuple[float, float]] = deque(maxlen=_TRAIL)
+        self._hint = ""
+        self.setMinimumSize(px(120), px(110))
+
+    def show_spot(self, spot: tuple[float, float] | None, hint: str) -> None:
+        if spot is None:
+            self._trail.clear()
+        else:
+            self._trail.append(spot)
+        self._hint = hint
+        self.update()
+
+    def numbers(self) -> Numbers:
+        for x, y in self._trail:
+            yield {"series": "spot", "x_label": "x / sum", "x": x, "y_label": "y / sum", "y": y}
+
+    def paint(self, brush: Brush, area: QRectF) -> None:
+        field = area.adjusted(0, 0, 0, -px(32))
+        centre, radius = field.center(), min(field.width(), field.height()) / 2 - px(2)
+        brush.setPen(QPen(theme.colour("line"), px(1)))
+        brush.setBrush(theme.colour("field"))
+        for share in (1.0, 0.5):
+            brush.drawEllipse(centre, share * radius, share * radius)
+        for arm in (QPointF(radius, 0), QPointF(0, radius)):
+            brush.drawLine(centre - arm, centre + arm)
+        words = QRectF(0, field.bottom() + px(2), area.width(), px(30))
+        if not self._trail:
+            brush.text(words, self._hint, 11, "muted", align=WRAPPED_CENTRE)
+            return
+        farthest = max(math.hypot(*spot) for spot in self._trail)
+        reach = next((r for r in _SPOT_RANGES if farthest < 0.9 * r), max(farthest, 1.0))
+        brush.setPen(Qt.PenStyle.NoPen)
+        for count, (x, y) in enumerate(self._trail, 1):
+            latest = count == len(self._trail)
+            brush.setBrush(theme.colour("blue", 1.0 if latest else 0.4 * count / len(self._trail)))
+            size = px(5 if latest else 2)
+            brush.drawEllipse(centre + QPointF(x, -y) * (radius / reach), size, size)
+        x, y = (wording.number(value, "+.4f") for value in self._trail[-1])
+        brush.text(part(words, 0, 0, 1, 0.5), f"x {x}   y {y}", 11, align=CENTRE)
+        rim = f"of the sum; rim at {reach:.2g}"
+        brush.text(part(words, 0, 0.5, 1, 1), rim, 11, "muted", align=CENTRE)

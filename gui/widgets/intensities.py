@@ -1,0 +1,74 @@
+"""Each channel's mean against what the best-fitting scene predicts."""
+
+from collections.abc import Mapping
+
+from PyQt6.QtCore import QPointF, QRectF, Qt
+
+from ...acquisition.events import Json
+from .. import theme, wording
+from ..theme import px
+from .canvas import CENTRE, RIGHT, WRAPPED_CENTRE, Brush, Canvas, Numbers, part
+
+_REACH_SIGMAS = 5.0
+_USUAL_SIGMAS = 2.0
+_SUSPECT_SIGMAS = 3.5
+
+
+class Intensities(Canvas):
+    def __init__(self) -> None:
+        super().__init__()
+        self._rows: dict[str, Json] = {}
+        self._units: Mapping[str, str] = {}
+        self.setMinimumSize(px(300), px(110))
+
+    def show_result(self, result: Json | None, units: Mapping[str, str]) -> None:
+        rows = result["intensities"] if result else {}
+        self._rows = {name: row for name, row in rows.items() if None not in row.values()}
+        self._units = units
+        self.update()
+
+    def numbers(self) -> Numbers:
+        for name, values in self._rows.items():
+            for key, value in values.items():
+                yield {"series": key, "y_label": f"{name} ({self._units[name]})", "y": value}
+
+    def paint(self, brush: Brush, area: QRectF) -> None:
+        if not self._rows:
+            hint = "Shows which channel disagrees, should no scene fit"
+            brush.text(area, hint, 12, "muted", align=WRAPPED_CENTRE)
+            return
+        body = area.adjusted(0, px(16), 0, -px(16))
+        edges = [min(px(edge), share * area.width()) for edge, share in ((170, 0.4), (270, 0.63))]
+        strip = body.adjusted(edges[1] + px(18), 0, -px(8), 0)
+        usual = _USUAL_SIGMAS / _REACH_SIGMAS / 2
+        brush.pill(part(strip, 0.5 - usual, 0, 0.5 + usual, 1), theme.colour("raised", 0.7))
+        middle = QRectF(round(strip.center().x()), strip.top(), 1, strip.height())
+        brush.fillRect(middle, theme.colour("faint"))
+        for edge, title in zip(edges, ("measured", "predicted"), strict=True):
+            brush.text(QRectF(edge, 0, 0, px(14)), title, 11, "muted", align=RIGHT)
+        brush.text(QRectF(middle.x(), 0, 0, px(14)), "difference (σ)", 11, "muted", align=CENTRE)
+
+        def x_of(sigmas: float) -> float:
+            return middle.x() + max(-1, min(sigmas / _REACH_SIGMAS, 1)) * strip.width() / 2
+
+        for tick in (-4, -2, 0, 2, 4):
+            box = QRectF(x_of(tick), body.bottom() + px(2), 0, px(14))
+            brush.text(box, wording.number(tick, "d"), 11, "muted", align=CENTRE)
+        lane = body.height() / len(self._rows)
+        size = min(12, max(9, lane / px(1) - 2))
+        for index, (name, values) in enumerate(self._rows.items()):
+            line = QRectF(0, body.top() + index * lane, 0, lane)
+            sigmas = (values["measured"] - values["predicted"]) / (values["error"] or 1e-300)
+            suspect = abs(sigmas) > _SUSPECT_SIGMAS
+            brush.text(line, name, size, "red" if suspect else "text", bold=suspect)
+            for edge, key, role in zip(
+                edges, ("measured", "predicted"), ("text", "muted"), strict=True
+            ):
+                text = wording.quantity(values[key], self._units[name], 4)
+                brush.text(line.translated(edge, 0), text, size, role, align=RIGHT)
+            colour, y = theme.colour("red" if suspect else "blue"), line.center().y()
+            stem = QRectF(middle.x(), y - px(1), x_of(sigmas) - middle.x(), px(2))
+            brush.fillRect(stem.normalized(), colour)
+            brush.setPen(Qt.PenStyle.NoPen)
+            brush.setBrush(colour)
+            brush.drawEllipse(QPointF(x_of(sigmas), y), px(4), px(4))

@@ -1,0 +1,244 @@
+"""Labels, buttons, cards and layouts in the dashboard's style."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from PyQt6.QtCore import QPointF, QSize, Qt, pyqtSignal
+from PyQt6.QtGui import QPainter, QPaintEvent, QPen
+from PyQt6.QtWidgets import (
+    QBoxLayout,
+    QButtonGroup,
+    QComboBox,
+    QFileDialog,
+    QFrame,
+    QLabel,
+    QLayout,
+    QPushButton,
+    QScrollArea,
+    QSizePolicy,
+    QWidget,
+)
+
+from .. import theme
+from ..theme import px
+
+Item = QWidget | QLayout | tuple[QWidget | QLayout, int] | None
+"""Something to lay out, with its share of spare room if it is a pair; None is a spring."""
+
+
+def row(*items: Item, gap: int = 6, margin: int = 0) -> QBoxLayout:
+    return _box(QBoxLayout.Direction.LeftToRight, items, gap, margin)
+
+
+def column(*items: Item, gap: int = 8, margin: int = 0) -> QBoxLayout:
+    return _box(QBoxLayout.Direction.TopToBottom, items, gap, margin)
+
+
+def _box(
+    direction: QBoxLayout.Direction, items: Sequence[Item], gap: int, margin: int
+) -> QBoxLayout:
+    box = QBoxLayout(direction)
+    box.setSpacing(px(gap))
+    box.setContentsMargins(*[px(margin)] * 4)
+    for item in items:
+        item, share = item if isinstance(item, tuple) else (item, 0)
+        if item is None:
+            box.addStretch(1)
+        elif isinstance(item, QLayout):
+            box.addLayout(item, share)
+        else:
+            box.addWidget(item, share)
+    return box
+
+
+def panel(layout: QLayout, name: str = "plain") -> QFrame:
+    frame = QFrame()
+    frame.setObjectName(name)
+    frame.setLayout(layout)
+    return frame
+
+
+def scrolling(layout: QLayout) -> QScrollArea:
+    layout.setContentsMargins(0, 0, px(2), 0)
+    area = QScrollArea()
+    area.setWidgetResizable(True)
+    area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    area.setWidget(panel(layout))
+    return area
+
+
+def set_tone(widget: QWidget, tone: str) -> None:
+    if widget.property("tone") != tone:
+        widget.setProperty("tone", tone)
+        if style := widget.style():
+            style.unpolish(widget)
+            style.polish(widget)
+
+
+def as_tooltip(text: str) -> str:
+    """Qt guesses whether a tooltip is markup, so make it markup that shows the text as it is."""
+    return text and Qt.convertFromPlainText(text, Qt.WhiteSpaceMode.WhiteSpaceNormal)
+
+
+class Label(QLabel):
+    """Always plain text, whatever a user or a device has put in it."""
+
+    def __init__(
+        self,
+        text: str = "",
+        tone: str = "",
+        size: float = 13,
+        bold: bool = False,
+        wrap: bool = False,
+    ) -> None:
+        super().__init__()
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setFont(theme.font(size, bold))
+        self.setWordWrap(wrap)
+        if wrap:
+            self.setMinimumWidth(px(60))
+            self.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.say(text, tone)
+
+    def say(self, text: str, tone: str | None = None) -> None:
+        self.setText(text)
+        if tone is not None:
+            set_tone(self, tone)
+
+
+class Line(Label):
+    """One line that is cut short rather than push its neighbours aside."""
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(0, super().minimumSizeHint().height())
+
+    def paintEvent(self, a0: QPaintEvent | None) -> None:
+        shown = self.fontMetrics().elidedText(
+            self.text(), Qt.TextElideMode.ElideRight, self.width()
+        )
+        QPainter(self).drawText(self.rect(), self.alignment(), shown)
+
+
+def badge(text: str, tone: str) -> Label:
+    label = Label(text, tone, 11, bold=True)
+    label.setObjectName("badge")
+    label.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
+    return label
+
+
+def button(text: str, action: Callable[[], object], tip: str = "", kind: str = "") -> QPushButton:
+    made = QPushButton(text)
+    made.setObjectName(kind)
+    made.setToolTip(as_tooltip(tip))
+    # A click leaves no focus behind, so that a stray space bar cannot repeat a move.
+    made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    made.clicked.connect(lambda: action())
+    return made
+
+
+class Segments(QFrame):
+    """A row of choices, of which at most one is lit. `chosen` is emitted only by the user."""
+
+    chosen = pyqtSignal(object)
+
+    def __init__(self, choices: Mapping[Hashable, str], tip: str = "") -> None:
+        super().__init__()
+        self.setObjectName("segments")
+        self.setToolTip(as_tooltip(tip))
+        self.setSizePolicy(QSizePolicy.Policy.Maximum, QSizePolicy.Policy.Fixed)
+        self.buttons = {
+            value: button(text, lambda value=value: self.chosen.emit(value))
+            for value, text in choices.items()
+        }
+        self._group = QButtonGroup(self)
+        for each in self.buttons.values():
+            each.setCheckable(True)
+            self._group.addButton(each)
+        self.setLayout(row(*self.buttons.values(), gap=1, margin=2))
+        self.show_value(next(iter(choices)))
+
+    @property
+    def value(self) -> Any:
+        return next((value for value, each in self.buttons.items() if each.isChecked()), None)
+
+    def fill_width(self) -> None:
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
+
+    def show_value(self, shown: Hashable) -> None:
+        if shown != self.value:
+            self._group.setExclusive(False)
+            for value, each in self.buttons.items():
+                each.setChecked(value == shown)
+            self._group.setExclusive(True)
+
+
+class Choice(QComboBox):
+    def __init__(self, choices: Mapping[Any, str] | None = None) -> None:
+        super().__init__()
+        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
+        self.setMaxVisibleItems(16)
+        self.offer(choices or {})
+
+    def offer(self, choices: Mapping[Any, str]) -> None:
+        """Keeps the current choice, if it is still on offer."""
+        current = self.currentData()
+        self.clear()
+        for value, text in choices.items():
+            self.addItem(text, value)
+        self.show_value(current)
+
+    def show_value(self, value: object) -> None:
+        self.setCurrentIndex(max(0, self.findData(value)))
+
+    def wheelEvent(self, e: Any) -> None:
+        e.ignore()  # scrolling a form must not change it
+
+    def paintEvent(self, e: QPaintEvent | None) -> None:
+        super().paintEvent(e)
+        painter, arm = QPainter(self), px(3.5)
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setPen(QPen(theme.colour("muted"), px(1) * 1.4))
+        tip = QPointF(self.width() - px(12), (self.height() + arm) / 2)
+        painter.drawPolyline(tip + QPointF(-arm, -arm), tip, tip + QPointF(arm, -arm))
+
+
+class Card(QFrame):
+    """A titled panel. `beside` goes at the right end of the title's line."""
+
+    def __init__(self, title: str, *content: Item, beside: Sequence[Item] = (), gap: int = 6):
+        super().__init__()
+        self.setObjectName("card")
+        self.title = Line(title, bold=True)
+        self.body = column(row(self.title, None, *beside), *content, gap=gap)
+        self.body.setContentsMargins(px(12), px(8), px(12), px(10))
+        self.setLayout(self.body)
+
+
+def choose_path(
+    parent: QWidget,
+    caption: str,
+    then: Callable[[Path], object],
+    filters: str = "",
+    start: Path = Path(),
+    save: bool = False,
+) -> QFileDialog:
+    """A file, or a folder if there are no filters. Never modal: the stop button must stay live."""
+    dialog = QFileDialog(parent.window(), caption, str(start.resolve()), filters)
+    dialog.setOption(QFileDialog.Option.DontUseNativeDialog)
+    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    if save:
+        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+        dialog.setOption(QFileDialog.Option.DontConfirmOverwrite)
+
+        def follow(chosen: str) -> None:
+            dialog.setDefaultSuffix(chosen.partition("*.")[2].split()[0].rstrip(")"))
+
+        dialog.filterSelected.connect(follow)
+        follow(filters)
+    else:
+        modes = QFileDialog.FileMode
+        dialog.setFileMode(modes.ExistingFile if filters else modes.Directory)
+    dialog.fileSelected.connect(lambda name: then(Path(name)))
+    dialog.show()
+    return dialog

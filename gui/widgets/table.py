@@ -1,0 +1,61 @@
+"""A read-only table of plain text."""
+
+from collections.abc import Sequence
+
+from PyQt6.QtCore import QSize
+from PyQt6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
+
+from .. import theme
+from .canvas import Numbers
+from .parts import as_tooltip
+
+Cell = str | tuple[str, str]
+"""Text, or text and the role of its colour."""
+
+
+class Table(QTreeWidget):
+    def __init__(self, *headings: str, stretch: int = -1, selectable: bool = False) -> None:
+        super().__init__()
+        self.setHeaderLabels(headings)
+        self.setRootIsDecorated(False)
+        self.setUniformRowHeights(True)
+        self.setFont(theme.font(12))
+        if not selectable:
+            self.setSelectionMode(QTreeWidget.SelectionMode.NoSelection)
+        header = self.header()
+        assert header is not None
+        header.setStretchLastSection(False)
+        header.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+        header.setSectionResizeMode(stretch % len(headings), QHeaderView.ResizeMode.Stretch)
+        self.rows: Sequence[Sequence[Cell]] = ()
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(theme.px(120), theme.px(48))
+
+    @property
+    def selected(self) -> int | None:
+        chosen = self.selectedItems()
+        return self.indexOfTopLevelItem(chosen[0]) if chosen else None
+
+    def select(self, index: int) -> None:
+        self.setCurrentItem(self.topLevelItem(index))
+
+    def numbers(self) -> Numbers:
+        for cells in self.rows:
+            name, *rest = ((cell if isinstance(cell, str) else cell[0]).strip() for cell in cells)
+            yield {"series": name, "value": "; ".join(rest)}
+
+    def restyle(self) -> None:
+        self.show_rows(self.rows)
+
+    def show_rows(self, rows: Sequence[Sequence[Cell]]) -> None:
+        self.rows = rows
+        while self.topLevelItemCount() > len(rows):
+            self.takeTopLevelItem(len(rows))
+        for index, cells in enumerate(rows):
+            item = self.topLevelItem(index) or QTreeWidgetItem(self)
+            for place, cell in enumerate(cells):
+                text, role = cell if isinstance(cell, tuple) else (cell, "text")
+                item.setText(place, text)
+                item.setToolTip(place, as_tooltip(text))
+                item.setForeground(place, theme.colour(role))

@@ -1,0 +1,164 @@
+"""The verdict in large letters, and the relative belief behind it."""
+
+from PyQt6.QtCore import QPointF, QRectF, Qt
+from PyQt6.QtGui import QPen
+
+from ...acquisition.events import Json
+from .. import theme, wording
+from ..theme import px
+from .canvas import CENTRE, RIGHT, WRAPPED, WRAPPED_CENTRE, Brush, Canvas, Numbers, part
+from .parts import as_tooltip
+
+_HYPOTHESES = {
+    "source_1": ("Source 1", theme.SOURCE_ROLES[1]),
+    "source_2": ("Source 2", theme.SOURCE_ROLES[2]),
+    "both": ("Both", theme.VERDICT_ROLES["two"]),
+}
+_LARGEST_BELIEF = 4
+_FIGURE_WIDTH = 156
+
+
+class Verdict(Canvas):
+    """A verdict that is no longer current loses its colour."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.result: Json | None = None
+        self.current = False
+        self.headline = self.status = self.reason = ""
+        self.setMinimumHeight(px(104))
+
+    def show_result(self, result: Json | None, current: bool, status: str, hint: str) -> None:
+        self.result, self.current, self.status = result, current, status
+        self.headline = wording.HEADLINES[result["verdict"]] if result else "No verdict"
+        self.reason = " ".join([result["reason"], *result.get("notes", ())]) if result else hint
+        self.setAccessibleName(f"{self.headline}. {self.reason}")
+        self.setToolTip(as_tooltip(self.reason))
+        self.update()
+
+    def numbers(self) -> Numbers:
+        if self.result:
+            yield {"series": "verdict", "value": self.result["verdict"]}
+            yield {"series": "reason", "value": self.reason}
+            yield {"series": "status", "value": self.status}
+            for label, figure, detail in _figures(self.result):
+                yield {"series": label, "value": f"{figure} ({detail})"}
+
+    def paint(self, brush: Brush, area: QRectF) -> None:
+        verdict = self.result["verdict"] if self.result else None
+        role = theme.VERDICT_ROLES[verdict] if verdict and self.current else "muted"
+        grown = min(area.height() / px(104), area.width() / px(860), 1.7)
+        grown = max(grown, 1.0)
+        side = px(92) * grown
+        sign = QRectF(0, area.center().y() - side / 2, side, side)
+        brush.pill(sign, theme.colour(role, 0.14), 14)
+        _draw_sign(brush, sign, verdict, role)
+
+        figures = _figures(self.result) if self.result else []
+        width = px(_FIGURE_WIDTH) * grown
+        for place, (label, figure, detail) in enumerate(reversed(figures), 1):
+            box = QRectF(area.right() - place * width, sign.top(), width, side)
+            brush.fillRect(QRectF(round(box.left()), box.top(), 1, side), theme.colour("line"))
+            box.adjust(px(14), 0, -px(4), 0)
+            size = brush.size_that_fits(part(box, 0, 0, 1, 0.6), figure, 27 * grown, bold=True)
+            strong = "text" if self.current else "muted"
+            brush.text(part(box, 0, 0.04, 1, 0.28), label, 12 * grown, "muted")
+            brush.text(part(box, 0, 0.28, 1, 0.72), figure, size, strong, bold=True)
+            brush.text(part(box, 0, 0.72, 1, 0.96), detail, 11 * grown, "muted")
+
+        left = side + px(16)
+        words = QRectF(
+            left, 0, area.right() - len(figures) * width - px(12) - left, px(104) * grown
+        )
+        words.moveTop((area.height() - words.height()) / 2)
+        brush.text(part(words, 0, 0, 1, 0.17), self.status, 11 * grown, role, bold=True)
+        brush.text(part(words, 0, 0.15, 1, 0.62), self.headline, 42 * grown, role, bold=True)
+        box = part(words, 0, 0.65, 1, 1)
+        size = brush.size_that_fits(box, self.reason, 14 * grown, align=WRAPPED)
+        brush.text(box, self.reason, size, "text" if self.current else "muted", align=WRAPPED)
+
+
+def _draw_sign(brush: Brush, box: QRectF, verdict: str | None, role: str) -> None:
+    """A shape as well as a colour."""
+    if verdict not in ("one", "two"):
+        mark = {"undecided": "?", "misfit": "!", None: "–"}[verdict]
+        brush.text(box, mark, 0.58 * box.height() / px(1), role, bold=True, align=CENTRE)
+        return
+    for shift in (0.0,) if verdict == "one" else (-0.19, 0.19):
+        centre = box.center() + QPointF(shift * box.width(), 0)
+        for share, alpha in ((0.2, 0.25), (0.125, 1.0)):
+            brush.setBrush(theme.colour(role, alpha))
+            brush.drawEllipse(centre, share * box.width(), share * box.width())
+
+
+def _figures(result: Json) -> list[tuple[str, str, str]]:
+    if (factor := result["log_bayes_factor"]) is None:
+        return []
+    strength = max(result["hypotheses"].values(), key=lambda h: h["relative_belief"])["strength"]
+    shown = wording.number(factor, "+.1f" if abs(factor) < 1000 else "+,.0f")
+    figures = [("Log Bayes factor", shown, f"two : one, strength {strength:.2f}")]
+    if result["verdict"] == "two":
+        found = result["separation_um"]
+        interval = f"95 %: {found['low']:.2f} to {found['high']:.2f}"
+        figures.insert(0, ("Separation", f"{found['estimate']:.2f} µm", interval))
+    elif result["verdict"] == "one" and result["position_um"] is not None:
+        who = f"source {result['source']}" if result["source"] else "either source"
+        figures.insert(0, ("Position", f"{wording.number(result['position_um'], '.2f')} µm", who))
+    return figures
+
+
+class Beliefs(Canvas):
+    """Each hypothesis's relative belief against the line RB = 1, with its posterior."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.hypotheses: Json = {}
+        self._current = False
+        self.setMinimumSize(px(230), px(110))
+
+    def show_result(self, result: Json | None, current: bool) -> None:
+        known = result is not None and result["log_bayes_factor"] is not None
+        self.hypotheses, self._current = result["hypotheses"] if result and known else {}, current
+        self.update()
+
+    def numbers(self) -> Numbers:
+        for name, hypothesis in self.hypotheses.items():
+            for key, value in hypothesis.items():
+                yield {"series": name, "y_label": key, "y": value}
+
+    def paint(self, brush: Brush, area: QRectF) -> None:
+        if not self.hypotheses:
+            hint = "A bar past the line RB = 1 is evidence for its hypothesis"
+            brush.text(area, hint, 12, "muted", align=WRAPPED_CENTRE)
+            return
+        plot = area.adjusted(px(64), px(18), -px(72), -px(32))
+        posteriors = QRectF(plot.right(), 0, px(72), plot.top())
+        brush.text(posteriors, "posterior", 11, "muted", align=RIGHT)
+        lane = plot.height() / len(_HYPOTHESES)
+        for index, (name, (label, role)) in enumerate(_HYPOTHESES.items()):
+            hypothesis, line = self.hypotheses[name], QRectF(0, plot.top() + index * lane, 0, lane)
+            belief, thickness = hypothesis["relative_belief"], min(0.62 * lane, px(44))
+            track = QRectF(plot.left(), line.center().y() - thickness / 2, plot.width(), thickness)
+            bar = part(track, 0, 0, min(belief / _LARGEST_BELIEF, 1), 1)
+            brush.pill(track, theme.colour("raised", 0.6))
+            brush.pill(bar, theme.colour(role if self._current else "faint"))
+            brush.text(line, label, 13, "text" if belief > 1 else "muted", bold=belief > 1)
+            if belief > 0.7:
+                inside = bar.adjusted(0, 0, -px(6), 0)
+                brush.text(inside, f"{belief:.2f}", 12, "on_colour", bold=True, align=RIGHT)
+            else:
+                brush.text(bar.translated(bar.width() + px(5), 0), f"{belief:.2f}", 12, "muted")
+            line.moveLeft(area.right())
+            tone = "text" if belief > 1 else "muted"
+            brush.text(line, f"{hypothesis['posterior']:.4f}", 15, tone, belief > 1, RIGHT)
+        for tick in range(_LARGEST_BELIEF + 1):
+            box = QRectF(
+                plot.left() + plot.width() * tick / _LARGEST_BELIEF, plot.bottom(), 0, px(18)
+            )
+            brush.text(box, str(tick), 11, "muted", align=CENTRE)
+        title = QRectF(plot.center().x(), plot.bottom() + px(16), 0, px(16))
+        brush.text(title, "relative belief (posterior / prior)", 11, "muted", align=CENTRE)
+        x = round(plot.left() + plot.width() / _LARGEST_BELIEF) + 0.5
+        brush.text(QRectF(x, 0, 0, plot.top()), "RB = 1", 11, align=CENTRE)
+        brush.setPen(QPen(theme.colour("text"), px(1), Qt.PenStyle.DashLine))
+        brush.drawLine(QPointF(x, plot.top()), QPointF(x, plot.bottom()))

@@ -1,0 +1,214 @@
+"""The dashboard's one window."""
+
+import datetime
+import importlib
+from pathlib import Path
+from typing import Any
+
+from PyQt6.QtCore import QSettings, QSize, Qt, QTimer
+from PyQt6.QtGui import QCloseEvent, QKeySequence, QShortcut
+from PyQt6.QtWidgets import QMainWindow, QSplitter, QStackedWidget, QToolButton
+
+from ..acquisition.events import JUDGED_MARKS
+from ..acquisition.stream import as_failure
+from . import theme
+from .bars import Banner, Header, LogPanel, Transport
+from .desk import Desk
+from .icons import icon
+from .theme import px
+from .views.base import View
+from .widgets.parts import choose_path, column, panel, row
+
+VIEWS = ("Rig", "Align", "Calibrate", "Discriminate", "Plan", "Runs")
+_FRAME_MS = 30
+_SETTINGS_GROUP = "layout-version-1"
+_VIEW_OF_MARK = {"scan_point": "Calibrate"} | dict.fromkeys(JUDGED_MARKS, "Discriminate")
+
+
+class Window(QMainWindow):
+    """Views are built when they are first shown, and only the one in front is kept up to date."""
+
+    def __init__(self, desk: Desk, settings: QSettings) -> None:
+        super().__init__()
+        self.desk, self._settings = desk, settings
+        self.following = False
+        """Turn to the view that suits what a run is doing, until the operator picks one."""
+        self._views: dict[str, View] = {}
+        self._request: str | None = None
+        self._player: object = None
+        self._leaving = False
+        self._last_failure = ""
+        settings.beginGroup(_SETTINGS_GROUP)
+        screen = self.screen()
+        room = screen.availableGeometry().size() if screen else QSize(1366, 768)
+        theme.fit_to_screen(screen.size().height() if screen else room.height())
+        theme.apply(self, settings.value("dark", True, bool))
+        self.setWindowTitle("spadelab")
+        self.setWindowIcon(icon("Discriminate"))
+        self._lay_out()
+        self.resize(room.boundedTo(QSize(px(1600), px(940))))
+        if geometry := settings.value("geometry"):
+            self.restoreGeometry(geometry)
+
+        # Esc also closes menus and dialogs, so there it is left alone; F12 works in those too.
+        QShortcut(QKeySequence("Esc"), self, desk.stop)
+        QShortcut(
+            QKeySequence("F12"), self, desk.stop, context=Qt.ShortcutContext.ApplicationShortcut
+        )
+        desk.said.connect(self._hear)
+        desk.asked.connect(self.question.ask)
+        desk.woken.connect(self.frame, Qt.ConnectionType.QueuedConnection)  # pyright: ignore
+        self.timer = QTimer(self, timerType=Qt.TimerType.PreciseTimer, timeout=self.frame)  # pyright: ignore
+        self.timer.start(_FRAME_MS)
+        self.show_view("Rig")
+
+    def _lay_out(self) -> None:
+        desk = self.desk
+        self.header, self.transport, self.log = Header(desk), Transport(desk), LogPanel(desk)
+        self.prompt, self.question, self.error = Banner("blue"), Banner("orange"), Banner("red")
+        self.rail = {name: self._rail_button(name) for name in (*VIEWS, "Export", "Log", "Theme")}
+        for number, name in enumerate(VIEWS, 1):
+            self.rail[name].setCheckable(True)
+            self.rail[name].setShortcut(f"Ctrl+{number}")
+            self.rail[name].setToolTip(f"Ctrl+{number}")
+            self.rail[name].clicked.connect(lambda _, name=name: self._turn_to(name))
+        self.rail["Export"].setToolTip("This view as PNG or SVG, with its numbers as CSV")
+        self.rail["Export"].clicked.connect(self._export)
+        self.rail["Log"].clicked.connect(lambda: self.log.setVisible(self.log.isHidden()))
+        self.rail["Theme"].clicked.connect(lambda: self.set_dark(not theme.look.dark))
+        buttons = list(self.rail.values())
+        rail = column(*buttons[: len(VIEWS)], None, *buttons[len(VIEWS) :], gap=2, margin=5)
+
+        self._stack = QStackedWidget()
+        pages = QSplitter(Qt.Orientation.Vertical, objectName="pages")  # pyright: ignore
+        pages.setChildrenCollapsible(False)
+        pages.setHandleWidth(1)
+        pages.addWidget(self._stack)
+        pages.addWidget(self.log)
+        pages.setStretchFactor(0, 1)
+        pages.setSizes([px(2000), px(58)])
+        self._restore(pages)
+        self.log.setHidden(self._settings.value("log hidden", False, bool))
+        body = row(panel(rail, "rail"), (pages, 1), gap=0)
+        strips = self.header, self.transport, self.prompt, self.question, self.error
+        self.setCentralWidget(panel(column(*strips, (body, 1), gap=0), "view"))
+
+    def _rail_button(self, name: str) -> QToolButton:
+        made = QToolButton()
+        made.setText(name)
+        made.setIcon(icon(name))
+        made.setIconSize(QSize(px(22), px(22)))
+        made.setFixedWidth(px(76))
+        made.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextUnderIcon)
+        return made
+
+    def show_view(self, name: str) -> Any:
+        if name not in self._views:
+            module = importlib.import_module(f".views.{name.lower()}", __package__)
+            view = self._views[name] = getattr(module, f"{name}View")(self.desk)
+            self._stack.addWidget(view)
+            for splitter in view.findChildren(QSplitter):
+                self._restore(splitter)
+        self.view_name = name
+        self._stack.setCurrentWidget(self._views[name])
+        for each in VIEWS:
+            self.rail[each].setChecked(each == name)
+        self.frame()
+        return self._views[name]
+
+    def set_dark(self, dark: bool) -> None:
+        theme.apply(self, dark)
+        for name, each in self.rail.items():
+            each.setIcon(icon(name))
+        for part in (*self._views.values(), self.log):
+            part.restyle()
+
+    def frame(self) -> None:
+        desk = self.desk
+        desk.tick()
+        if self._leaving and not desk.letting_go:
+            self.close()
+            return
+        if (request := desk.live.state.request) != self._request:
+            self._request = request
+            self.prompt.hide()
+            if request and desk.session:
+                self.prompt.ask(request, {"Done": desk.session.answer})
+        if desk.player is not self._player:
+            self._player, self.following = desk.player, desk.player is not None
+            if self.following:
+                self.show_view("Align")
+        wanted = _VIEW_OF_MARK.get(desk.state.activity, self.view_name)
+        if self.following and wanted != self.view_name:
+            self.show_view(wanted)
+        for part in (self._views[self.view_name], self.header, self.transport, self.log):
+            part.refresh()
+
+    def report(self, error: BaseException) -> None:
+        """For what no slot has caught. The rig runs on, and the stop button still works."""
+        if repr(error) != self._last_failure:
+            self._last_failure = repr(error)
+            self.desk.fail(as_failure(error, "the dashboard"))
+
+    def leave(self, reason: str = "the window was closed") -> None:
+        """Close without asking, once the rig is safe and the recording is closed."""
+        if not self._leaving:
+            self._leaving = True
+            self.desk.end_replay()
+            self.desk.disconnect_rig(reason)
+
+    def closeEvent(self, a0: QCloseEvent | None) -> None:
+        assert a0 is not None
+        desk = self.desk
+        if not self._leaving:
+            if desk.busy:
+                text = "The rig is at work. Closing stops it, and keeps what has been recorded."
+                answers = {"Stop and close": self.leave, "Keep running": None}
+            else:
+                text, answers = "", {"Close without saving": self.leave, "Stay": None}
+            if text := text + f" {desk.draft.name} has unsaved changes." * desk.draft.modified:
+                self.question.ask(text.strip(), answers)
+            else:
+                self.leave()
+        a0.setAccepted(self._leaving and not desk.letting_go)
+        if a0.isAccepted() and self.timer.isActive():
+            self.timer.stop()
+            self._remember()
+
+    def _turn_to(self, name: str) -> None:
+        self.following = False
+        self.show_view(name)
+
+    def _hear(self, level: str, text: str) -> None:
+        self.log.add(level, text)
+        if level == "error":
+            self.error.ask(text, {"Dismiss": None})
+
+    def _export(self) -> None:
+        from .export import PICTURE_FILES, capture
+
+        name, desk = self.view_name, self.desk
+
+        def export(path: Path) -> None:
+            run = desk.state.run
+            when = f"{datetime.datetime.now():%Y-%m-%d %H:%M:%S}"
+            caption = "  ·  ".join(filter(None, (name, when, run and Path(run.folder).name)))
+            write = capture(self._views[name], path, caption, desk.state.simulated)
+            desk.later(write, lambda paths: desk.say(f"saved {' and '.join(map(str, paths))}"))
+
+        start = Path(f"{name.lower()}-{datetime.datetime.now():%Y%m%d-%H%M%S}")
+        choose_path(self, "Export this view", export, PICTURE_FILES, start, save=True)
+
+    def _restore(self, splitter: QSplitter) -> None:
+        if state := self._settings.value(f"divider {splitter.objectName()} {theme.look.scale}"):
+            splitter.restoreState(state)
+
+    def _remember(self) -> None:
+        settings = self._settings
+        settings.setValue("geometry", self.saveGeometry())
+        settings.setValue("dark", theme.look.dark)
+        settings.setValue("log hidden", self.log.isHidden())
+        for splitter in self.findChildren(QSplitter):
+            key = f"divider {splitter.objectName()} {theme.look.scale}"
+            settings.setValue(key, splitter.saveState())
+        settings.sync()

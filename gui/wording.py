@@ -1,0 +1,102 @@
+"""Numbers and events as the operator reads them."""
+
+import datetime
+import math
+
+from ..acquisition import events
+
+HEADLINES = {
+    "one": "One source",
+    "two": "Two sources",
+    "undecided": "Undecided",
+    "misfit": "Misfit",
+}
+_PREFIXES = {-4: "p", -3: "n", -2: "µ", -1: "m", 0: "", 1: "k", 2: "M"}
+_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+def number(value: float, spec: str) -> str:
+    return format(value, spec).replace("-", "−")
+
+
+def scale_for(value: float, unit: str) -> tuple[float, str]:
+    """A factor, and the unit with the SI prefix that goes with it. Counts take none."""
+    thousands = math.floor(math.log10(abs(value)) / 3) if value and unit != "counts" else 0
+    thousands = min(max(thousands, min(_PREFIXES)), max(_PREFIXES))
+    return 1000.0**-thousands, _PREFIXES[thousands] + unit
+
+
+def quantity(value: float, unit: str, digits: int = 3) -> str:
+    if not math.isfinite(value):
+        return "–"
+    factor, prefixed = scale_for(value, unit)
+    whole_digits = math.floor(math.log10(abs(value * factor))) + 1 if value else 1
+    return f"{number(value * factor, f'.{min(max(digits - whole_digits, 0), 6)}f')} {prefixed}"
+
+
+def decade(exponent: int) -> str:
+    if 0 <= exponent <= 3:
+        return str(10**exponent)
+    return f"10{str(exponent).translate(_SUPERSCRIPTS)}"
+
+
+def scientific(value: float) -> str:
+    mantissa, exponent = f"{value:.2e}".split("e")
+    return f"{mantissa}×10{str(int(exponent)).translate(_SUPERSCRIPTS)}"
+
+
+def clock(duration_s: float) -> str:
+    minutes, seconds = divmod(round(max(0.0, duration_s)), 60)
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours}:{minutes:02}:{seconds:02}" if hours else f"{minutes}:{seconds:02}"
+
+
+def age(created: str | None, now: datetime.datetime | None = None) -> str:
+    if not created:
+        return "of unknown age"
+    then = datetime.datetime.fromisoformat(created).astimezone()
+    age_s = ((now or datetime.datetime.now()).astimezone() - then).total_seconds()
+    for unit, unit_s, fewest in (("days", 86_400, 2), ("h", 3600, 2), ("min", 60, 1)):
+        if age_s >= fewest * unit_s:
+            return f"{age_s // unit_s:.0f} {unit} old"
+    return "under 1 min old"
+
+
+def sentence(text: str) -> str:
+    """Capitalised, unless it begins with a channel's or a file's name."""
+    first = text.partition(" ")[0]
+    return text[:1].upper() + text[1:] if first.rstrip(":,;").isalpha() else text
+
+
+def unit_of(channel: str, signals: events.Connected) -> str:
+    if channel not in signals.slow_channels:
+        return signals.unit
+    return "W" if channel == "power" else "V"
+
+
+def log_line(event: events.Event, signals: events.Connected | None) -> tuple[str, str] | None:
+    """The level and text of an event that belongs in the log."""
+    match event:
+        case events.Notice():
+            return event.level, event.text
+        case events.Gap() if signals:
+            return "warning", f"{event.lost / signals.rate_hz:.2f} s were lost: {event.cause}"
+        case events.RunStarted():
+            return "info", f"recording in {event.folder}"
+        case events.RunEnded(status="complete"):
+            return "info", "the run is complete"
+        case events.RunEnded():
+            level = "error" if event.status == "failed" else "warning"
+            return (
+                level,
+                f"the run {'was ' * (event.status == 'aborted')}{event.status}: {event.reason}",
+            )
+        case events.Finding():
+            return "warning" if event.values.get("stale") else "info", event.summary
+        case events.SceneResult(carried=False):
+            return "info", f"{event.name}: {event.result['verdict']}; {event.result['reason']}"
+        case events.Update(changed=True):
+            return "warning", "the light changed unasked, so the scene's evidence starts again"
+        case events.Request(text=str(text)):
+            return "info", f"waiting for the operator: {text}"
+    return None
