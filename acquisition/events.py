@@ -54,7 +54,7 @@ class Gap(Event):
 
 @dataclass(kw_only=True)
 class Mark(Event):
-    """What the samples are from here to the next mark. It never says what a scene holds."""
+    """What the samples are from here to the next mark. The engine does not read `name`."""
 
     kind: MarkKind
     number: int = 0

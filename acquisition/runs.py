@@ -15,7 +15,7 @@ from .engine import calibration_of
 from .events import CalibrationChanged, EndStatus, Notice, Outcome, RunEnded, RunStarted, ScanPoint
 from .preflight import Outlook, examine
 from .provenance import versions
-from .recording import Recording
+from .recording import Recording, find_runs
 from .recording.folder import new_run_folder, require_room
 from .recording.recorder import Recorder
 from .rig import Rig
@@ -124,6 +124,11 @@ def _take_over(earlier: Recording, controls: Controls) -> dict[str, Outcome]:
     outcomes = list(earlier.events(Outcome))
     if outcomes and isinstance(first := outcomes[0], CalibrationChanged) and not first.key:
         controls.live.set_calibration(calibration_of(first))
+    # A resumed run that was itself cut short may not have carried everything over yet.
+    siblings = {path.name: path for path in find_runs(earlier.folder.resolve().parent)}
+    while older := siblings.pop(earlier.run.resumes or "", None):
+        earlier = Recording(older)
+        outcomes = [*earlier.events(Outcome), *outcomes]
     return {outcome.key: outcome for outcome in outcomes if outcome.key}
 
 
@@ -150,6 +155,6 @@ def _new_run(config: RunConfig, earlier: Recording | None, done: dict[str, Outco
         folder=str(new_run_folder(config.output, started)),
         config=config.as_typed(),
         versions=versions(),
-        resumes=earlier.folder.name if earlier else None,
+        resumes=earlier.folder.resolve().name if earlier else None,
         time_origin_s=origin_s,
     )

@@ -15,7 +15,7 @@ from ..config.run import OutputSettings, RunConfig
 from ..drivers.clock import Clock
 from ..drivers.protocols import DriverContext
 from ..simulators.bench import Bench
-from .events import Connected, Notice, Outcome
+from .events import Connected, Notice, Outcome, Progress
 from .live import LiveRig
 from .preflight import examine
 from .recording import Recording
@@ -57,6 +57,7 @@ class Session:
         self._unfinished: set[Future[Any]] = set()
         self._point: Point | None = None
         self._closed = False
+        self._halting: list[threading.Thread] = []
         self._idle = threading.Event()
         self._idle.set()
         self._aside = ThreadPoolExecutor(1, "settings")
@@ -142,7 +143,8 @@ class Session:
         """End the work in hand: stages stop and shutters close. Queued work then goes on."""
         with self._lock:
             self._orders.abort_reason = self._orders.abort_reason or reason
-            threading.Thread(target=self._halt, name="stop", daemon=True).start()
+            self._halting.append(threading.Thread(target=self._halt, name="stop", daemon=True))
+            self._halting[-1].start()
 
     def stop(self, reason: str = "stopped by the operator") -> None:
         """The stop button: `abort`, and drop all queued work."""
@@ -156,7 +158,6 @@ class Session:
         with self._lock:
             if not self._closed:
                 self._closed = True
-                self._orders.abort_reason = self._orders.abort_reason or reason
                 if self._unfinished:
                     self.stop(reason)
                 self._jobs.put(None)
@@ -201,12 +202,22 @@ class Session:
 
     def _work(self) -> None:
         while job := self._jobs.get():
-            with self._lock:
-                self._orders.abort_reason, self._orders.paused = None, False
-                self._idle.clear()
+            self._start_afresh()
             job()
             self._idle.set()
+        self._start_afresh()
         self._disconnect()
+
+    def _start_afresh(self) -> None:
+        """An earlier stop must be over, or it could close a shutter on the next job."""
+        while True:
+            with self._lock:
+                if not self._halting:
+                    self._orders.abort_reason, self._orders.paused = None, False
+                    self._idle.clear()
+                    return
+                halting = self._halting.pop()
+            halting.join()
 
     def _halt(self) -> None:
         """A move may begin just as the order comes, so the stop is repeated until work ends."""
@@ -227,7 +238,10 @@ class Session:
             if compile_kernels:  # before streaming starts, since compiling holds the interpreter
                 from ..analysis.discrimination import warm_up
 
+                label = "loading the evidence kernel, which compiles on first use"
+                self.stream.publish(Progress(label=label, done_s=0.0, total_s=None))
                 warm_up()
+            self._orders.raise_if_aborted()
             self._set_pace(None)
             signals = self.rig.connect()
             try:

@@ -1,6 +1,7 @@
 """The `spadelab` command: gathers the subcommands and turns failures into plain messages."""
 
 import importlib
+import io
 import pkgutil
 import sys
 
@@ -24,6 +25,8 @@ def build_app() -> typer.Typer:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a Windows code page may lack some symbol
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         build_app()()
     except (SpadelabError, OSError) as error:

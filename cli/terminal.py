@@ -80,6 +80,7 @@ class Terminal:
     def __exit__(self, *_: object) -> None:
         self._consumer.close()
         self._live.stop()
+        self._consumer.check()
 
     def __call__(self, event: Event) -> None:
         if not isinstance(event, Block | SlowReading):

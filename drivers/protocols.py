@@ -105,7 +105,7 @@ class Stage(Device, Protocol):
 
 @runtime_checkable
 class Digitizer(Device, Protocol):
-    """Samples all its channels on one hardware clock. One thread starts, reads and stops it."""
+    """Samples all its channels on one hardware clock. Calls to it never overlap."""
 
     @property
     def channels(self) -> tuple[str, ...]: ...

@@ -14,6 +14,15 @@ settings.load_profile("seeded")
 RIG_THREADS = ("sequencer", "engine", "recorder", "digitizer reader", "replay")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_sessionstart(session):
+    """Compile once, before the workers start, so that they all load from the cache."""
+    if not hasattr(session.config, "workerinput"):
+        from spadelab.analysis.discrimination import warm_up
+
+        warm_up()
+
+
 @pytest.fixture(autouse=True)
 def no_thread_outlives_its_test():
     before = set(threading.enumerate())

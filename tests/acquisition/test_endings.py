@@ -21,6 +21,7 @@ from spadelab.acquisition.events import (
     SceneResult,
 )
 from spadelab.acquisition.recording.recorder import Recorder
+from spadelab.acquisition.rig import Rig
 from spadelab.acquisition.stream import Consumer
 from spadelab.config import plan
 from spadelab.config.bench import Fault
@@ -132,6 +133,21 @@ def test_a_point_is_repeated_if_its_shutter_closed_by_itself(tmp_path):
     report, log, _ = finished(config_for(tmp_path, SHORT_SCAN), power_cut)
     assert report.status == "complete"
     assert all(point.mean["HG00"] > 3 for point in log.of(ScanPoint) if point.source)
+
+
+def test_a_slow_stop_cannot_close_a_shutter_on_the_next_run(tmp_path, monkeypatch):
+    halt = Rig.halt
+
+    def late(rig, close_shutters=True):
+        time.sleep(0.5 * (threading.current_thread().name == "stop"))
+        return halt(rig, close_shutters)
+
+    monkeypatch.setattr(Rig, "halt", late)
+    session, log = connected(config_for(tmp_path, LIGHT, WATCH | {"duration": "1 s"}), "realtime")
+    with session:
+        log.on(Mark, lambda mark: mark.kind == "watch", session.abort)
+        _, second = session.run(), session.run()
+        assert second.result(60).recording.samples(3000, 10_000)[:, 0].min() > 3
 
 
 def test_one_failing_clean_up_step_does_not_skip_the_rest(tmp_path, monkeypatch):
