@@ -102,12 +102,12 @@ class Session:
 
         return self._queue(rest)
 
-    def do(self, step: ManualStep) -> Future[Outcome | None]:
-        """One step by hand. During a run it is allowed only while paused or watching."""
+    def do(self, *steps: ManualStep) -> Future[Outcome | None]:
+        """Steps by hand, as one job. During a run they are allowed only while paused or watching."""
         with self._lock:
             if self._point is None:
-                return self._queue(partial(self._do, step))
-            future, job = self._job(partial(self._do, step))
+                return self._queue(partial(self._do, steps))
+            future, job = self._job(partial(self._do, steps))
             if self._orders.paused or (self._point.judged and not self._point.exposures):
                 self._orders.errands.append(job)
             else:
@@ -273,9 +273,9 @@ class Session:
             controls.run = None
             self._end_points()
 
-    def _do(self, step: ManualStep) -> Outcome | None:
+    def _do(self, steps: tuple[ManualStep, ...]) -> Outcome | None:
         controls, outer = self._controls, self._point
-        config = self.config.model_copy(update={"plan": plan.Plan(steps=(step,))})
+        config = self.config.model_copy(update={"plan": plan.Plan(steps=steps)})
         points = examine(config, self.rig, controls.attended).points
         controls.outcomes.pop("", None)
         try:

@@ -9,6 +9,8 @@ from pydantic import BaseModel, TypeAdapter, WithJsonSchema
 from spadelab.acquisition.registry import BUILT_IN, driver_class
 from spadelab.config import document, plan
 from spadelab.config.base import yaml_key
+from spadelab.config.bench import BeamSettings
+from spadelab.config.rig import DeviceSettings, SourceSettings
 from spadelab.config.run import RunConfig
 
 PAGE = Path(__file__).with_name("config.md")
@@ -17,15 +19,16 @@ INTRODUCTION = f"""\
 
 Generated from the settings models by `python docs/config_reference.py`.
 
-- A config is YAML 1.2, saved as UTF-8. `spadelab init` writes one, and `spadelab check` validates it.
-- Every quantity needs a unit: `nm`, `um` or `µm`, `mm`; `ms`, `s`, `min`, `h`; `Hz`, `kHz`; `mV`, `V`;
-  `mm/s`, `mm/s^2`; `MB`, `GB`.
+- A config is YAML 1.2, saved as UTF-8. `spadelab init` writes one; `spadelab check` validates it.
+- Every quantity needs a unit: `nm`, `um` or `µm`, `mm`; `ms`, `s`, `min`, `h`; `Hz`, `kHz`;
+  `mV`, `V`; `mm/s`, `mm/s^2`; `MB`, `GB`.
 - Keys and choices may be in any letter case. A decimal comma is read outside `[...]`; `1,500` is
   refused as ambiguous. Unknown and duplicate keys are refused.
 - Limits: {document.MAX_BYTES // 1000} kB, {document.MAX_DEPTH} levels of nesting, \
 {document.MAX_VALUES:,} values once aliases are expanded, and
   {plan.MAX_POINTS:,} points in a step.
 """
+SHARED = {DeviceSettings: "A device", SourceSettings: "A source", BeamSettings: "A beam"}
 PLAIN_TYPES = {
     float: "number",
     int: "whole number",
@@ -55,7 +58,9 @@ def described(field, path, titles):
         return "list of [steps](#steps)"
     origins = {get_origin(part) for part in found}
     if models:
-        kind = f"[block]({anchor(titles.setdefault(models[0], f'`{path}`'))})"
+        kind = (
+            f"[block]({anchor(titles.setdefault(models[0], SHARED.get(models[0], f'`{path}`')))})"
+        )
     elif units := [part.json_schema for part in found if isinstance(part, WithJsonSchema)]:
         kind = units[0]["quantity"]
     elif choices := [get_args(part) for part in found if get_origin(part) is Literal]:
