@@ -49,6 +49,10 @@ class ChangeDetector:
         covariance += np.diag(4 * drift + 0.2 * np.diag(covariance)) + around.T @ around / len(
             around
         )
+        if self._calibration.scan.unit == "counts":
+            # A port that has counted nothing so far is not noiseless, and Poisson tails are long.
+            spans = 1 / before.count + 1 / after.count
+            covariance += np.diag(np.abs(before.mean[old]) * spans + 9 * spans**2)
         covariance += np.outer(signal, signal) * _BRIGHTNESS_DRIFT**2
         step = after.mean[new] - before.mean[old]
         chi2 = step @ np.linalg.solve(covariance, step)

@@ -1,0 +1,139 @@
+"""What a calibration says that a scene will look like, and how unlike any one source that is."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ...config.analysis import AnalysisSettings
+from ..calibration import Calibration
+from ..discrimination import Discriminator
+from ..evidence import Scene
+from ..moments import Moments
+from ..robust_model import RobustModel
+from ..scan import Scan
+from .noise import SampleNoise
+
+_CHANGED_RIG_WEIGHT = 2.5  # makes 4 standard deviations count as 6.2, an error of 1e-3
+_RIVAL_STEPS = 80
+_RIVAL_BASINS = 3
+_GOLDEN = (math.sqrt(5) - 1) / 2
+_GOLDEN_STEPS = 16
+_MOST_ROWS = 5000
+
+
+class Contrast(NamedTuple):
+    """Squared distances, in standard deviations, from pairs to the one source most like each."""
+
+    anywhere: np.ndarray
+    in_place: np.ndarray  # to one source at about the pair's centre of light
+
+
+class Forecast:
+    """For scenes `power` times as bright as the calibration. Samples are taken as independent."""
+
+    def __init__(
+        self,
+        calibration: Calibration,
+        settings: AnalysisSettings | None = None,
+        channels: Sequence[str] | None = None,
+        rate_hz: float = 10_000.0,
+        power: float = 1.0,
+    ) -> None:
+        self.rate_hz, self.power = rate_hz, power
+        self.discriminator = Discriminator(_condensed(calibration), settings, channels)
+        self.calibration, self.prior = self.discriminator.calibration, self.discriminator.prior
+        model = self.discriminator.model
+        if not isinstance(model, RobustModel):
+            model = RobustModel(self.calibration, self.discriminator.settings, model.channels)
+        self.channels, self.range_um = model.channels, model.range_um
+        self.budget = model.budget_type(
+            self.calibration, self.channels, model.settings.unknown_offset_v
+        )
+        self.noise = SampleNoise(calibration, self.channels, rate_hz)
+        self.curves = self.budget.curves.scaled(power)
+
+    def draw(self, scene: Scene, samples: int, rng: np.random.Generator) -> Moments:
+        """A window of the scene, with noise, drift and calibration error."""
+        signal, variance = self.curves.mixture(*scene), self.noise.variance(*scene, self.power)
+        systematic = self.budget.systematic(signal, self.power, scene)
+        mean = rng.multivariate_normal(signal, systematic, check_valid="ignore")
+        mean += self.budget.offset
+        if self.calibration.scan.unit == "counts":
+            mean = variance = rng.poisson(mean.clip(min=0) * samples) / samples
+        else:
+            mean += np.sqrt(variance / samples) * rng.standard_normal(len(mean))
+        return Moments.from_mean(self.channels, mean, variance / samples, samples, self.rate_hz)
+
+    def contrast(self, scenes: Sequence[Scene], samples: Sequence[float]) -> Contrast:
+        """For each number of samples, which may be infinite, by each scene.
+
+        A verdict of two must also beat one source on a rig that has changed a little. That rival
+        is less likely beforehand, so a smaller distance from it is enough.
+        """
+        usual, changed = (self._contrast(scenes, samples, wider) for wider in (False, True))
+        return Contrast(*np.minimum(usual, _CHANGED_RIG_WEIGHT * np.array(changed)))
+
+    def _contrast(self, scenes: Sequence[Scene], samples: Sequence[float], wider: bool) -> Contrast:
+        x, d, q = np.transpose(scenes)
+        signals = self.curves.mixture(x, d, q)
+        covariances = signals[:, :, None] * signals[:, None, :]  # brightness is unknown
+        for covariance, signal, scene in zip(covariances, signals, scenes, strict=True):
+            covariance += self.budget.systematic(signal, self.power, scene, wider)
+        own = self.noise.variance(x, d, q, self.power) / np.array(samples)[:, None, None]
+        own += (1e-6 * signals) ** 2 + 1e-60  # keeps the sum well conditioned
+        covariances = covariances + own[..., None] * np.eye(len(self.channels))
+        rivals = _Rivals(self, signals, np.linalg.inv(np.linalg.cholesky(covariances)))
+        centre, reach = (x + (0.5 - q) * d)[:, None], np.abs(d)[:, None] / 4
+        in_place = rivals.least(centre - reach, centre + reach)
+        return Contrast(np.minimum(in_place, rivals.least_anywhere()), in_place)
+
+
+class _Rivals:
+    """Chi-squared against any mixture of the two beams at one position."""
+
+    def __init__(self, forecast: Forecast, signals: np.ndarray, whiteners: np.ndarray) -> None:
+        self._curves, self._range_um = forecast.curves, forecast.range_um
+        self._signals, self._whiteners = signals[:, None], np.swapaxes(whiteners, -1, -2)
+
+    def chi2(self, x_um: np.ndarray) -> np.ndarray:
+        first, second = (
+            (self._curves.at(source, x_um) - self._signals) @ self._whiteners for source in (1, 2)
+        )
+        gap = first - second
+        q = -np.vecdot(gap, second) / (np.vecdot(gap, gap) + 1e-300)
+        residuals = second + q.clip(0, 1)[..., None] * gap
+        return np.vecdot(residuals, residuals)
+
+    def least_anywhere(self) -> np.ndarray:
+        grid, step = np.linspace(*self._range_um, _RIVAL_STEPS + 1, retstep=True)
+        chi2 = self.chi2(grid)
+        padded = np.pad(chi2, [(0, 0), (0, 0), (1, 1)], constant_values=np.inf)
+        in_basin = (chi2 <= padded[..., :-2]) & (chi2 <= padded[..., 2:])
+        best = grid[np.argsort(np.where(in_basin, chi2, np.inf))[..., :_RIVAL_BASINS]]
+        # Each side is searched alone: mirror solutions near the null may share a step.
+        low = np.concatenate([best - step, best], axis=-1)
+        return self.least(low.clip(*self._range_um), (low + step).clip(*self._range_um))
+
+    def least(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+        """Over the intervals along the last axis, by golden sections."""
+        at = low + _GOLDEN * (high - low)
+        value = self.chi2(at)
+        for _ in range(_GOLDEN_STEPS):
+            mirrored = low + high - at
+            other = self.chi2(mirrored)
+            worse = np.where(other < value, at, mirrored)
+            at, value = np.where(other < value, mirrored, at), np.minimum(other, value)
+            low, high = np.where(worse < at, worse, low), np.where(worse < at, high, worse)
+        return value.min(axis=-1)
+
+
+def _condensed(calibration: Calibration) -> Calibration:
+    """With a row per dwell in place of raw samples, so that it is quick to send to a worker."""
+    if len(calibration.scan) <= _MOST_ROWS:
+        return calibration
+    dwells = calibration.dwells
+    rows = dwells.source, dwells.position_um, dwells.mean, dwells.time_s
+    return replace(calibration, scan=Scan(dwells.channels, *rows, unit=calibration.scan.unit))

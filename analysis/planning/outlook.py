@@ -1,0 +1,207 @@
+"""A plan's question and its answer. An infinite length or time means that none is enough."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from ...config.base import Settings
+from ...config.units import Hertz, Micrometres, Seconds
+from ..rates import binomial_interval
+from .spots import KINDS, SpotMap
+
+
+class Question(Settings):
+    """The measurement being planned."""
+
+    duration_s: Seconds = Field(default=1.0, gt=0, le=1e6)
+    """How long a scene is averaged."""
+    rate_hz: Hertz = Field(default=10_000.0, gt=0, le=1e9)
+    """Samples, or counting bins, per second."""
+    centroid_um: Micrometres | None = None
+    """The pair's midpoint. Unset: the middle of the prior."""
+    separation_um: Micrometres = Field(default=10.0, gt=0)
+    """The smallest separation that matters, for the time needed and the bias in favour."""
+    q: float = Field(default=0.5, gt=0, lt=1)
+    """Source 1's share of the light."""
+    power: float = Field(default=1.0, ge=1e-9, le=100)
+    """The scene's brightness, in units of one source during the calibration."""
+    error: float = Field(default=1e-3, ge=1e-12, lt=0.5)
+    """The error probability that counts as resolving a pair."""
+    trials: int = Field(default=24, ge=1, le=100_000)
+    """Simulated verdicts per separation."""
+
+    @property
+    def samples(self) -> int:
+        return max(1, round(self.duration_s * self.rate_hz))
+
+
+class Rate(NamedTuple):
+    hits: int
+    trials: int
+
+    @property
+    def value(self) -> float:
+        return self.hits / self.trials
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """Exact, at 95 %."""
+        return binomial_interval(self.hits, self.trials)
+
+    def to_json(self) -> dict[str, float]:
+        low, high = self.interval
+        return {"rate": self.value, "low": low, "high": high, "trials": self.trials}
+
+    def __str__(self) -> str:
+        low, high = self.interval
+        return f"{self.value:.0%} ({low:.0%} to {high:.0%}; {self.hits} of {self.trials})"
+
+
+@dataclass(frozen=True, eq=False)
+class Sensitivity:
+    """The first paper's test, which knows the separation and has no drift."""
+
+    curve_um: np.ndarray
+    success: np.ndarray  # Eq. 6 at `curve_um`
+    separations_um: np.ndarray
+    known: list[Rate]  # simulated at `separations_um`, with centroid and q known
+    unknown: list[Rate]
+    critical_distance_um: float  # Eq. 7
+    crossings_um: list[float]  # where Eq. 6 itself passes the error probability
+
+    @property
+    def exact_distance_um(self) -> float:
+        """Every wider pair is found."""
+        return self.crossings_um[-1] if len(self.crossings_um) % 2 else math.inf
+
+
+@dataclass(frozen=True, eq=False)
+class Verdicts:
+    """What the engine says of simulated pairs, with drift and calibration error."""
+
+    separations_um: np.ndarray
+    counts: list[Counter[str]]
+
+    def rates(self, verdict: str = "two") -> list[Rate]:
+        return [Rate(counts[verdict], counts.total()) for counts in self.counts]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Outlook:
+    question: Question
+    model: str
+    channels: tuple[str, ...]
+    simulated: bool
+    noise_origin: str
+    rayleigh_limit_um: float
+    axis_um: float  # where HG10 is darkest
+    paper: Sensitivity
+    verdicts: Verdicts
+    resolution_um: float  # no single source can imitate a wider pair
+    drift_floor_um: float  # the same after endless averaging
+    time_needed_s: float  # to resolve the question's separation
+    durations_s: np.ndarray
+    resolution_by_duration_um: np.ndarray
+    bias_against_one: Rate  # single sources whose evidence favours two
+    bias_in_favour_of_one: Rate  # pairs at the question's separation whose evidence does not
+    false_two: Rate  # single sources with the verdict two
+    maps: dict[str, SpotMap]  # "with quadrant" and "without quadrant"; the one in use is first
+
+    def summary(self) -> dict[str, str]:
+        """The headline figures in words, by name."""
+        question, paper = self.question, self.paper
+        needed = f"{self.time_needed_s:.2g} s"
+        if self.time_needed_s <= self.durations_s[0]:
+            needed += " or less"
+        elif math.isinf(self.time_needed_s):
+            needed = "no amount of averaging is enough"
+        best_case, wanted = "(known scene, no drift)", f"{question.separation_um:g} µm"
+        lines = {
+            f"Resolved in {question.duration_s:g} s": _length(self.resolution_um, "pairs from "),
+            "Drift floor": _length(self.drift_floor_um),
+            f"Time to resolve {wanted}": needed,
+            "Rayleigh limit": _length(self.rayleigh_limit_um),
+            "Critical distance, Eq. 7": f"{_length(paper.critical_distance_um)} {best_case}",
+            "Critical distance, exact": f"{_length(paper.exact_distance_um)} {best_case}",
+            "Bias against one source": str(self.bias_against_one),
+            f"Bias in favour of one, at {wanted}": str(self.bias_in_favour_of_one),
+            'One source called "two"': str(self.false_two),
+        }
+        for name, spots in self.maps.items():
+            text = "none resolves the widest pair of the prior"
+            if spots.best:
+                at_um, finest_um = spots.best
+                offset = f"{at_um - self.axis_um:+.1f} µm from the axis"
+                text = f"{at_um:.4g} µm ({offset}) resolves {_length(finest_um)}"
+            lines[f"Best centroid, {name}"] = text
+        return lines
+
+    def to_json(self) -> dict[str, Any]:
+        """Infinite values become null."""
+        paper = self.paper
+        simulated = zip(paper.separations_um.tolist(), paper.known, paper.unknown, strict=True)
+        judged = zip(self.verdicts.separations_um.tolist(), self.verdicts.counts, strict=True)
+        return {
+            **self.question.model_dump(),
+            "model": self.model,
+            "channels": list(self.channels),
+            "simulated": self.simulated,
+            "noise_from": self.noise_origin,
+            "rayleigh_limit_um": self.rayleigh_limit_um,
+            "axis_um": self.axis_um,
+            "resolution_um": _plain(self.resolution_um),
+            "drift_floor_um": _plain(self.drift_floor_um),
+            "time_needed_s": _plain(self.time_needed_s),
+            "critical_distance_um": {
+                "eq7": _plain(paper.critical_distance_um),
+                "exact": _plain(paper.exact_distance_um),
+                "crossings": paper.crossings_um,
+            },
+            "bias_against_one": self.bias_against_one.to_json(),
+            "bias_in_favour_of_one": self.bias_in_favour_of_one.to_json(),
+            "false_two": self.false_two.to_json(),
+            "success": [
+                {
+                    "separation_um": d,
+                    "eq6": float(np.interp(d, paper.curve_um, paper.success)),
+                    "known": known.to_json(),
+                    "unknown": unknown.to_json(),
+                }
+                for d, known, unknown in simulated
+            ],
+            "verdicts": [{"separation_um": d, **counts} for d, counts in judged],
+            "by_duration": {
+                "duration_s": _plain(self.durations_s),
+                "resolution_um": _plain(self.resolution_by_duration_um),
+            },
+            "maps": {
+                name.replace(" ", "_"): self._map_json(each) for name, each in self.maps.items()
+            },
+        }
+
+    def _map_json(self, spots: SpotMap) -> dict[str, Any]:
+        best = spots.best
+        return {
+            "best_centroid_um": best and best[0],
+            "best_offset_um": best and best[0] - self.axis_um,
+            "best_resolution_um": best and best[1],
+            "centroids_um": _plain(spots.centroids_um),
+            "separations_um": _plain(spots.separations_um),
+            "resolution_um": _plain(spots.resolution_um),
+            "kinds": np.array(KINDS)[spots.kinds].tolist(),
+        }
+
+    def __repr__(self) -> str:
+        return "\n".join(f"{name}: {text}" for name, text in self.summary().items())
+
+
+def _length(length_um: float, prefix: str = "") -> str:
+    return f"{prefix}{length_um:.3g} µm" if math.isfinite(length_um) else "beyond the prior"
+
+
+def _plain(values: Any) -> Any:
+    return np.where(np.isfinite(values), values, None).tolist()  # pyright: ignore
