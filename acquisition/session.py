@@ -103,7 +103,7 @@ class Session:
         return self._queue(rest)
 
     def do(self, *steps: ManualStep) -> Future[Outcome | None]:
-        """Steps by hand, as one job. During a run they are allowed only while paused or watching."""
+        """Steps by hand, as one job. During a run, allowed only while paused or watching."""
         with self._lock:
             if self._point is None:
                 return self._queue(partial(self._do, steps))

@@ -7,7 +7,14 @@ from typing import Self
 
 from rich.console import Console, Group
 from rich.live import Live
-from rich.progress import BarColumn, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from rich.progress import (
+    BarColumn,
+    Task,
+    TaskProgressColumn,
+    TextColumn,
+    TimeElapsedColumn,
+    TimeRemainingColumn,
+)
 from rich.progress import Progress as ProgressBar
 from rich.text import Text
 
@@ -15,6 +22,7 @@ from ..acquisition.events import (
     JUDGED_MARKS,
     Block,
     Connected,
+    DeviceChanged,
     Event,
     Finding,
     Gap,
@@ -40,13 +48,19 @@ def messages() -> Console:
     return Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
+class _TimeColumn(TimeRemainingColumn):
+    def render(self, task: Task) -> Text:
+        if task.total is None:
+            return TimeElapsedColumn().render(task)
+        return super().render(task).append(" left")
+
+
 def progress_bar(console: Console) -> ProgressBar:
     return ProgressBar(
         TextColumn("{task.description}", markup=False),
         BarColumn(),
         TaskProgressColumn(),
-        TimeRemainingColumn(),
-        TextColumn("left"),
+        _TimeColumn(),
         console=console,
         transient=True,
         disable=not console.is_terminal,
@@ -101,6 +115,8 @@ class Terminal:
                 self._advance(event)
             case Mark():
                 self._verdict = Text("gathering samples" if event.kind in JUDGED_MARKS else "")
+            case DeviceChanged(state={"fault": str()}):
+                self._verdict = Text()
             case Update():
                 self._verdict = _verdict_line(event.scene)
                 if event.changed:
@@ -144,4 +160,4 @@ def _verdict_line(result: Json) -> Text:
         for name, hypothesis in (result["hypotheses"] or {}).items()
         if hypothesis["posterior"] is not None
     ]
-    return Text.assemble(line, "  ".join(posteriors) or result["reason"], no_wrap=True)
+    return Text.assemble(line, "  ".join(posteriors), f"\n{result['reason']}")

@@ -23,6 +23,7 @@ rig:
   settle: 0.2 s             # samples this soon after a move are left out
   bench:                    # the simulated world: optics, noise, drift and faults
     seed: 1
+    crosstalk: 0.0004       # the share of power that one mode leaks into another
 
 plan:
   steps:
