@@ -1,12 +1,10 @@
 """A rig under command. The dashboard, the terminal and scripts all drive this one object."""
 
 import atexit
-import queue
-import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
+from typing import TYPE_CHECKING, Literal, Self
 
 from ..config import plan
 from ..config.analysis import AnalysisSettings
@@ -22,10 +20,10 @@ from .recording import Recording
 from .rig import Rig
 from .runs import RunReport, config_to_resume, make_safe, perform_run
 from .sequencer.controls import Controls
-from .sequencer.orders import Orders
 from .sequencer.points import Point
 from .sequencer.runner import Runner
-from .stream import Listener, Stream, as_failure
+from .stream import Listener, Stream
+from .worker import Worker
 
 if TYPE_CHECKING:
     from ..analysis.calibration import Calibration
@@ -33,7 +31,6 @@ if TYPE_CHECKING:
 Pace = Literal["realtime", "fast", "fast_until_scenes"]
 """Only a wholly simulated rig can go faster than real time."""
 ManualStep = plan.Home | plan.Move | plan.Light | plan.Centre
-T = TypeVar("T")
 
 _STOP_AGAIN_AFTER_S = 0.1
 
@@ -50,18 +47,11 @@ class Session:
         self.stream = Stream()
         context = DriverContext("rig", Clock(fast=True), None, self._ask, self._read_light)
         self.rig = Rig(config.rig, context, self.stream.publish)
-        self._orders = Orders()
         self._connected: Controls | None = None
-        self._lock = threading.RLock()
-        self._jobs: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
-        self._unfinished: set[Future[Any]] = set()
         self._point: Point | None = None
-        self._closed = False
-        self._halting: list[threading.Thread] = []
-        self._idle = threading.Event()
-        self._idle.set()
+        self._worker = Worker(self.rig.clock, self._disconnect)
+        self._orders, self._lock = self._worker.orders, self._worker.lock
         self._aside = ThreadPoolExecutor(1, "settings")
-        self._worker = self.rig.clock.start_thread(self._work, "sequencer")
         atexit.register(self.close)
 
     def __enter__(self) -> Self:
@@ -84,14 +74,14 @@ class Session:
 
     def connect(self, compile_kernels: bool = True) -> Future[Connected]:
         """Contact every device and start streaming. Nothing moves and nothing is recorded."""
-        return self._queue(partial(self._connect, compile_kernels))
+        return self._worker.submit(partial(self._connect, compile_kernels))
 
     def run(
         self, steps: plan.Plan | None = None, output: OutputSettings | None = None
     ) -> Future[RunReport]:
         """Queue a recorded run of a plan; by default, of the config's."""
         changes = {"plan": steps or self.config.plan, "output": output or self.config.output}
-        return self._queue(lambda: self._run(self.config.model_copy(update=changes)))
+        return self._worker.submit(lambda: self._run(self.config.model_copy(update=changes)))
 
     def resume_run(self, earlier: Recording) -> Future[RunReport]:
         """Queue the unfinished part of an earlier run's plan, on this rig."""
@@ -100,14 +90,14 @@ class Session:
             config = config_to_resume(earlier).model_copy(update={"rig": self.config.rig})
             return self._run(config, earlier)
 
-        return self._queue(rest)
+        return self._worker.submit(rest)
 
     def do(self, *steps: ManualStep) -> Future[Outcome | None]:
         """Steps by hand, as one job. During a run, allowed only while paused or watching."""
         with self._lock:
             if self._point is None:
-                return self._queue(partial(self._do, steps))
-            future, job = self._job(partial(self._do, steps))
+                return self._worker.submit(partial(self._do, steps))
+            future, job = self._worker.prepare(partial(self._do, steps))
             if self._orders.paused or (self._point.judged and not self._point.exposures):
                 self._orders.errands.append(job)
             else:
@@ -130,38 +120,30 @@ class Session:
 
     def set_analysis(self, analysis: AnalysisSettings) -> Future[None]:
         """Takes effect at once, and is recorded."""
-        future, job = self._job(lambda: self._controls.live.set_analysis(analysis))
+        future, job = self._worker.prepare(lambda: self._controls.live.set_analysis(analysis))
         self._aside.submit(job)
         return future
 
     def set_calibration(self, calibration: "Calibration") -> Future[None]:
-        future, job = self._job(lambda: self._controls.live.set_calibration(calibration))
+        future, job = self._worker.prepare(lambda: self._controls.live.set_calibration(calibration))
         self._aside.submit(job)
         return future
 
     def abort(self, reason: str = "aborted by the operator") -> None:
         """End the work in hand: stages stop and shutters close. Queued work then goes on."""
-        with self._lock:
-            self._orders.abort_reason = self._orders.abort_reason or reason
-            self._halting.append(threading.Thread(target=self._halt, name="stop", daemon=True))
-            self._halting[-1].start()
+        self._worker.abort(reason, self._halt)
 
     def stop(self, reason: str = "stopped by the operator") -> None:
         """The stop button: `abort`, and drop all queued work."""
         with self._lock:
-            for future in list(self._unfinished):
-                future.cancel()
+            self._worker.cancel_waiting()
             self.abort(reason)
 
     def close(self, reason: str = "the program was closed") -> None:
         """Stop, leave the rig safe, finish the recording and let go of the devices."""
-        with self._lock:
-            if not self._closed:
-                self._closed = True
-                if self._unfinished:
-                    self.stop(reason)
-                self._jobs.put(None)
-        self._worker.join()
+        if self._worker.busy:
+            self.stop(reason)
+        self._worker.close()
         self._aside.shutdown()
         atexit.unregister(self.close)
 
@@ -177,55 +159,13 @@ class Session:
     def _read_light(self) -> Mapping[str, float]:
         return self._controls.read_light()
 
-    def _job(self, work: Callable[[], T]) -> tuple[Future[T], Callable[[], None]]:
-        future: Future[T] = Future()
-        self._unfinished.add(future)
-        future.add_done_callback(self._unfinished.discard)
-
-        def job() -> None:
-            if future.done() or not future.set_running_or_notify_cancel():
-                return
-            try:
-                future.set_result(work())
-            except Exception as error:
-                future.set_exception(as_failure(error, "the sequencer"))
-
-        return future, job
-
-    def _queue(self, work: Callable[[], T]) -> Future[T]:
-        with self._lock:
-            if self._closed:
-                raise SpadelabError("the session is closed")
-            future, job = self._job(work)
-            self._jobs.put(job)
-        return future
-
-    def _work(self) -> None:
-        while job := self._jobs.get():
-            self._start_afresh()
-            job()
-            self._idle.set()
-        self._start_afresh()
-        self._disconnect()
-
-    def _start_afresh(self) -> None:
-        """An earlier stop must be over, or it could close a shutter on the next job."""
-        while True:
-            with self._lock:
-                if not self._halting:
-                    self._orders.abort_reason, self._orders.paused = None, False
-                    self._idle.clear()
-                    return
-                halting = self._halting.pop()
-            halting.join()
-
     def _halt(self) -> None:
         """A move may begin just as the order comes, so the stop is repeated until work ends."""
         if self._connected is None:
             return
         rig, orders = self.rig, self._orders
         problems = rig.halt()
-        while not self._idle.wait(_STOP_AGAIN_AFTER_S):
+        while not self._worker.idle.wait(_STOP_AGAIN_AFTER_S):
             with self._lock:
                 if orders.abort_reason is None or self._point is None:
                     break
@@ -298,8 +238,7 @@ class Session:
     def _end_points(self) -> None:
         with self._lock:
             self._point = None
-            while self._orders.errands:  # asked for during a run that has ended since
-                self._jobs.put(self._orders.errands.popleft())
+            self._worker.adopt_errands()
         self._set_pace(None)
 
     def _set_pace(self, point: Point | None) -> None:

@@ -28,13 +28,17 @@ class Document:
     so that '007' or a date reaches a text field as it was typed."""
 
     def __init__(self, content: bytes | str, name: str) -> None:
+        content = content.encode() if isinstance(content, str) else content
         self.name = name
         self._lines: dict[Place, int] = {}
         if len(content) > MAX_BYTES:
             raise InputError(f"{name}: a config may have at most {MAX_BYTES // 1000} kB")
-        root = self._compose(content)
+        # Text pasted from a web page has no-break spaces, which YAML does not take for spaces.
+        root = self._compose(content.replace("\u00a0".encode(), b" "))
+        if root is None:
+            raise InputError(f"{name}: is empty")
         with self.locating():
-            self.values = None if root is None else self._read(root, (), root.start_mark.line)
+            self.values = self._read(root, (), root.start_mark.line)
 
     @classmethod
     def read(cls, path: Path) -> "Document":
@@ -58,7 +62,7 @@ class Document:
         known = (folded[:length] for length in range(len(folded), -1, -1))
         return next((self._lines[key] for key in known if key in self._lines), 1)
 
-    def _compose(self, content: bytes | str) -> Node | None:
+    def _compose(self, content: bytes) -> Node | None:
         try:
             return YAML(typ="safe", pure=True).compose(content)
         except MarkedYAMLError as error:
@@ -68,8 +72,7 @@ class Document:
                 cause = "a tab stands here, and YAML allows only spaces"
             raise InputError(f"{self.name}, line {mark.line + 1}: invalid YAML: {cause}") from None
         except ReaderError as error:
-            newline = b"\n" if isinstance(content, bytes) else "\n"
-            line = content[: error.position].count(newline) + 1  # pyright: ignore
+            line = content[: error.position].count(b"\n") + 1
             raise InputError(
                 f"{self.name}, line {line}: not UTF-8 text; save it as UTF-8"
             ) from None

@@ -26,6 +26,8 @@ def respell(value: Any, annotation: Any) -> Any:
         return [respell(item, inner[0]) for item in value]
     if inner and isinstance(value, dict) and len(inner) == 2:
         return {respell(key, inner[0]): respell(item, inner[1]) for key, item in value.items()}
+    if value is None and (options == [str] or get_origin(annotation) is dict):
+        return "" if options == [str] else {}
     if value is None or isinstance(value, list | dict):
         return value
 

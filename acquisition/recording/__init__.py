@@ -1,5 +1,5 @@
 """Runs on disk: crash-proof HDF5 segments, their writer and their reader."""
 
-from .reader import Recording, find_runs, is_recording
+from .reader import Recording, find_runs
 
-__all__ = ["Recording", "find_runs", "is_recording"]
+__all__ = ["Recording", "find_runs"]

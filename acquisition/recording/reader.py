@@ -41,11 +41,6 @@ _BLOCKS_PER_READ = 100
 _UNREADABLE = (OSError, KeyError, ValueError, TypeError, RuntimeError, zlib.error)
 
 
-def is_recording(path: str | Path) -> bool:
-    """Whether a path is meant as a RUN rather than as a table."""
-    return Path(path).is_dir() or Path(path).suffix.lower() in (".h5", ".hdf5")
-
-
 def find_runs(folder: str | Path) -> list[Path]:
     """The folders of the runs directly inside an output folder, newest first."""
     return sorted({path.parent for path in Path(folder).glob("*/*.h5")}, reverse=True)

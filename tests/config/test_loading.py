@@ -94,6 +94,8 @@ def test_an_error_gives_file_line_key_and_cause(tmp_path, old, new, expected):
     [
         lambda text: codecs.BOM_UTF8 + text.encode(),
         lambda text: text.encode("utf-16"),
+        lambda text: text.replace(": ", ":\u00a0").encode(),
+        lambda text: (text + "  notes:\n").replace("simulated}", "simulated, options: }").encode(),
         lambda text: text.replace("\n", "\r\n").encode(),
         lambda text: text.replace(" um", "µm").encode(),
         lambda text: text.replace("q: 0.5", "Q: 5e-1").replace("19.63", "19,63").encode(),
@@ -142,7 +144,7 @@ LAUGHS = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(
         (b"a: &a [*a]", "nested deeper"),
         (LAUGHS.encode(), "more than 100000 values"),
         ("rig:\n  zero: 2 µm".encode("cp1252"), "line 2: not UTF-8"),
-        (b"", "rig: is required"),
+        (b"# nothing", "is empty"),
         (b"- 1", "expected 'key: value' lines"),
     ],
     ids=["size", "depth", "cycle", "aliases", "encoding", "empty", "list"],
