@@ -17,7 +17,7 @@ from ..analysis.scan import Scan
 from ..config.channels import CHANNELS
 from ..config.errors import InputError
 from .tables.columns import ChannelMap, Columns, signal_unit
-from .tables.opening import is_path, is_run, read_errors_named
+from .tables.opening import is_path, read_errors_named, run_path
 from .tables.scans import read_scan
 
 FORMAT = "spadelab calibration"
@@ -98,10 +98,10 @@ def load_calibration(source: Any, columns: Columns = None, unit: str | None = No
     """
     if isinstance(source, Calibration):
         return source
-    if is_run(source):
+    if run := run_path(source):
         from .recording import Recording
 
-        return Recording(source).calibration()
+        return Recording(run).calibration()
     if is_path(source) and _is_saved(path := Path(source).expanduser()):
         return _load_saved(path)
     scan, table = read_scan(source, ChannelMap.of(columns), signal_unit(unit))

@@ -4,6 +4,7 @@ import math
 import os
 import warnings
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from ..config.units import parse_quantity
 from .calibrations import load_calibration
 from .results import Result, Results
 from .tables.columns import ChannelMap, Columns, signal_unit
-from .tables.opening import is_path, is_run
+from .tables.opening import is_path, run_path
 from .tables.samples import SampleTable
 from .tables.table import DataWarning
 from .tables.windows import Window, windows
@@ -85,7 +86,8 @@ class Analyzer:
         self._discriminators: dict[tuple[str, ...], Discriminator] = {}
 
     def results(self, data: Any) -> Iterator[Result]:
-        return self._of_run(data) if is_run(data) else self._of_table(data)
+        run = run_path(data)
+        return self._of_run(run) if run else self._of_table(data)
 
     def _of_table(self, data: Any) -> Iterator[Result]:
         calibration = self.calibration
@@ -138,7 +140,7 @@ class Analyzer:
             result["sensitivity"] = _sensitivity(*choices, window.kept, window.sums, moments)
         return result
 
-    def _of_run(self, path: Any) -> Iterator[Result]:
+    def _of_run(self, path: Path) -> Iterator[Result]:
         from .reanalysis import analyze_recording
         from .recording import Recording
 
@@ -152,7 +154,7 @@ class Analyzer:
 
 
 def _sensitivities(
-    path: Any, calibration: Calibration | None, settings: AnalysisSettings | None
+    path: Path, calibration: Calibration | None, settings: AnalysisSettings | None
 ) -> Iterator[dict[str, Any]]:
     """One for each scene of a run that has samples."""
     from .events import Block, SlowReading

@@ -46,12 +46,13 @@ def describe(result: Mapping[str, Any]) -> str:
 def describe_briefly(result: Mapping[str, Any]) -> str:
     """One line, for a window among many."""
     verdict = result["verdict"]
-    if verdict == "misfit":
+    if verdict in ("misfit", "undecided"):
         detail = result["reason"]
     else:
         detail = f"log Bayes factor {result['log_bayes_factor']:7.1f}"
     if verdict == "two":
         detail += f"   separation {_interval(result, 'separation_um')}"
+    detail = "   ".join([detail, *result.get("notes", ())])
     start = f"{result['start_s']:9.3f} s"
     return f"{_name(result):<20} {start}  {_verdict(result):<21}  {detail}{_mark(result)}"
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import tokenize
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
@@ -16,7 +17,7 @@ from .table import MAX_COLUMNS, Block, Table, numbered, shown
 
 BLOCK_ROWS = 50_000
 
-# Gives the rows `start` to `stop` of the column at a place.
+# Gives the rows `start` to `stop` of the column at a place. Each column is read in order.
 ColumnReader = Callable[[int, int, int], NDArray]
 
 
@@ -88,10 +89,9 @@ class NpyTable(ArrayTable):
     def _mapped(self) -> NDArray:
         try:
             return np.lib.format.open_memmap(self._path, mode="r")
-        except (ValueError, EOFError, SyntaxError, OverflowError) as error:
-            raise self.error(
-                f"is cut off, damaged, or holds pickled objects, which are never loaded ({error})"
-            ) from None
+        except (ValueError, EOFError, SyntaxError, OverflowError, tokenize.TokenError):
+            cause = "is cut off, is damaged, or holds pickled objects, which are never loaded"
+            raise self.error(cause) from None
 
     @contextlib.contextmanager
     def _reading(self) -> Generator[ColumnReader]:
@@ -108,6 +108,8 @@ class TdmsTable(ArrayTable):
         with self._opened() as file:
             channels = _channels(file)
             cut_off = file.file_status.incomplete_final_segment
+        if not channels:
+            raise self.error("is not a TDMS file with any channels")
         paths = [f"{channel.group_name}/{channel.name}" for channel in channels]
         repeats = Counter(channel.name for channel in channels)
         headings = [
@@ -153,11 +155,25 @@ class TdmsTable(ArrayTable):
     @contextlib.contextmanager
     def _reading(self) -> Generator[ColumnReader]:
         with self._opened() as file:
-            channels = _channels(file)
+            channels, chunks = _channels(file), file.data_chunks()
+            waiting: dict[int, list[NDArray]] = {
+                column.place: [] for column in self.columns.values()
+            }
 
+            # In the file's own order: asking npTDMS for a slice rereads all the chunk around it.
             def read(place: int, start: int, stop: int) -> NDArray:
-                with self._damage_reported():
-                    return channels[place].read_data(start, stop - start)
+                rows = sum(map(len, waiting[place]))
+                while rows < stop - start:
+                    with self._damage_reported():
+                        chunk = next(chunks)
+                        for at, parts in waiting.items():
+                            part = np.asarray(chunk[channels[at].group_name][channels[at].name][:])
+                            parts += [part] if len(part) else []
+                            rows += len(part) * (at == place)
+                parts = waiting[place]
+                values = parts[0] if len(parts) == 1 else np.concatenate(parts)
+                waiting[place] = [values[stop - start :]] if rows > stop - start else []
+                return values[: stop - start]
 
             yield read
 

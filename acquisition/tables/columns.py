@@ -30,7 +30,7 @@ _UNITS: dict[str, Mapping[str, float]] = {
 }
 _STEMS = {TIME: ("time", "t", "timestamp"), POSITION: ("position", "pos")}
 _BEFORE_NAME = re.compile(r",(?=[^,=]*=)")
-_TRAILING_UNIT = re.compile(r"(?:[(\[]([^()\[\]]*)[)\]]|[_/ ](\w+))\s*$")
+_TRAILING_UNIT = re.compile(r"(?:[(\[]([^()\[\]]{0,12})[)\]]|[_/ ]([^\W_]{1,12}))$")
 
 
 def fold(text: str) -> str:
@@ -133,7 +133,7 @@ class ChannelMap:
     def _mapped(self, heading: str) -> tuple[str, str] | None:
         if not self._meanings:
             return None
-        bare = _TRAILING_UNIT.sub("", heading) if heading.rstrip().endswith((")", "]")) else heading
+        bare = _TRAILING_UNIT.sub("", heading) if heading.endswith((")", "]")) else heading
         return self._meanings.get(fold(heading)) or self._meanings.get(fold(bare))
 
 
@@ -161,7 +161,7 @@ def is_unit(text: str) -> bool:
 
 
 def _unit_in(heading: str, name: str) -> str:
-    match = _TRAILING_UNIT.search(heading)
+    match = _TRAILING_UNIT.search(heading.rstrip())
     unit = fold(match[1] or match[2] or "") if match else ""
     return unit if unit in _UNITS[name] else ""
 

@@ -12,7 +12,7 @@ from .table import numbered
 MAX_HEADER_LINE = 500
 SPACES = " "  # as a separator: any run of white space
 _SEPARATORS = ("\t", ";", ",", "|", SPACES)
-_UNIT_IN_BRACKETS = re.compile(r"\s+(?=[(\[])")
+_SPACE_BEFORE_UNIT = re.compile(r" (?=[(\[])")
 # A row that starts with one of these is a damaged row, not a comment.
 _SPREADSHEET_ERRORS = ("#N/A", "#DIV/0", "#VALUE", "#REF", "#NAME", "#NUM", "#NULL", "####")
 
@@ -56,7 +56,9 @@ def find_layout(lines: Sequence[str], channel_map: ChannelMap) -> Layout | None:
 
 def _headings(line: str, separator: str) -> list[str]:
     line = line.lstrip("#%")  # numpy writes its header as a comment
-    return split(_UNIT_IN_BRACKETS.sub("", line) if separator == SPACES else line, separator)
+    if separator == SPACES:
+        line = _SPACE_BEFORE_UNIT.sub("", " ".join(line.split()))
+    return split(line, separator)
 
 
 def _numbers_in(line: str) -> tuple[str, int] | None:

@@ -25,11 +25,13 @@ def is_path(data: Any) -> bool:
     return isinstance(data, str | os.PathLike)
 
 
-def is_run(data: Any) -> bool:
-    """Whether to open it as a recording. This spares a table the import of h5py."""
-    return is_path(data) and (
-        Path(data).expanduser().is_dir() or Path(data).suffix.lower() in (".h5", ".hdf5")
-    )
+def run_path(data: Any) -> Path | None:
+    """Where the run is, if `data` means one. Asking a `Recording` would cost the import of h5py."""
+    if not is_path(data):
+        folder = getattr(data, "folder", None)
+        return folder if isinstance(folder, Path) else None
+    path = Path(data).expanduser()
+    return path if path.is_dir() or path.suffix.lower() in (".h5", ".hdf5") else None
 
 
 @contextlib.contextmanager

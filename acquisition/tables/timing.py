@@ -34,6 +34,6 @@ def measure_pace(time_s: NDArray) -> Pace | None:
     skips = pace.skips(steps_s)
     # Many long steps come from rounding or jitter, and are part of the pace. A few are lost rows.
     regular = steps_s[~pace.holes(steps_s) & ~(skips & (skips.mean() < _RARE))]
-    if not regular.any():
+    if not len(regular) or not 1e-15 < regular.mean() < 1e15:
         return None
     return pace._replace(rate_hz=float(f"{1 / regular.mean():.6g}"))

@@ -160,7 +160,7 @@ def test_saved_calibration_gives_the_same_result_and_stays_marked(lab, calibrati
 def test_a_run_keeps_its_own_settings_and_lends_its_calibration(tmp_path):
     config = config_for(tmp_path, SHORT_SCAN, ALONE, PAIR)
     analysis = config.analysis.model_copy(update={"use_quadrant": False})
-    run = acquisition.run(config.model_copy(update={"analysis": analysis})).folder
+    run = acquisition.run(config.model_copy(update={"analysis": analysis}))
     results = analyze(run, sensitivity=True, estimation={"q": {"fixed": 0.5}})
     assert [r.truth["sources"] for r in results] == [1, 2]
     assert (results[1].verdict, results[1].q["low"]) == ("two", 0.5)
@@ -168,7 +168,7 @@ def test_a_run_keeps_its_own_settings_and_lends_its_calibration(tmp_path):
     for result in results:
         (half,) = (v for v in result.sensitivity["variations"] if v["value"] == "0.15 s")
         assert (half["log_bayes_factor"] > 0) == (result.truth["sources"] == 2)
-    assert json_lines(spadelab("calibrate", run, "--json"))[0]["simulated"]
+    assert json_lines(spadelab("calibrate", run.folder, "--json"))[0]["simulated"]
 
 
 def test_importing_the_package_loads_nothing_heavy_and_every_name_resolves():

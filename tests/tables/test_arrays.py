@@ -7,6 +7,7 @@ from nptdms import ChannelObject, TdmsWriter
 from table_files import MODES, read, volts, write
 
 from spadelab.acquisition.tables import arrays
+from spadelab.acquisition.tables.scans import read_scan
 from spadelab.config.errors import InputError
 
 SAMPLES = volts()
@@ -35,6 +36,17 @@ def test_tdms_in_segments(tmp_path):
     table, samples = read(path)
     assert table.rate_hz == 10_000
     np.testing.assert_array_equal(samples, SAMPLES)
+
+
+def test_tdms_written_channel_by_channel_with_a_column_of_text(tmp_path):
+    segments = [[channel] for channel in modes(SAMPLES)]
+    sources = ("Untitled", "source", ["dark", "1", "2", "2"] * 10)
+    path = write_tdms(
+        tmp_path / "a.tdms", *segments, [sources, ("g", "position_mm", SAMPLES[:, 0])]
+    )
+    scan, _ = read_scan(path)
+    assert scan.source.tolist() == [0, 1, 2, 2] * 10
+    np.testing.assert_array_equal(scan.readings, SAMPLES)
 
 
 def test_tdms_unit_is_applied(tmp_path):
