@@ -9,7 +9,6 @@ SMALLEST_RATIO = 1e-7
 
 # A good sorter's crosstalk is about 1e-3, and no adjustment gets below it.
 _ALIGNED_RATIO = 3e-3
-_ASTIGMATIC_FACTOR = 4.0
 _LIT_ABOVE_NOISE = 10.0
 
 Levels = Mapping[str, float]
@@ -73,7 +72,8 @@ def advice(ratios: Levels) -> str:
     larger, smaller = max(in_x, in_y), min(in_x, in_y)
     if larger**2 / 2 <= _ALIGNED_RATIO:
         return f"Aligned: every ratio is under {_ALIGNED_RATIO:g}, near a good sorter's crosstalk."
-    if "HG20" in ratios and "HG02" in ratios and larger**2 > _ASTIGMATIC_FACTOR * smaller**2:
+    # Crosstalk adds to the fields, so it is their difference that must exceed it.
+    if "HG20" in ratios and "HG02" in ratios and (larger - smaller) ** 2 / 2 > _ALIGNED_RATIO:
         high, low = ("HG20", "HG02") if in_x > in_y else ("HG02", "HG20")
         return f"{high} is well above {low}: look for astigmatism, such as a tilted lens."
     return f"The second-order modes are high: adjust waist and focus (off by up to {larger:.0%})."

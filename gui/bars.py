@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Mapping
 
 from PyQt6.QtCore import Qt
-from PyQt6.QtGui import QTextCharFormat, QTextCursor
+from PyQt6.QtGui import QTextCursor
 from PyQt6.QtWidgets import (
     QFrame,
     QLineEdit,
@@ -19,6 +19,7 @@ from PyQt6.QtWidgets import (
 from . import theme, wording
 from .desk import Desk
 from .theme import px
+from .widgets.facts import coloured
 from .widgets.parts import Choice, Label, Line, as_tooltip, badge, button, column, row, set_tone
 
 _PROGRESS_STEPS = 1000
@@ -78,6 +79,7 @@ class Header(QFrame):
         elif progress:
             left = wording.clock(live.head / live.signals.rate_hz) if live.signals else ""
         self.time_left.setText(left + f"  ·  {len(desk.jobs) - 1} queued" * (len(desk.jobs) > 1))
+        self.progress.setVisible(bool(progress and progress.total_s))
         self.progress.setValue(round(_PROGRESS_STEPS * min(share, 1.0)))
 
     def _pause(self) -> None:
@@ -200,8 +202,8 @@ class LogPanel(QFrame):
         self.note = QLineEdit(placeholderText="Add a note to the recording")  # pyright: ignore
         self.note.setFixedWidth(px(250))
         self.note.returnPressed.connect(self._add_note)
-        layout = row((self.lines, 1), column(None, self.note, margin=4))
-        layout.setContentsMargins(px(8), 0, px(4), 0)
+        layout = row((self.lines, 1), column(self.note, margin=4))
+        layout.setContentsMargins(px(8), px(2), px(4), 0)
         self.setLayout(layout)
 
     def refresh(self) -> None:
@@ -221,9 +223,8 @@ class LogPanel(QFrame):
         bar = self.lines.verticalScrollBar()
         assert bar is not None
         at_end = bar.value() == bar.maximum()
-        cursor, style = QTextCursor(self.lines.document()), QTextCharFormat()
+        cursor, style = QTextCursor(self.lines.document()), coloured(theme.LEVEL_ROLES[level], 12)
         cursor.movePosition(QTextCursor.MoveOperation.End)
-        style.setForeground(theme.colour(theme.LEVEL_ROLES[level]))
         cursor.insertText("\n" * (not cursor.atStart()) + line, style)
         if at_end:
             bar.setValue(bar.maximum())

@@ -48,11 +48,13 @@ class Desk(QObject):
     """A question, and what each answer does."""
     streaming = pyqtSignal()
 
-    def __init__(self, draft: Draft, pace: Pace = "realtime", listener: Listener | None = None):
+    def __init__(
+        self, draft: Draft, pace: Pace = "realtime", listener: Listener | None = None
+    ) -> None:
         super().__init__()
         self.draft = draft
         self.session: Session | None = None
-        self.connected = False
+        self.connected = self.closing = False
         self.player: Player | None = None
         self.jobs: list[Job] = []
         self.finished_runs = self.stops = 0
@@ -263,6 +265,7 @@ class Desk(QObject):
 
     def close(self, reason: str = "the window was closed") -> None:
         """Returns once the rig is safe and the recording is closed."""
+        self.closing = True
         self.end_replay()
         self.disconnect_rig(reason)
         self._workers.shutdown()

@@ -13,6 +13,7 @@ from ..config.errors import InputError
 from . import theme
 from .widgets.canvas import RIGHT, Brush, Canvas
 from .widgets.chart import Chart
+from .widgets.facts import Facts
 from .widgets.parts import Card
 from .widgets.table import Table
 
@@ -67,7 +68,7 @@ def _paint(view: QWidget, device: QPaintDevice, size: QSize, caption: str, simul
 
 def _numbers(view: QWidget) -> list[dict[str, Any]]:
     rows = []
-    for widget in view.findChildren((Canvas, Chart, Table)):
+    for widget in view.findChildren((Canvas, Chart, Table, Facts)):
         card = widget.parent()
         panel = card.title.text() if isinstance(card, Card) else ""
         if widget.isVisibleTo(view):

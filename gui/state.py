@@ -9,7 +9,9 @@ import numpy as np
 
 from ..acquisition import events
 from ..acquisition.events import JUDGED_MARKS, Json
+from ..config.analysis import AnalysisSettings
 from ..config.channels import SOURCES
+from ..config.problems import validate
 from . import wording
 from .envelope import Envelope
 
@@ -46,7 +48,7 @@ class RigState:
         self.live = live
         self.signals: events.Connected | None = None
         self.run: events.RunStarted | None = None
-        self.analysis: Json | None = None
+        self.analysis = AnalysisSettings()
         self.devices: dict[str, Json] = {}
         self.mark = events.Mark(kind="idle")
         self.activity = "idle"
@@ -134,7 +136,7 @@ class RigState:
             case events.RunEnded() if self.live:
                 self.run = self.progress = None
             case events.SettingsChanged():
-                self.analysis = event.analysis
+                self.analysis = validate(AnalysisSettings, event.analysis)
             case events.CalibrationChanged():
                 self._calibration, self.scan_points = event, []
             case events.ScanPoint():

@@ -1,4 +1,4 @@
-"""Colours, sizes and the style sheet. Hues are Okabe and Ito's, which colour-blind eyes tell apart."""
+"""Colours, sizes and the style sheet. The hues are Okabe and Ito's, safe for colour-blind eyes."""
 
 import functools
 
@@ -51,6 +51,12 @@ def colour(role: str, alpha: float = 1.0) -> QColor:
     return shade
 
 
+def softened(role: str) -> QColor:
+    """For large areas. It is opaque, since blending would double the time to draw them."""
+    pairs = zip(colour(role).getRgb(), colour("card").getRgb(), strict=True)
+    return QColor(*(round(0.72 * (own or 0) + 0.28 * (card or 0)) for own, card in pairs))
+
+
 def px(size: float) -> int:
     """A length that grows on a large screen which the system itself does not scale."""
     return round(size * look.scale)
@@ -81,7 +87,7 @@ def apply(window: QWidget, dark: bool) -> None:
         "field": (role.Base, role.AlternateBase),
         "blue": (role.Highlight,),
         "on_colour": (role.HighlightedText,),
-        "faint": (role.PlaceholderText,),
+        "muted": (role.PlaceholderText,),
     }.items():
         for part in parts:
             palette.setColor(part, colour(name))
@@ -121,6 +127,8 @@ def _style_sheet() -> str:
         padding: {px(6)}px 0; font-size: {px(11)}px; }}
     #rail QToolButton:hover, #rail QToolButton:focus {{ background: {c["raised"]}; }}
     #rail QToolButton:checked {{ background: {wash("blue", 0.15)}; color: {c["blue"]}; }}
+    QCheckBox::indicator:checked:disabled {{ background: {c["faint"]};
+        border-color: {c["faint"]}; }}
     QPushButton {{ background: {c["raised"]}; color: {c["text"]}; border: 1px solid {c["line"]};
         border-radius: {px(5)}px; padding: {px(5)}px {px(11)}px; outline: none; }}
     QPushButton:hover, QPushButton:focus {{ border-color: {c["blue"]}; }}
@@ -155,9 +163,10 @@ def _style_sheet() -> str:
     QCheckBox::indicator {{ width: {px(14)}px; height: {px(14)}px; border-radius: {px(4)}px;
         border: 1px solid {c["faint"]}; background: {c["field"]}; }}
     QCheckBox::indicator:checked {{ background: {c["blue"]}; border-color: {c["blue"]}; }}
-    QPlainTextEdit, QTreeWidget, QScrollArea, #plain {{ background: transparent; border: none;
-        color: {c["text"]}; outline: none; }}
-    QTreeWidget::item {{ padding: {px(4)}px {px(2)}px; border-bottom: 1px solid {c["line"]}; }}
+    QTextEdit, QPlainTextEdit, QTreeWidget, QScrollArea, #plain {{ background: transparent;
+        border: none; color: {c["text"]}; outline: none; }}
+    QTreeWidget::item {{ padding: {px(4)}px {px(10)}px {px(4)}px {px(2)}px;
+        border-bottom: 1px solid {c["line"]}; }}
     QTreeWidget::item:selected {{ background: {wash("blue", 0.18)}; color: {c["text"]}; }}
     QHeaderView, QHeaderView::section {{ background: {c["card"]}; color: {c["muted"]};
         border: none; font-size: {px(11)}px; }}
@@ -170,6 +179,7 @@ def _style_sheet() -> str:
     QSlider::handle {{ background: {c["text"]}; width: {2 * px(5) + px(4)}px; margin: -{px(5)}px 0;
         border-radius: {px(7) - 1}px; }}
     QSlider::handle:disabled, QSlider::sub-page:disabled {{ background: {c["faint"]}; }}
+    QAbstractScrollArea::corner {{ background: transparent; border: none; }}
     QScrollBar {{ background: transparent; }}
     QScrollBar:vertical {{ width: {px(8)}px; }}
     QScrollBar:horizontal {{ height: {px(8)}px; }}

@@ -20,6 +20,7 @@ from .views.base import View
 from .widgets.parts import choose_path, column, panel, row
 
 VIEWS = ("Rig", "Align", "Calibrate", "Discriminate", "Plan", "Runs")
+_TOOLS = ("Export", "Log", "Theme")
 _FRAME_MS = 30
 _SETTINGS_GROUP = "layout-version-1"
 _VIEW_OF_MARK = {"scan_point": "Calibrate"} | dict.fromkeys(JUDGED_MARKS, "Discriminate")
@@ -66,12 +67,16 @@ class Window(QMainWindow):
         desk = self.desk
         self.header, self.transport, self.log = Header(desk), Transport(desk), LogPanel(desk)
         self.prompt, self.question, self.error = Banner("blue"), Banner("orange"), Banner("red")
-        self.rail = {name: self._rail_button(name) for name in (*VIEWS, "Export", "Log", "Theme")}
+        self.rail = {name: self._rail_button(name) for name in (*VIEWS, *_TOOLS)}
         for number, name in enumerate(VIEWS, 1):
             self.rail[name].setCheckable(True)
             self.rail[name].setShortcut(f"Ctrl+{number}")
             self.rail[name].setToolTip(f"Ctrl+{number}")
             self.rail[name].clicked.connect(lambda _, name=name: self._turn_to(name))
+        for name in _TOOLS:
+            self.rail[name].setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+            self.rail[name].setIconSize(QSize(px(18), px(18)))
+            self.rail[name].setStyleSheet(f"padding: {px(3)}px {px(6)}px")
         self.rail["Export"].setToolTip("This view as PNG or SVG, with its numbers as CSV")
         self.rail["Export"].clicked.connect(self._export)
         self.rail["Log"].clicked.connect(lambda: self.log.setVisible(self.log.isHidden()))
@@ -86,7 +91,7 @@ class Window(QMainWindow):
         pages.addWidget(self._stack)
         pages.addWidget(self.log)
         pages.setStretchFactor(0, 1)
-        pages.setSizes([px(2000), px(58)])
+        pages.setSizes([px(2000), px(56)])
         self._restore(pages)
         self.log.setHidden(self._settings.value("log hidden", False, bool))
         body = row(panel(rail, "rail"), (pages, 1), gap=0)

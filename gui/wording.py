@@ -35,8 +35,8 @@ def quantity(value: float, unit: str, digits: int = 3) -> str:
 
 
 def decade(exponent: int) -> str:
-    if 0 <= exponent <= 3:
-        return str(10**exponent)
+    if -1 <= exponent <= 3:
+        return f"{10**exponent:g}"
     return f"10{str(exponent).translate(_SUPERSCRIPTS)}"
 
 

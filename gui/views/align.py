@@ -65,7 +65,7 @@ class AlignView(View):
         lower = side_by_side("align", (0, 0), channels, panel(noise))
         lower.setSizes([theme.px(2300), theme.px(1700)])
         self.setLayout(
-            column((row(*gauges, gap=8), 2), panel(actions, "card"), (lower, 7), margin=8)
+            column((row(*gauges, gap=8), 3), panel(actions, "card"), (lower, 8), margin=8)
         )
 
     def refresh(self) -> None:
@@ -132,9 +132,10 @@ class AlignView(View):
         if spectrum is None or signals is None:
             self.spectrum.show_hint("Appears while nothing moves")
             return
-        self.spectrum.label("frequency (Hz)", f"{signals.unit}/√Hz")
+        factor, unit = wording.scale_for(float(np.median(spectrum[1])), signals.unit)
+        self.spectrum.label("frequency (Hz)", f"{unit}/√Hz")
         role = theme.CHANNEL_ROLES.get(channel, "muted")
-        self.spectrum.draw([Series(channel, role, *spectrum, "thin")])
+        self.spectrum.draw([Series(channel, role, *spectrum, "thin").scaled(factor)])
 
     def _show_allan(self, allan: tuple[np.ndarray, dict[str, np.ndarray]] | None) -> None:
         if allan is None or len(allan[0]) < 2:

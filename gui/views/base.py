@@ -4,13 +4,14 @@ import time
 from collections.abc import Sequence
 
 from PyQt6.QtCore import Qt
-from PyQt6.QtWidgets import QSplitter, QWidget
+from PyQt6.QtWidgets import QGridLayout, QSplitter, QWidget
 
 from ..desk import Desk
 from ..theme import px
 from ..widgets.chart import Chart
 from ..widgets.editor import Editor
-from ..widgets.parts import Segments
+from ..widgets.facts import Facts
+from ..widgets.parts import Segments, panel
 from ..widgets.table import Table
 
 LIGHTS = {(): "None", (1,): "Source 1", (2,): "Source 2", (1, 2): "Both"}
@@ -37,7 +38,7 @@ class View(QWidget):
         return True
 
     def restyle(self) -> None:
-        for kind in (Chart, Table, Editor):
+        for kind in (Chart, Table, Editor, Facts):
             for widget in self.findChildren(kind):
                 widget.restyle()
 
@@ -53,6 +54,18 @@ def side_by_side(name: str, widths: Sequence[int], *widgets: QWidget) -> QSplitt
         splitter.setStretchFactor(index, int(not width))
     splitter.setSizes([px(width or 2000) for width in widths])
     return splitter
+
+
+def grid(cards: Sequence[QWidget]) -> QWidget:
+    """Four cards of one size, in two rows."""
+    layout = QGridLayout()
+    layout.setSpacing(px(8))
+    layout.setContentsMargins(0, 0, 0, 0)
+    for index, card in enumerate(cards):
+        layout.addWidget(card, *divmod(index, 2))
+        layout.setRowStretch(index // 2, 1)
+        layout.setColumnStretch(index % 2, 1)
+    return panel(layout)
 
 
 def light_switch(with_none: bool = True) -> Segments:

@@ -1,7 +1,5 @@
 """The Discriminate view: the verdict, and everything that it rests on."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from ...acquisition.events import Json
@@ -13,16 +11,12 @@ from ..widgets.chart import Chart, Heat, Legend, Series
 from ..widgets.intensities import Intensities
 from ..widgets.parts import Card, Label, Line, Segments, column, panel, row
 from ..widgets.verdict import Beliefs, Verdict
-from .base import View, side_by_side
+from .base import View, grid, side_by_side
 from .scene_panel import ScenePanel
-
-if TYPE_CHECKING:
-    from ...analysis.estimation import PairPosterior
 
 _HISTORY_EVERY_S = 0.2
 _POSTERIOR_EVERY_S = 0.5
 _SHORTEST_HISTORY_S = 10.0
-_DEFAULT_DECISION = 0.95
 
 
 class DiscriminateView(View):
@@ -34,7 +28,7 @@ class DiscriminateView(View):
             "All samples since the light last changed, or only the latest",
         )
         self.calibration = Line(tone="muted", size=12)
-        self.blind_spot = Label(tone="orange", size=12, wrap=True)
+        self.blind_spot = Label(tone="orange", wrap=True)
         self.blind_spot.hide()
         top = column((self.verdict, 1), self.blind_spot, gap=4)
         top.setContentsMargins(*map(px, (12, 8, 12, 6)))
@@ -44,7 +38,7 @@ class DiscriminateView(View):
         self.posterior = Chart("separation (µm)", "centroid (µm)")
         self.intensities = Intensities()
         self._posterior_legend = Legend()
-        self._posterior: list[Series | Heat] = []
+        self._hurried = False
         legend = Legend(
             ("scene", "text", "line"),
             ("window", "faint", "line"),
@@ -55,12 +49,10 @@ class DiscriminateView(View):
             Card("Relative belief", self.beliefs, beside=[self.basis]),
             Card("Evidence over time", self.history, beside=[legend], gap=2),
             Card("Measured against predicted", self.intensities, beside=[self.calibration]),
-            Card("Posterior, if two", self.posterior, beside=[self._posterior_legend], gap=2),
+            Card("Posterior, given two", self.posterior, beside=[self._posterior_legend], gap=2),
         )
-        left, right = (column((cards[i], 1), (cards[i + 2], 1)) for i in (0, 1))
-        plots = row((left, 1), (right, 1), gap=8)
         self.panel = ScenePanel(desk)
-        main = panel(column((panel(top, "card"), 2), (plots, 9)))
+        main = panel(column((panel(top, "card"), 2), (grid(cards), 9)))
         self.setLayout(row(side_by_side("discriminate", (0, 290), main, self.panel), margin=8))
 
     def refresh(self) -> None:
@@ -69,10 +61,12 @@ class DiscriminateView(View):
         result = judgement.result if judgement else None
         current, status, hint = state.verdict_is_current, *self._status(state, result)
         if self.changed("verdict", result, current, status, hint):
-            # Only the quick widgets are drawn in this frame, so the verdict is on screen sooner.
             self.verdict.show_result(result, current, status, hint)
             self.beliefs.show_result(result, current)
-            return
+            if not self._hurried:  # the rest can wait a frame, and the verdict shows sooner
+                self._hurried = True
+                return
+        self._hurried = False
         self.panel.refresh()
         if self.changed("intensities", result):
             signals = state.signals
@@ -90,7 +84,7 @@ class DiscriminateView(View):
         elif not self.desk.is_working_on(self.posterior) and self.changed(
             "posterior", result, self.panel.showing_truth, every_s=_POSTERIOR_EVERY_S
         ):
-            self._ask_for_posterior(judgement)
+            self._ask_for_details(judgement)
 
     def _status(self, state: RigState, result: Json | None) -> tuple[str, str]:
         """A line above the verdict, and what to say while there is none."""
@@ -118,13 +112,9 @@ class DiscriminateView(View):
             return
         times_s, window, scene = np.array(state.history).T
         ends_s = times_s[0], max(times_s[-1], times_s[0] + _SHORTEST_HISTORY_S)
-        needed = np.log(
-            odds_of((state.analysis or {}).get("decision_posterior", _DEFAULT_DECISION))
-        )
-        low, high = (
-            2.5 * pick.reduce([*window, *scene, 8 * sign])
-            for pick, sign in ((np.fmin, -1), (np.fmax, 1))
-        )
+        needed = np.log(odds_of(state.analysis.decision_posterior))
+        factors = np.concatenate([window, scene, [-8.0, 8.0]])
+        low, high = 2.5 * np.nanmin(factors), 2.5 * np.nanmax(factors)
         self.history.draw(
             [
                 Series("enough for two", "green", ends_s, [needed] * 2, "zone", [high] * 2),
@@ -136,36 +126,28 @@ class DiscriminateView(View):
             (low, high),
         )
 
-    def _ask_for_posterior(self, judgement: Judgement | None) -> None:
-        posterior = judgement.assessment.posterior if judgement and judgement.assessment else None
-        if posterior is None:
+    def _ask_for_details(self, judgement: Judgement | None) -> None:
+        state = self.desk.state
+        assessment, calibration = judgement and judgement.assessment, state.calibration
+        if not (assessment and assessment.posterior and calibration and state.signals):
+            self.blind_spot.hide()
             self._posterior_legend.show_entries()
-            self.posterior.show_hint("Where the pair would be, and how far apart")
+            self.posterior.show_hint("Where a pair would be, and how far apart")
             return
+        basis = calibration, state.analysis, state.signals.all_channels, state.signals.rate_hz
         truth = self.panel.truth() if self.panel.showing_truth else None
 
-        def show(shown: list[Series | Heat]) -> None:
-            entries = [("plausible", "text", "line"), ("estimate", "text", "cross")]
-            if truth and truth["sources"]:
-                entries.append(("truth", "red", "cross"))
-                place = [truth["separation_um"]], [truth["centroid_um"]]
-                shown.append(Series("truth", "red", *place, "cross"))
-            self._posterior_legend.show_entries(*entries)  # pyright: ignore[reportArgumentType]
-            self.posterior.draw(shown)
+        def work() -> tuple[list[Series | Heat], str | None]:
+            from .posterior import joint_series, spot_watch
 
-        self.desk.one_at_a_time(self.posterior, lambda: _joint_series(posterior), show)
+            return joint_series(assessment, truth), spot_watch(*basis).warning(assessment)
 
+        self.desk.one_at_a_time(self.posterior, work, self._show_details)
 
-def _joint_series(posterior: "PairPosterior") -> list[Series | Heat]:
-    from ..contours import outline
-
-    joint = posterior.joint()
-    x, y = joint.x_edges, joint.y_edges
-    shade = np.sqrt(joint.density / joint.density.max())
-    return [
-        Heat("square root of the density over its peak", "green", x, y, shade),
-        Series(
-            "plausible region (RB > 1)", "text", *outline(x, y, joint.relative_belief, 1), "thin"
-        ),
-        Series("estimate", "text", [joint.estimate[0]], [joint.estimate[1]], "cross"),
-    ]
+    def _show_details(self, details: tuple[list[Series | Heat], str | None]) -> None:
+        shown, warning = details
+        lines = [each for each in shown if isinstance(each, Series)]
+        self._posterior_legend.show_entries(*((each.name, each.role, each.style) for each in lines))
+        self.posterior.draw(shown)
+        self.blind_spot.say(f"⚠  {warning}")
+        self.blind_spot.setVisible(warning is not None)

@@ -21,7 +21,7 @@ _STEPS_OFFERED = ("sweep", "scene", "warm_up", "scale", "check", "wait")
 class QueuePanel(View):
     def __init__(self, desk: Desk) -> None:
         super().__init__(desk)
-        self.table = Table("Plan", "State", stretch=0, selectable=True)
+        self.table = Table("Plan", "State", stretch=0, selectable=True, hint="Nothing is queued")
         self.remove = button("Remove", self._remove, "Takes a waiting plan off the queue")
         self.add_config = button("Run the config's plan", self._add_config, kind="primary")
         self.add_file = button("From a file…", self._add_file, "Another config's plan, on this rig")

@@ -34,7 +34,7 @@ class RigView(View):
         beside = self.remark, self.disconnect_button, self.connect_button
         devices = Card("Devices", self.devices, beside=beside)
         right = panel(column((devices, 1), row(*((arm, 1) for arm in self.arms.values()), gap=8)))
-        self.setLayout(row(side_by_side("rig", (0, 0), self.config, right), margin=8))
+        self.setLayout(row(side_by_side("rig", (0, 520), self.config, right), margin=8))
 
     def refresh(self) -> None:
         desk, state = self.desk, self.desk.state
@@ -98,7 +98,7 @@ class ArmCard(Card):
 
     def __init__(self, desk: Desk, source: SourceNumber) -> None:
         self._desk, self._source = desk, source
-        self.position = Label("–", theme.SOURCE_ROLES[source], 30, bold=True)
+        self.position = Label("–", theme.SOURCE_ROLES[source], 36, bold=True)
         self.step = Choice({step_um: f"{step_um:g} µm" for step_um in _JOG_STEPS_UM})
         self.step.show_value(1.0)
         self.left = button("−", lambda: self._jog(-1), "Move the beam down by the step")

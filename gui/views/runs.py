@@ -1,20 +1,22 @@
 """The Runs view: what is queued, and what has been recorded."""
 
 import datetime
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from PyQt6.QtWidgets import QLineEdit, QPlainTextEdit
+from PyQt6.QtWidgets import QLineEdit
 
 from ...acquisition.events import Json
 from ...acquisition.recording import Recording, find_runs
 from ...config.errors import InputError
 from ...config.run import RunConfig
 from ...drivers.protocols import Identity
-from .. import theme, wording
+from .. import wording
 from ..desk import Desk
 from ..draft import Draft
-from ..widgets.parts import Card, Line, button, choose_path, column, panel, row
+from ..widgets.facts import Fact, Facts
+from ..widgets.parts import Card, Line, button, choose_path, row
 from ..widgets.table import Cell, Table
 from .base import View, side_by_side
 from .queue_panel import QueuePanel
@@ -41,7 +43,14 @@ class RunsView(View):
         self._looks = 0
         self.queue = QueuePanel(desk)
         self.table = Table(
-            "Started", "Name", "Data", "Length", "Status", stretch=1, selectable=True
+            "Started",
+            "Name",
+            "Data",
+            "Length",
+            "Status",
+            stretch=1,
+            selectable=True,
+            hint="Every scan, watch and plan is recorded, and appears here",
         )
         self.table.itemSelectionChanged.connect(self._describe)
         self.table.itemDoubleClicked.connect(self._replay)
@@ -49,19 +58,15 @@ class RunsView(View):
         folder = button("Folder…", self._choose_folder)
         past = Card("Past runs", self.table, beside=[self.where, folder])
 
-        self.details = QPlainTextEdit(readOnly=True)  # pyright: ignore[reportCallIssue]
-        self.details.setFont(theme.font(12))
-        self.details.setTabStopDistance(theme.px(80))
-        self.details.setPlaceholderText("Every scan, watch and plan is recorded, and appears here.")
+        self.details = Facts()
         self.replay = button("Replay", self._replay, kind="primary")
         self.reuse = button("Reuse settings", self._reuse, "Puts this run's config in the editor")
         self.resume = button("Resume", self._resume, "Goes on from its last finished point")
         self.note = QLineEdit(placeholderText="Add a note to this run")  # pyright: ignore
         self.note.returnPressed.connect(self._add_note)
-        actions = self.resume, self.reuse, self.replay
-        chosen = Card("Selected run", self.details, self.note, beside=actions)
-        right = panel(column((past, 1), (chosen, 1)))
-        self.setLayout(row(side_by_side("runs", (360, 0), self.queue, right), margin=8))
+        actions = row((self.replay, 1), self.reuse, self.resume)
+        chosen = Card("Selected run", self.details, self.note, actions)
+        self.setLayout(row(side_by_side("runs", (330, 0, 360), self.queue, past, chosen), margin=8))
 
     @property
     def _entry(self) -> _Entry | None:
@@ -98,14 +103,17 @@ class RunsView(View):
 
     def _describe(self) -> None:
         entry, recording = self._entry, self._recording
-        self.details.setPlainText(entry.problem if entry else "")
+        self._show_problem(entry.problem if entry else "")
 
         def show(about: Json) -> None:
             if self._recording is recording:
-                self.details.setPlainText(_details(about))
+                self.details.show_facts(_details(about))
 
         if recording is not None:
-            self.desk.later(recording.info, show, lambda e: self.details.setPlainText(str(e)))
+            self.desk.later(recording.info, show, self._show_problem)
+
+    def _show_problem(self, problem: object) -> None:
+        self.details.show_facts([Fact("Unreadable", str(problem), "red")] * bool(problem))
 
     def _choose_folder(self) -> None:
         start = self._folder or self.desk.runs_folder
@@ -157,28 +165,29 @@ def _entry(folder: Path) -> _Entry:
         )
     started = datetime.datetime.fromisoformat(recording.run.started)
     cells: list[Cell] = [
-        f"{started:%Y-%m-%d  %H:%M:%S}    ",
+        f"{started:%Y-%m-%d  %H:%M:%S}",
         recording.run.config["output"]["name"],
-        ("simulated    ", "purple") if recording.signals.simulated else ("measured    ", "muted"),
-        f"{length}    ",
+        ("simulated", "purple") if recording.signals.simulated else ("measured", "muted"),
+        length,
         (status, _STATUS_ROLES.get(status, "red")),
     ]
     return _Entry(folder, recording, status, cells)
 
 
-def _details(about: Json) -> str:
+def _details(about: Json) -> list[Fact]:
     rate = wording.quantity(about["rate_hz"], "Hz")
+    scenes = Counter((scene["scene"], scene["verdict"]) for scene in about["scenes"])
     lines = {
         "Status": [": ".join(filter(None, (about["status"], about["reason"])))],
         "Notes": about["notes"],
-        "Scenes": [f"{scene['scene']}: {scene['verdict']}" for scene in about["scenes"]],
+        "Scenes": [
+            f"{name}: {verdict}" + f" ({n} times)" * (n > 1)
+            for (name, verdict), n in scenes.items()
+        ],
         "Folder": [about["folder"]],
         "Operator": [about["operator"]],
         "Samples": [f"{about['samples']:,} at {rate}; {about['lost_samples']:,} lost"],
         "Devices": [f"{name}: {Identity(**device)}" for name, device in about["devices"].items()],
     }
-    return "\n".join(
-        f"{'' if index else label}\t{text}"
-        for label, texts in lines.items()
-        for index, text in enumerate(filter(None, texts))
-    )
+    facts = (Fact(name, "\n".join(filter(None, texts))) for name, texts in lines.items())
+    return [fact for fact in facts if fact.text]

@@ -1,7 +1,7 @@
 """The controls beside the verdict: the scene, the analysis, and the simulator."""
 
 from PyQt6.QtCore import Qt
-from PyQt6.QtWidgets import QCheckBox, QSlider, QStackedWidget
+from PyQt6.QtWidgets import QSlider, QStackedWidget
 
 from ...acquisition.events import Json, SceneResult
 from ...acquisition.sequencer.scene_steps import lit_beams
@@ -12,7 +12,7 @@ from ...config.channels import SOURCES, SourceNumber
 from .. import theme, wording
 from ..desk import Desk
 from ..widgets.form import Form
-from ..widgets.parts import Label, Segments, button, column, panel, row, scrolling
+from ..widgets.parts import Label, Segments, Tick, button, column, panel, row, scrolling
 from ..widgets.table import Cell, Table
 from .base import View, light_switch
 
@@ -33,7 +33,7 @@ class ScenePanel(View):
         self.scene = Form(plan.Scene, plan.Scene(separation_um=20), ("separation", "centroid"))
         self.place = button("", self._place, "Moves both stages and sets the shutters", "primary")
         self.watch = button("", self._watch)
-        self.results = Table("Finished", "Verdict", stretch=0)
+        self.results = Table("Scene", "Verdict", stretch=0, hint="Finished scenes are listed here")
         scene = column(self.light, self.scene, self.place, self.watch, (self.results, 1), gap=6)
 
         self.analysis = Form(AnalysisSettings, AnalysisSettings(), _ANALYSIS_KEYS)
@@ -75,8 +75,8 @@ class ScenePanel(View):
         if self.changed("light", state.lit, state.judging) and state.judging and state.lit:
             self.light.show_value(state.lit)
         self.analysis.setEnabled(desk.in_command)
-        if self.changed("analysis", state.analysis) and state.analysis:
-            self.analysis.show_typed(state.analysis)
+        if self.changed("analysis", state.analysis):
+            self.analysis.show_typed(state.analysis.as_typed())
         if self.changed("results", state.results):
             self.results.show_rows([_cells(each) for each in state.results[::-1][:_RESULTS_SHOWN]])
         bench = desk.session.bench if desk.session and desk.in_command else None
@@ -109,7 +109,7 @@ class ScenePanel(View):
 
     def _apply_analysis(self) -> None:
         desk, settings = self.desk, self.analysis.value()
-        if settings is None or desk.session is None or settings.as_typed() == desk.state.analysis:
+        if settings is None or desk.session is None or settings == desk.state.analysis:
             return
         desk.when_done(
             desk.session.set_analysis(settings),
@@ -150,7 +150,7 @@ class SimulatorPanel(View):
         self.controls = panel(
             column(*sliders, Label("Fault", bold=True), self.fault, row(self.inject, self.clear))
         )
-        self.show_truth = QCheckBox("Show the truth")
+        self.show_truth = Tick("Show the truth")
         self.truth = Label(tone="red", size=12, wrap=True)
         self.setLayout(column(self.show_truth, self.truth, self.controls))
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyqtgraph as pg
 from numpy.typing import ArrayLike
-from PyQt6.QtCore import QLineF, QRectF
+from PyQt6.QtCore import QLineF, QRectF, Qt
 from PyQt6.QtGui import QPainter
 
 from .. import theme, wording
@@ -15,6 +15,7 @@ from .canvas import CENTRE, RIGHT
 
 _MARGIN = 0.06
 _LOOSEST_FIT = 0.6
+_LARGEST_DECADE = 30
 
 
 class Axis(pg.AxisItem):
@@ -37,7 +38,7 @@ class Axis(pg.AxisItem):
         if self._upright:
             self.setWidth(px(56))
         else:
-            self.setHeight(px(32 if self.title else 2))
+            self.setHeight(px(32 if self.title else 6))
         self.update()
 
     def place(self, values: ArrayLike) -> np.ndarray:
@@ -50,7 +51,7 @@ class Axis(pg.AxisItem):
     def range_for(
         self, wanted: tuple[float, float] | None, placed: np.ndarray
     ) -> tuple[float, float]:
-        """The range stays as it is while it still suits the data, so that the axis does not jitter."""
+        """The range stays while it still suits the data, so that the axis does not jitter."""
         if wanted is not None:
             low, high = self.place(wanted)
             return low, high
@@ -69,7 +70,7 @@ class Axis(pg.AxisItem):
         plot: QRectF = view.mapRectToItem(self, view.rect())
         low, high = self.range
         length = plot.height() if self._upright else plot.width()
-        ticks = self._ticks(low, high, max(2.0, length / px(30 if self._upright else 56)))
+        ticks = self._ticks(low, high, max(2.0, length / px(22 if self._upright else 56)))
         along = [(at - low) / (high - low) * length for at, _ in ticks]
         if self._upright:
             along = [plot.bottom() - each for each in along]
@@ -79,6 +80,7 @@ class Axis(pg.AxisItem):
             along = [plot.left() + each for each in along]
             lines = [QLineF(x, plot.top(), x, plot.bottom()) for x in along]
             boxes = [QRectF(x, plot.bottom() + px(10), 0, 0) for x in along]
+        p.setRenderHint(QPainter.RenderHint.Antialiasing, False)
         p.setPen(theme.colour("line"))
         for line in lines:
             p.drawLine(line)
@@ -86,7 +88,7 @@ class Axis(pg.AxisItem):
             return
         p.setFont(theme.font(11))
         p.setPen(theme.colour("muted"))
-        unclipped = pg.QtCore.Qt.TextFlag.TextDontClip
+        unclipped = Qt.TextFlag.TextDontClip
         for box, (_, text) in zip(boxes, ticks, strict=True):
             p.drawText(box, int(RIGHT if self._upright else CENTRE) | unclipped, text)
         if self._upright:
@@ -98,31 +100,35 @@ class Axis(pg.AxisItem):
 
     def _ticks(self, low: float, high: float, most: float) -> list[tuple[float, str]]:
         if self._scale == "linear":
-            return _even_ticks(low, high, most)
-        if self._scale == "log":
-            every = math.ceil((high - low) / (1.5 * most))
-            powers = [n for n in range(math.ceil(low), math.floor(high) + 1) if n % every == 0]
-            if len(powers) >= 2 or high - low > 2:
-                return [(power, wording.decade(power)) for power in powers]
-            values = np.outer(10.0 ** np.arange(math.floor(low), high), [1, 2, 5]).ravel()
-            labelled = [
-                (value, f"{value:.2g}" if value < 10 else f"{value:.0f}") for value in values
-            ]
-        else:
+            labelled = _even_steps(low, high, most)
+        elif self._scale == "signed log":
             every = math.ceil((high - low) / math.log(10) / (1.4 * most))
             labelled = [(0.0, "0")] + [
                 (sign * 10.0**power, "−" * (sign < 0) + wording.decade(power))
-                for power in range(every, 12, every)
+                for power in range(every, _LARGEST_DECADE, every)
                 for sign in (-1, 1)
             ]
+        elif high - low > 2 or math.floor(high) > math.ceil(low):
+            every = math.ceil((high - low) / (1.5 * most))
+            powers = range(
+                max(math.ceil(low), -_LARGEST_DECADE), min(math.ceil(high), _LARGEST_DECADE)
+            )
+            labelled = [(10.0**n, wording.decade(n)) for n in powers if n % every == 0]
+        elif high - low > 0.8:
+            values = np.outer(10.0 ** np.arange(math.floor(low), high), [1, 2, 5]).ravel()
+            labelled = [(value, f"{value:g}") for value in values]
+        else:
+            labelled = _even_steps(10**low, 10**high, most / 2)
         placed = [(float(self.place(value)), text) for value, text in labelled]
         return [(at, text) for at, text in placed if low <= at <= high]
 
 
-def _even_ticks(low: float, high: float, most: float) -> list[tuple[float, str]]:
+def _even_steps(low: float, high: float, most: float) -> list[tuple[float, str]]:
+    """Round values, at least two of them even if that is a squeeze."""
     rough = (high - low) / most
-    power = math.floor(math.log10(rough))
-    step = next(size * 10.0**power for size in (1, 2, 5, 10) if size * 10.0**power >= rough)
+    steps = [size * 10.0 ** math.floor(math.log10(rough)) for size in (0.2, 0.5, 1, 2, 5, 10)]
+    enough = [step for step in steps if math.floor(high / step) > math.ceil(low / step)]
+    step = next((step for step in enough if step >= rough), enough[-1])
     decimals = max(0, -math.floor(math.log10(step) + 1e-9))
     spec = f".{decimals}f" if decimals <= 4 and max(-low, high) < 1e6 else ".3g"
     values = [count * step for count in range(math.ceil(low / step), math.floor(high / step) + 1)]

@@ -1,7 +1,7 @@
 """The base of the widgets that paint themselves, which is far cheaper than laying out labels."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Self
 
 from PyQt6.QtCore import QRectF, Qt
 from PyQt6.QtGui import QColor, QPainter, QPaintEvent
@@ -20,6 +20,9 @@ Numbers = Iterator[dict[str, Any]]
 
 
 class Brush(QPainter):
+    def __enter__(self) -> Self:
+        return self
+
     def text(
         self,
         box: QRectF,
@@ -70,7 +73,7 @@ class Canvas(QWidget):
         with Brush(self) as brush:
             brush.fillRect(self.rect(), theme.colour("card"))
             brush.setRenderHint(QPainter.RenderHint.Antialiasing)
-            self.paint(brush, QRectF(self.rect()))  # pyright: ignore[reportArgumentType]
+            self.paint(brush, QRectF(self.rect()))
 
 
 def part(area: QRectF, left: float, top: float, right: float, bottom: float) -> QRectF:

@@ -8,7 +8,7 @@ import numpy as np
 import pyqtgraph as pg
 from numpy.typing import ArrayLike
 from PyQt6.QtCore import QPointF, QRectF, QSize, Qt
-from PyQt6.QtGui import QFontMetrics, QPaintEvent, QPen
+from PyQt6.QtGui import QFontMetrics, QPainter, QPaintEvent, QPen
 from PyQt6.QtWidgets import QGraphicsPathItem, QSizePolicy
 
 from .. import theme
@@ -16,7 +16,7 @@ from ..theme import px
 from .axis import Axis
 from .canvas import WRAPPED_CENTRE, Brush, Canvas, Numbers
 
-Style = Literal["line", "thin", "dashed", "points", "band", "zone", "cross"]
+Style = Literal["line", "thin", "dashed", "points", "band", "zone", "bars", "cross"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +27,7 @@ class Series:
     y: ArrayLike
     style: Style = "line"
     y_high: ArrayLike | None = None
-    """The top of a band, whose bottom is `y`."""
+    """The top of a band, a zone or error bars, whose bottom is `y`."""
 
     def scaled(self, factor: float) -> "Series":
         y_high = None if self.y_high is None else np.multiply(self.y_high, factor)
@@ -43,6 +43,7 @@ class Heat:
     x_edges: np.ndarray
     y_edges: np.ndarray
     values: np.ndarray
+    smooth: bool = False
 
 
 class Chart(pg.PlotWidget):
@@ -60,9 +61,12 @@ class Chart(pg.PlotWidget):
         self._steered = False
         plot: Any = self.getPlotItem()
         plot.hideButtons()
+        self.setAntialiasing(True)
         plot.layout.setContentsMargins(0, px(6), px(10), 0)
         self.box: Any = plot.getViewBox()
         self.box.disableAutoRange()
+        for axis in self._axes.values():
+            axis.setZValue(self.box.zValue() - 1)  # so that the grid lies under the data
         self.box.sigRangeChangedManually.connect(lambda _: setattr(self, "_steered", True))
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -158,7 +162,7 @@ class Chart(pg.PlotWidget):
         elif style in ("band", "zone"):
             item = QGraphicsPathItem()
             item.setPen(QPen(Qt.PenStyle.NoPen))
-            item.setBrush(theme.colour(role, 0.3 if style == "band" else 0.1))
+            item.setBrush(theme.colour(role, 0.22 if style == "band" else 0.1))
         elif style == "points":
             item = pg.ScatterPlotItem(size=px(5), pen=None, brush=colour, antialias=True)
         elif style == "cross":
@@ -174,22 +178,25 @@ class Chart(pg.PlotWidget):
 
     def _fill(self, item: Any, each: Series | Heat) -> tuple[np.ndarray, np.ndarray]:
         """Returns the plotted coordinates."""
+        across, up = self._axes.values()
         if isinstance(each, Heat):
-            x, y = each.x_edges, each.y_edges
+            x, y = across.place(each.x_edges), up.place(each.y_edges)
+            self.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, each.smooth)
             item.setImage(np.nan_to_num(each.values), levels=(0, 1))
             item.setRect(QRectF(QPointF(x[0], y[0]), QPointF(x[-1], y[-1])))
             return x, y
-        across, up = self._axes.values()
         x, y = across.place(each.x), up.place(each.y)
-        if each.y_high is not None:
+        if each.style == "bars" and each.y_high is not None:
+            x, y = np.repeat(x, 2), np.column_stack([y, up.place(each.y_high)]).ravel()
+        elif each.y_high is not None:
             x, y = np.append(x, x[::-1]), np.append(y, up.place(each.y_high)[::-1])
         finite = np.isfinite(x + y)
-        if each.y_high is not None:
+        if each.style in ("band", "zone"):
             item.setPath(pg.arrayToQPath(x[finite], y[finite]))
         elif each.style in ("points", "cross"):
             item.setData(x=x[finite], y=y[finite])
         else:
-            item.setData(x, y, connect="finite")
+            item.setData(x, y, connect="pairs" if each.style == "bars" else "finite")
         return x[finite], y[finite]
 
 
@@ -198,22 +205,23 @@ class Legend(Canvas):
 
     def __init__(self, *entries: tuple[str, str, Style]) -> None:
         super().__init__()
-        self._entries = entries
+        self._entries: tuple[tuple[str, str, Style], ...] | None = None
         self.show_entries(*entries)
 
     def show_entries(self, *entries: tuple[str, str, Style]) -> None:
         """Each is a name, a colour's role and a style."""
-        self._entries = entries
-        self.setFixedSize(sum(self._widths()), px(16))
-        self.update()
+        if entries != self._entries:
+            self._entries = entries
+            self.setFixedSize(sum(self._widths()), px(16))
+            self.update()
 
     def _widths(self) -> list[int]:
         metrics = QFontMetrics(theme.font(11))
-        return [metrics.horizontalAdvance(name) + px(24) for name, _, _ in self._entries]
+        return [metrics.horizontalAdvance(name) + px(24) for name, _, _ in self._entries or ()]
 
     def paint(self, brush: Brush, area: QRectF) -> None:
         left, middle = 0.0, area.center().y()
-        for (name, role, style), width in zip(self._entries, self._widths(), strict=True):
+        for (name, role, style), width in zip(self._entries or (), self._widths(), strict=True):
             centre, arm = QPointF(left + px(13), middle), px(5)
             brush.setPen(QPen(theme.colour(role), 2 * theme.look.scale))
             if style in ("points", "band"):

@@ -11,7 +11,7 @@ from PyQt6.QtWidgets import QCheckBox, QGridLayout, QLineEdit, QWidget
 from ...config.base import Settings, yaml_key
 from ...config.problems import ConfigError, validate
 from ..theme import px
-from .parts import Choice, Label, as_tooltip, column, set_tone
+from .parts import Choice, Label, Tick, as_tooltip, column, set_tone
 
 S = TypeVar("S", bound=Settings)
 Key = tuple[str, ...]
@@ -40,8 +40,9 @@ class Form(QWidget, Generic[S]):
         keys = [tuple(key.split(".")) for key in only] or [
             k for k in self._fields if k != ("step",)
         ]
+        keys.sort(key=lambda key: not (only or self._fields[key].is_required()))
         for line, key in enumerate(keys):
-            name = Label(key[-1].replace("_", " "), "muted", 12)
+            name = Label(" ".join(key).replace("_", " "), "muted", 12)
             editor = self.editors[".".join(key)] = self._editor(self._fields[key])
             editor.setAccessibleName(name.text())
             for place, widget in enumerate((name, editor)):
@@ -91,7 +92,7 @@ class Form(QWidget, Generic[S]):
 
     def _editor(self, field: FieldInfo) -> QWidget:
         if field.annotation is bool:
-            box = QCheckBox()
+            box = Tick()
             box.setMinimumHeight(px(22))
             box.clicked.connect(self.edited)
             return box

@@ -34,7 +34,7 @@ class Intensities(Canvas):
 
     def paint(self, brush: Brush, area: QRectF) -> None:
         if not self._rows:
-            hint = "Shows which channel disagrees, should no scene fit"
+            hint = "Each channel against the scene that fits best, if one can be fitted"
             brush.text(area, hint, 12, "muted", align=WRAPPED_CENTRE)
             return
         body = area.adjusted(0, px(16), 0, -px(16))

@@ -9,6 +9,7 @@ from PyQt6.QtGui import QPainter, QPaintEvent, QPen
 from PyQt6.QtWidgets import (
     QBoxLayout,
     QButtonGroup,
+    QCheckBox,
     QComboBox,
     QFileDialog,
     QFrame,
@@ -196,17 +197,36 @@ class Choice(QComboBox):
 
     def paintEvent(self, e: QPaintEvent | None) -> None:
         super().paintEvent(e)
-        painter, arm = QPainter(self), px(3.5)
-        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        painter.setPen(QPen(theme.colour("muted"), px(1) * 1.4))
+        arm = px(3.5)
         tip = QPointF(self.width() - px(12), (self.height() + arm) / 2)
-        painter.drawPolyline(tip + QPointF(-arm, -arm), tip, tip + QPointF(arm, -arm))
+        _stroke(self, "muted", [tip + QPointF(-arm, -arm), tip, tip + QPointF(arm, -arm)])
+
+
+class Tick(QCheckBox):
+    """A style sheet can colour the box, but not draw the tick in it."""
+
+    def paintEvent(self, a0: QPaintEvent | None) -> None:
+        super().paintEvent(a0)
+        if self.isChecked():
+            corners = (4.5, 0), (7, 2.5), (11.5, -3)
+            _stroke(
+                self, "on_colour", [QPointF(px(x), self.height() / 2 + px(y)) for x, y in corners]
+            )
+
+
+def _stroke(widget: QWidget, role: str, points: Sequence[QPointF]) -> None:
+    with QPainter(widget) as painter:
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setPen(QPen(theme.colour(role), 1.6 * theme.look.scale))
+        painter.drawPolyline(*points)
 
 
 class Card(QFrame):
     """A titled panel. `beside` goes at the right end of the title's line."""
 
-    def __init__(self, title: str, *content: Item, beside: Sequence[Item] = (), gap: int = 6):
+    def __init__(
+        self, title: str, *content: Item, beside: Sequence[Item] = (), gap: int = 6
+    ) -> None:
         super().__init__()
         self.setObjectName("card")
         self.title = Line(title, bold=True)

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
-from PyQt6.QtCore import QSize
+from PyQt6.QtCore import QRectF, QSize
+from PyQt6.QtGui import QPaintEvent
 from PyQt6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
 
 from .. import theme
-from .canvas import Numbers
+from .canvas import WRAPPED_CENTRE, Brush, Numbers
 from .parts import as_tooltip
 
 Cell = str | tuple[str, str]
@@ -14,8 +15,11 @@ Cell = str | tuple[str, str]
 
 
 class Table(QTreeWidget):
-    def __init__(self, *headings: str, stretch: int = -1, selectable: bool = False) -> None:
+    def __init__(
+        self, *headings: str, stretch: int = -1, selectable: bool = False, hint: str = ""
+    ) -> None:
         super().__init__()
+        self._hint = hint
         self.setHeaderLabels(headings)
         self.setRootIsDecorated(False)
         self.setUniformRowHeights(True)
@@ -44,6 +48,12 @@ class Table(QTreeWidget):
         for cells in self.rows:
             name, *rest = ((cell if isinstance(cell, str) else cell[0]).strip() for cell in cells)
             yield {"series": name, "value": "; ".join(rest)}
+
+    def paintEvent(self, e: QPaintEvent | None) -> None:
+        super().paintEvent(e)
+        if not self.rows and (viewport := self.viewport()):
+            with Brush(viewport) as brush:
+                brush.text(QRectF(viewport.rect()), self._hint, 12, "muted", align=WRAPPED_CENTRE)
 
     def restyle(self) -> None:
         self.show_rows(self.rows)

@@ -89,7 +89,7 @@ class Traces(Canvas):
         ends = np.frombuffer(sip.voidptr(self._lines, count * 32), float).reshape(count, 4)  # pyright: ignore
         ends[:, 0] = ends[:, 2] = np.linspace(plot.left(), plot.right(), count, endpoint=False)
         lane = plot.height() / len(lows)
-        scales = np.where(tops > bottoms, 0.76 * lane / np.maximum(tops - bottoms, 1e-30), 0)
+        scales = np.where(tops > bottoms, 0.7 * lane / np.maximum(tops - bottoms, 1e-30), 0)
         middles, scales = ((tops + bottoms) / 2)[:, None], scales[:, None]
         centres = plot.top() + lane * (np.arange(len(lows))[:, None] + 0.5)
         uppers = np.nan_to_num(centres - 0.5 - (highs - middles) * scales, nan=_OUT_OF_SIGHT)
@@ -97,11 +97,11 @@ class Traces(Canvas):
         brush.setRenderHint(QPainter.RenderHint.Antialiasing, False)
         for index, name in enumerate(signals.all_channels):
             ends[:, 1], ends[:, 3] = uppers[index], lowers[index]
-            brush.setPen(QPen(theme.colour(theme.CHANNEL_ROLES.get(name, "muted")), 0))
+            brush.setPen(QPen(theme.softened(theme.CHANNEL_ROLES.get(name, "muted")), 0))
             brush.drawLines(self._lines)  # pyright: ignore
 
     def _paint_legend(self, brush: Brush, area: QRectF, plot: QRectF, spans: np.ndarray) -> None:
-        """Text costs more than the traces do, and changes less often, so it is kept as a picture."""
+        """Text costs more than the traces, and changes less often, so it is kept as a picture."""
         engine = brush.paintEngine()
         if engine is None or engine.type() != engine.Type.Raster:
             self._write_legend(brush, area, plot, spans)

@@ -113,10 +113,11 @@ class Beliefs(Canvas):
     def __init__(self) -> None:
         super().__init__()
         self.hypotheses: Json = {}
-        self._current = False
+        self._current = self._misfit = False
         self.setMinimumSize(px(230), px(110))
 
     def show_result(self, result: Json | None, current: bool) -> None:
+        self._misfit = result is not None and result["verdict"] == "misfit"
         known = result is not None and result["log_bayes_factor"] is not None
         self.hypotheses, self._current = result["hypotheses"] if result and known else {}, current
         self.update()
@@ -128,7 +129,8 @@ class Beliefs(Canvas):
 
     def paint(self, brush: Brush, area: QRectF) -> None:
         if not self.hypotheses:
-            hint = "A bar past the line RB = 1 is evidence for its hypothesis"
+            usual = "A bar past the line RB = 1 is evidence for its hypothesis"
+            hint = "No hypothesis fits, so none is weighed" if self._misfit else usual
             brush.text(area, hint, 12, "muted", align=WRAPPED_CENTRE)
             return
         plot = area.adjusted(px(64), px(18), -px(72), -px(32))

@@ -1,0 +1,121 @@
+"""The calibration in force: its grade, and loading, saving and comparing it."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ...config.errors import InputError
+from .. import wording
+from ..desk import Desk
+from ..widgets.facts import Fact, Facts
+from ..widgets.parts import Card, Line, badge, button, choose_path, row
+from .base import View
+
+if TYPE_CHECKING:
+    from ...analysis.calibration import Calibration
+
+_GRADE_ROLES = {"poor": "red", "fair": "orange", "good": "green"}
+_FILES = "Calibrations, scan tables and runs (*.json *.csv *.tsv *.txt *.h5);;All files (*)"
+
+
+class CalibrationCard(View):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(desk)
+        self.earlier: Calibration | None = None
+        self.grade, self.age = badge("", "green"), Line(tone="muted", size=12)
+        self.facts = Facts()
+        self.load = button("Load…", self._load, "A saved calibration, a scan table or a run")
+        self.save = button("Save…", self._save)
+        self.compare = button("", self._compare, "Draws an earlier calibration, dashed")
+        actions = row(self.load, self.save, self.compare)
+        self.setLayout(row(Card("Calibration", self.facts, actions, beside=[self.age, self.grade])))
+
+    def refresh(self) -> None:
+        state = self.desk.state
+        calibration = None if state.scan_points else state.calibration
+        self.load.setEnabled(self.desk.can_start)
+        for control in (self.save, self.compare):
+            control.setEnabled(calibration is not None)
+        self.age.say(wording.age(calibration.info.created) if calibration else "")
+        if not self.changed("grade", calibration, bool(state.scan_points), self.earlier):
+            return
+        self.compare.setText("Compare…" if self.earlier is None else "Hide earlier")
+        self.grade.setVisible(calibration is not None)
+        preview = "The curves are a preview. The full fit and its grade follow the scan."
+        self.facts.setPlaceholderText(
+            preview if state.scan_points else "Start a scan, or load one."
+        )
+        self.facts.show_facts(self._facts(calibration) if calibration else ())
+        if calibration is not None:
+            self.grade.say(calibration.grade.level.upper(), _GRADE_ROLES[calibration.grade.level])
+
+    def _facts(self, calibration: "Calibration") -> list[Fact]:
+        facts = [
+            Fact(f"{check.name.capitalize()}: {level}", check.text, role)
+            for level, role in _GRADE_ROLES.items()
+            for check in calibration.grade.checks
+            if check.level == level
+        ]
+        if (earlier := self.earlier) is not None:
+            nulls, widths = (
+                " and ".join(wording.number(a - b, "+.2f") for a, b in zip(now, then, strict=True))
+                for now, then in (
+                    (calibration.nulls_um, earlier.nulls_um),
+                    (calibration.widths_um, earlier.widths_um),
+                )
+            )
+            text = f"The nulls have moved by {nulls} µm, and the widths changed by {widths} µm."
+            facts.insert(0, Fact(f"Since {earlier.info.origin or 'the earlier one'}", text, "blue"))
+        return [*facts, Fact("Rayleigh limit", f"{calibration.rayleigh_limit_um:.1f} µm")]
+
+    def _load(self) -> None:
+        desk = self.desk
+
+        def adopt(calibration: "Calibration") -> None:
+            done = f"now using the calibration from {calibration.info.origin or 'the file'}"
+            if desk.session is not None:
+                desk.when_done(desk.session.set_calibration(calibration), lambda _: desk.say(done))
+
+        def load(path: Path) -> None:
+            desk.later(lambda: _read(path), adopt)
+
+        choose_path(self, "Load a calibration", load, _FILES, desk.runs_folder)
+
+    def _compare(self) -> None:
+        current = self.desk.state.calibration
+        if self.earlier is not None or current is None:
+            self.earlier = None
+            return
+
+        def comparable(path: Path) -> "Calibration":
+            earlier = _read(path)
+            if earlier.scan.unit != current.scan.unit:
+                raise InputError(f"{path}: is in {earlier.scan.unit}, not {current.scan.unit}")
+            return earlier
+
+        def load(path: Path) -> None:
+            self.desk.later(lambda: comparable(path), lambda found: setattr(self, "earlier", found))
+
+        choose_path(self, "Compare with", load, _FILES, self.desk.runs_folder)
+
+    def _save(self) -> None:
+        desk, calibration = self.desk, self.desk.state.calibration
+
+        def write(path: Path) -> Path:
+            from ...acquisition.calibrations import save_calibration
+
+            assert calibration is not None
+            return save_calibration(calibration, path)
+
+        def save(path: Path) -> None:
+            desk.later(lambda: write(path), lambda saved: desk.say(f"saved {saved}"))
+
+        start = Path("calibration.json")
+        choose_path(self, "Save as a new file", save, "Calibrations (*.json)", start, save=True)
+
+
+def _read(path: Path) -> "Calibration":
+    from ...acquisition.calibrations import load_calibration
+
+    calibration = load_calibration(path)
+    _ = calibration.grade  # worked out here, rather than on the GUI thread
+    return calibration

@@ -1,0 +1,49 @@
+"""What the Discriminate view shows beyond the verdict. For a worker thread."""
+
+import functools
+
+import numpy as np
+from contourpy import contour_generator
+
+from ...acquisition.events import Json
+from ...analysis.assessment import Assessment
+from ...analysis.estimation import Joint
+from ...analysis.planning import SpotWatch
+from ..widgets.chart import Heat, Series
+
+_BINS = 48
+
+spot_watch = functools.lru_cache(maxsize=1)(SpotWatch)
+
+
+def joint_series(assessment: Assessment, truth: Json | None) -> list[Series | Heat]:
+    assert assessment.posterior and assessment.separation_um and assessment.centroid_um
+    joint = assessment.posterior.joint(bins=_BINS)
+    shade = np.sqrt(joint.density / joint.density.max())
+    shown: list[Series | Heat] = [
+        Heat(
+            "root of the density over its peak", "green", joint.x_edges, joint.y_edges, shade, True
+        ),
+        Series("RB > 1", "text", *plausible_outline(joint), "thin"),
+    ]
+    if assessment.verdict == "two":
+        place = [assessment.separation_um.estimate], [assessment.centroid_um.estimate]
+        shown.append(Series("estimate", "text", *place, "cross"))
+    if truth and truth["sources"]:
+        shown.append(
+            Series("truth", "red", [truth["separation_um"]], [truth["centroid_um"]], "cross")
+        )
+    return shown
+
+
+def plausible_outline(joint: Joint) -> tuple[np.ndarray, np.ndarray]:
+    """Closed lines, parted by NaN. Each cell is blended with its neighbours, or the few samples
+    in the tails would fray the line; the cap keeps a steep edge from spreading."""
+    x, y = (np.r_[e[0], (e[1:] + e[:-1]) / 2, e[-1]] for e in (joint.x_edges, joint.y_edges))
+    belief = np.pad(np.minimum(joint.relative_belief, 3.0), 1, mode="edge")
+    for _ in range(2):
+        belief = ((belief[:-2] + 2 * belief[1:-1] + belief[2:]) / 4).T
+    lines = contour_generator(x, y, np.pad(belief, 1).T, line_type="Separate").lines(1.0)
+    parted = [np.vstack([line, [np.nan, np.nan]]) for line in lines]  # pyright: ignore
+    points = np.vstack([np.empty((0, 2)), *parted])
+    return points[:, 0], points[:, 1]
