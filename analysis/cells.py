@@ -4,27 +4,34 @@ The posterior can be a ridge nanometres wide, with mirror images, in a prior 100
 whose error could be largest is always handled next: split if the likelihood may change too much
 across it, and otherwise integrated by a Gauss rule, which gives a far smaller error estimate.
 
-A likelihood is three compiled functions of its own `data`, a centroid x and a separation d:
+A likelihood is four compiled functions of its own `data`, a centroid x and a separation d:
 
 - `log_mean(data, x, d)`: the log likelihood, averaged over the prior of q;
-- `survey(data, x, d, half_x, half_d)`: an upper bound of `log_mean` over a cell, and by how many
-  standard deviations the fit changes across the cell along x and along d;
+- `bound(data, x, d, half_x, half_d)`: an upper bound of `log_mean` over a cell;
+- `changes(data, x, d, half_x, half_d)`: by how many standard deviations the fit changes across
+  the cell, along x and along d;
 - `draw(data, x, d, u)`: for u in (0, 1), a value of q and a log weight that averages to `log_mean`.
 
-Numba notices changes only in the file of a cached function: after editing this one, touch those
-that call `make_search` or `make_sampler`.
+Numba's cache notices changes only in the file of the cached function and in its closure, so such a
+function should close over `FINGERPRINT`.
 """
 
+import inspect
 import math
+import sys
+import zlib
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numba import njit
 
+Compiled = Callable[..., Any]
+FINGERPRINT = zlib.crc32(inspect.getsource(sys.modules[__name__]).encode())
+
 # Columns of the table of cells. Masses and errors are logs.
 X, D, HALF_X, HALF_D, MASS, ERROR, BOUND, AXIS, STATE = range(9)
-_COARSE, _SMOOTH, _INTEGRATED = 0.0, 1.0, 2.0
+_BOUNDED, _INTEGRATED = 0.0, 1.0
 
 _ORDER = 4
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(_ORDER)
@@ -33,11 +40,16 @@ _WEIGHTS = _WEIGHTS / 2
 _DERIVATIVES = np.linalg.inv(np.vander(_NODES / 2, increasing=True))[1:] * [[1], [2], [6]]
 _GAUSS_REMAINDER = 5.6e-10  # times the eighth derivative
 _SMOOTH_SIGMAS = 6.0
+_LOG_CAUTION = math.log(6)  # cells left with a bound alone tend to err in one direction
 _UNSEEN_PEAK = 6.0  # a bound this far above every node may hide a peak between them
 # Steps of the R3 sequence, which fills a cube evenly at any length.
 _STEPS = 1.2207440846057596 ** -np.arange(1.0, 4.0)
 
-compiled = njit(nogil=True, error_model="numpy", fastmath={"contract", "reassoc", "arcp", "nsz"})
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract", "arcp", "nsz"}}
+_allocating = njit(**_OPTIONS)
+# For functions that make no array. Counting references to their arguments would triple their cost.
+compiled = njit(_nrt=False, **_OPTIONS)
+inlined = njit(_nrt=False, forceinline=True, **_OPTIONS)
 
 
 @compiled
@@ -89,21 +101,27 @@ def _rule_error(logs: np.ndarray, masses: np.ndarray, lines: int, axis: int) -> 
     return error
 
 
-def make_search(log_mean: Callable[..., float], survey: Callable[..., Any]) -> Callable[..., Any]:
+def make_search(log_mean: Compiled, bound: Compiled, changes: Compiled) -> Compiled:
     """The search for one likelihood. Call it from a cached function of your own."""
 
     @compiled
     def open_cell(data: Any, prior: np.ndarray, cells: np.ndarray, cell: int) -> None:
         x, d, half_x, half_d = cells[cell, X], cells[cell, D], cells[cell, 2], cells[cell, 3]
-        bound, change_x, change_d = survey(data, x, d, half_x, half_d)
+        highest = bound(data, x, d, half_x, half_d) + _log_prior(prior, x, d, half_x, half_d)
+        cells[cell, BOUND] = highest
+        cells[cell, MASS] = -np.inf
+        cells[cell, ERROR] = highest + _log_area(half_x, half_d) + _LOG_CAUTION
+        cells[cell, STATE] = _BOUNDED
+
+    @compiled
+    def is_smooth(data: Any, prior: np.ndarray, cells: np.ndarray, cell: int) -> bool:
+        """Also chooses the axis along which to split."""
+        half_x, half_d = cells[cell, HALF_X], cells[cell, HALF_D]
+        change_x, change_d = changes(data, cells[cell, X], cells[cell, D], half_x, half_d)
         change_x += 2 * half_x * prior[1]
         change_d += 2 * half_d * prior[3]
-        bound += _log_prior(prior, x, d, half_x, half_d)
-        cells[cell, BOUND] = bound
-        cells[cell, MASS] = -np.inf
-        cells[cell, ERROR] = bound + _log_area(half_x, half_d)
         cells[cell, AXIS] = 0.0 if half_d == 0 or change_x > change_d else 1.0
-        cells[cell, STATE] = _SMOOTH if max(change_x, change_d) < _SMOOTH_SIGMAS else _COARSE
+        return max(change_x, change_d) < _SMOOTH_SIGMAS
 
     @compiled
     def integrate_cell(
@@ -133,7 +151,7 @@ def make_search(log_mean: Callable[..., float], survey: Callable[..., Any]) -> C
             cells[cell, ERROR] = scale + math.log(error_x + error_d + 1e-300)
             cells[cell, AXIS] = 0.0 if half_d == 0 or error_x > error_d else 1.0
 
-    @compiled
+    @_allocating
     def search(
         data: Any, roots: np.ndarray, prior: np.ndarray, tolerance: float, floor: float, limit: int
     ) -> tuple[np.ndarray, bool]:
@@ -161,7 +179,7 @@ def make_search(log_mean: Callable[..., float], survey: Callable[..., Any]) -> C
             if keys[0] <= enough:
                 break
             cell = heap[0]
-            if cells[cell, STATE] == _SMOOTH:
+            if cells[cell, STATE] == _BOUNDED and is_smooth(data, prior, cells, cell):
                 integrate_cell(data, prior, cells, cell, logs, masses)
                 if cells[cell, MASS] > scale:
                     total *= math.exp(scale - cells[cell, MASS])
@@ -193,10 +211,10 @@ def make_search(log_mean: Callable[..., float], survey: Callable[..., Any]) -> C
     return search
 
 
-def make_sampler(draw: Callable[..., Any]) -> Callable[..., Any]:
+def make_sampler(draw: Compiled) -> Compiled:
     """The posterior sampler for one likelihood. Call it from a cached function of your own."""
 
-    @compiled
+    @_allocating
     def sample(data: Any, cells: np.ndarray, prior: np.ndarray, counts: np.ndarray) -> np.ndarray:
         """Rows of x, d, q and weight: `counts` even points a cell, which share its mass."""
         size = 0

@@ -13,7 +13,6 @@ from .moments import Moments
 from .rig_model import FIELD, GAIN, OFFSET
 
 _UNKNOWN_BRIGHTNESS = 0.3
-_DRIFT_MARGIN = 1.2  # a variance learnt from a few slow swings is as often too low as too high
 _OFFSET_DRIFT_SHARE = 0.03  # of the unknown offset, where no darks show the drift
 _LEAST_LIGHT = 0.003  # of the calibration's; a closed shutter may leak a third of that
 _LEAST_SLOW_READINGS = 4  # to tell their noise, unless the scan does
@@ -83,13 +82,12 @@ class ErrorBudget:
     ) -> np.ndarray:
         """Drift and the calibration's own error, near one scene. Averaging does not reduce them."""
         rig, columns = self._rig, self._columns
-        drift = rig.drift[:, columns] * rig.pattern(signal, brightness, columns) * _DRIFT_MARGIN
+        drift = rig.drift[:, columns] * rig.pattern(signal, brightness, columns)
         drift[OFFSET] += (_OFFSET_DRIFT_SHARE * self.unknown_offset) ** 2
         if wider:
             drift *= _WIDER_DRIFT
             drift[GAIN] = np.maximum(drift[GAIN], (_WIDER_GAIN * signal) ** 2)
-            added = self._full_scale * brightness * self._wider_field**2
-            drift[FIELD] += 4 * added * (np.abs(signal) + added)
+            drift[FIELD] += self.reshaping(signal, brightness)
 
         # An unknown offset is built into the curves, and wrongly scales with them.
         mismatch = max(abs(1 - brightness / b) for b in self.calibration.beams.source_brightness)
@@ -103,6 +101,11 @@ class ErrorBudget:
         difference[-1] = 0.0
         fitting = rig.curve_covariance(np.array([mixed, difference]), columns)
         return np.diag(drift.sum(axis=0) + offsets) + fitting * (_WIDER_DRIFT if wider else 1)
+
+    def reshaping(self, signal: np.ndarray, brightness: float) -> np.ndarray:
+        """The variance in each channel from a slight change in a beam's shape."""
+        added = self._full_scale * brightness * self._wider_field**2
+        return 4 * added * (np.abs(signal) + added)
 
     def likelihood(
         self, signal: np.ndarray, brightness: float, covariance: np.ndarray

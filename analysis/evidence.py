@@ -68,7 +68,7 @@ class Region:
 class Effort(NamedTuple):
     """How hard to try. Work is bounded by a count, so a replay gives the same result."""
 
-    tolerance: float = 0.004
+    tolerance: float = 0.02
     max_cells: int = 40_000
 
 
@@ -177,9 +177,9 @@ class GaussianLikelihood:
             extra[0, :, 0], extra[1, :, 0] = (1 - q.mean) / q.sigma, -q.mean / q.sigma
             pieces = np.concatenate([pieces, extra], axis=3)
             log_factor += math.log(q.high - q.low) - q.log_total
-        work = np.empty((4, pieces.shape[3]))
-        limits = float(q.low), float(q.high), float(region.pivot)
-        data = gaussian.Whitened(np.ascontiguousarray(self.curves.knots_um), pieces, work, *limits)
+        work, knots = np.empty((3, pieces.shape[3])), np.ascontiguousarray(self.curves.knots_um)
+        scalars = pieces.shape[1] / (knots[-1] - knots[0]), q.low, q.high, region.pivot
+        data = gaussian.Whitened(knots, pieces, work, *map(float, scalars))
         return Kernel(gaussian.search, gaussian.sample, data, log_factor)
 
     def best_fit(self, integral: Integral) -> tuple[Scene, float]:

@@ -10,27 +10,29 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import njit
 
-from .cells import compiled, make_sampler, make_search
+from .cells import FINGERPRINT, Compiled, compiled, inlined, make_sampler, make_search
 
 _ROOT_HALF_PI = math.sqrt(math.pi / 2)
 _ROOT_HALF = math.sqrt(0.5)
 # Rows of the work space.
-_RESIDUAL, _GAP, _CENTRE, _CENTRE_GAP = range(4)
+_RESIDUAL, _GAP, _CENTRE = range(3)
 
 
 class Whitened(NamedTuple):
     knots_um: np.ndarray
     pieces: np.ndarray  # as Curves.coefficients
-    work: np.ndarray  # 4 x channels
+    work: np.ndarray  # 3 x channels
+    pieces_per_um: float
     q_low: float
     q_high: float
     pivot: float  # x1 = x - (1 - pivot) d and x2 = x + pivot d
 
 
-@compiled
-def _piece(knots: np.ndarray, x: float) -> int:
+@inlined
+def _piece(data: Any, x: float) -> int:
+    knots = data.knots_um
     last = len(knots) - 2
-    guess = min(max(int((x - knots[0]) / (knots[last + 1] - knots[0]) * (last + 1)), 0), last)
+    guess = min(max(int((x - knots[0]) * data.pieces_per_um), 0), last)
     if knots[guess] <= x <= knots[guess + 1]:
         return guess
     low, high = 0, last
@@ -43,7 +45,7 @@ def _piece(knots: np.ndarray, x: float) -> int:
     return low
 
 
-@compiled
+@inlined
 def _fit(data: Any, x: float, d: float) -> tuple[float, float, float, float]:
     """Chi-squared at the best allowed q, that q, the best q of all, and |a - b|.
 
@@ -51,7 +53,7 @@ def _fit(data: Any, x: float, d: float) -> tuple[float, float, float, float]:
     """
     knots, c, work = data.knots_um, data.pieces, data.work
     x1, x2 = x - (1 - data.pivot) * d, x + data.pivot * d
-    i, j = _piece(knots, x1), _piece(knots, x2)
+    i, j = np.uint64(_piece(data, x1)), np.uint64(_piece(data, x2))
     s, t = x1 - knots[i], x2 - knots[j]
     gap2 = along = 0.0
     for k in range(c.shape[3]):
@@ -102,91 +104,113 @@ def _log_mean(data: Any, x: float, d: float) -> float:
     return math.log(area / width) - 0.5 * chi2
 
 
-@compiled
-def _project(data: Any, source: int, row: int, x: float, half: float) -> tuple[float, float, float]:
-    """A curve's product with a row of the work space, over x ± half, as a tilted band.
+@inlined
+def _hull(c0: float, c1: float, c2: float, c3: float, s: float, t: float) -> tuple[float, float]:
+    """Bounds of a cubic between s and t: it lies within the hull of its four Bézier points."""
+    left, right = c0 + s * (c1 + s * (c2 + s * c3)), c0 + t * (c1 + t * (c2 + t * c3))
+    inner_left = left + (t - s) / 3 * (c1 + s * (2 * c2 + 3 * s * c3))
+    inner_right = right - (t - s) / 3 * (c1 + t * (2 * c2 + 3 * t * c3))
+    return min(left, right, inner_left, inner_right), max(left, right, inner_left, inner_right)
 
-    Returns the band's lower and upper edge at x, and its slope.
+
+@compiled
+def _project(data: Any, source: int, x: float, half: float) -> tuple[float, float, float, float]:
+    """Bounds, over x ± half, of a curve's products with two vectors of the latest fit.
+
+    With the residual: the value at x and the slope of a line below it. With a - b: both extremes.
     """
     knots, c, work = data.knots_um, data.pieces, data.work
-    first, last = _piece(knots, x - half), _piece(knots, x + half)
-    low, high, tilt = np.inf, -np.inf, 0.0
-    middle = first if first == last else _piece(knots, x)
+    first, last = _piece(data, x - half), _piece(data, x + half)
+    middle = first if first == last else _piece(data, x)
+    below, tilt, low, high = np.inf, 0.0, np.inf, -np.inf
     for step in range(last - first + 1):
-        i = middle + step if middle + step <= last else last - step
-        c0 = c1 = c2 = c3 = 0.0
+        i = np.uint64(middle + step if middle + step <= last else last - step)
+        r0 = r1 = r2 = r3 = g0 = g1 = g2 = g3 = 0.0
         for k in range(c.shape[3]):
-            c0 += work[row, k] * c[source, i, 0, k]
-            c1 += work[row, k] * c[source, i, 1, k]
-            c2 += work[row, k] * c[source, i, 2, k]
-            c3 += work[row, k] * c[source, i, 3, k]
+            c0, c1 = c[source, i, 0, k], c[source, i, 1, k]
+            c2, c3 = c[source, i, 2, k], c[source, i, 3, k]
+            r, g = work[_RESIDUAL, k], work[_GAP, k]
+            r0, r1, r2, r3 = r0 + r * c0, r1 + r * c1, r2 + r * c2, r3 + r * c3
+            g0, g1, g2, g3 = g0 + g * c0, g1 + g * c1, g2 + g * c2, g3 + g * c3
         centre = x - knots[i]
         if step == 0:
-            tilt = c1 + centre * (2 * c2 + 3 * centre * c3)
-        c0, c1 = c0 + tilt * centre, c1 - tilt
+            tilt = r1 + centre * (2 * r2 + 3 * centre * r3)
         s = centre - half if i == first else 0.0
-        t = centre + half if i == last else knots[i + 1] - knots[i]
-        # A cubic lies within the hull of its four Bézier points.
-        left, right = c0 + s * (c1 + s * (c2 + s * c3)), c0 + t * (c1 + t * (c2 + t * c3))
-        inner_left = left + (t - s) / 3 * (c1 + s * (2 * c2 + 3 * s * c3))
-        inner_right = right - (t - s) / 3 * (c1 + t * (2 * c2 + 3 * t * c3))
-        low = min(low, left, right, inner_left, inner_right)
-        high = max(high, left, right, inner_left, inner_right)
-    return low, high, tilt
+        t = centre + half if i == last else knots[np.int64(i) + 1] - knots[i]
+        below = min(below, _hull(r0 + tilt * centre, r1 - tilt, r2, r3, s, t)[0])
+        least, most = _hull(g0, g1, g2, g3, s, t)
+        low, high = min(low, least), max(high, most)
+    return below, tilt, low, high
 
 
 @compiled
-def _change(data: Any, x: float, d: float) -> float:
-    """How far the residual here is from that at the cell's centre."""
-    _fit(data, x, d)
-    work, total = data.work, 0.0
+def _changes(data: Any, x: float, d: float, half_x: float, half_d: float) -> tuple[float, float]:
+    _fit_centre(data, x, d)
+    work, change_x, change_d = data.work, 0.0, 0.0
+    for side in range(0 if half_x > 0 else 2, 4 if half_d > 0 else 2):
+        sign = 2 * (side % 2) - 1
+        _fit(data, x + sign * half_x * (side < 2), d + sign * half_d * (side >= 2))
+        moved = 0.0
+        for k in range(work.shape[1]):
+            moved += (work[_RESIDUAL, k] - work[_CENTRE, k]) ** 2
+        if side < 2:
+            change_x = max(change_x, moved)
+        else:
+            change_d = max(change_d, moved)
+    return 2 * math.sqrt(change_x), 2 * math.sqrt(change_d)
+
+
+@inlined
+def _fit_centre(data: Any, x: float, d: float) -> tuple[float, float, float, float]:
+    fit, work = _fit(data, x, d), data.work
     for k in range(work.shape[1]):
-        total += (work[_RESIDUAL, k] - work[_CENTRE, k]) ** 2
-    return math.sqrt(total)
+        work[_CENTRE, k] = work[_RESIDUAL, k]
+    return fit
 
 
 @compiled
-def _survey(
-    data: Any, x: float, d: float, half_x: float, half_d: float
-) -> tuple[float, float, float]:
-    chi2, best_q, _, gap = _fit(data, x, d)
-    distance, work, pivot = math.sqrt(chi2), data.work, data.pivot
-    for k in range(work.shape[1]):
-        work[_CENTRE, k], work[_CENTRE_GAP, k] = work[_RESIDUAL, k], work[_GAP, k]
+def _bound(data: Any, x: float, d: float, half_x: float, half_d: float) -> float:
+    """The residual's part along its direction n at the centre bounds its length from below."""
+    chi2, best_q, free_q, gap = _fit_centre(data, x, d)
+    distance, pivot = math.sqrt(chi2) + 1e-150, data.pivot
     x1, x2 = x - (1 - pivot) * d, x + pivot * d
     half_1, half_2 = half_x + (1 - pivot) * half_d, half_x + pivot * half_d
+    a, a_tilt, a_low, a_high = _project(data, 0, x1, half_1)
+    b, b_tilt, b_low, b_high = _project(data, 1, x2, half_2)
 
-    # Only some q can bring the residual's part along a - b under the distance at the centre.
-    q_low, q_high, log_share = data.q_low, data.q_high, 0.0
-    if gap * (q_high - q_low) > 1:
-        a_low, a_high, a_tilt = _project(data, 0, _CENTRE_GAP, x1, half_1)
-        b_low, b_high, b_tilt = _project(data, 1, _CENTRE_GAP, x2, half_2)
-        a_low, a_high = a_low - abs(a_tilt) * half_1, a_high + abs(a_tilt) * half_1
-        b_low, b_high = b_low - abs(b_tilt) * half_2, b_high + abs(b_tilt) * half_2
-        least_width = (a_low - b_high) / gap * (q_high - q_low)
-        if least_width > 2 * _ROOT_HALF_PI:
-            log_share = math.log(2 * _ROOT_HALF_PI / least_width)
+    def least_along_n(q: float) -> float:
+        one, two = q * a_tilt, (1 - q) * b_tilt
+        fall = abs(one + two) * half_x + abs(pivot * two - (1 - pivot) * one) * half_d
+        return (q * a + (1 - q) * b - fall) / distance
+
+    q_low, q_high = data.q_low, data.q_high
+    at_low, at_high = least_along_n(q_low), least_along_n(q_high)
+    least = min(max(min(at_low, at_high), 0.0), distance)
+    # Where the best q is out of range, the likelihood decays from that end of the range.
+    share = 1 / max(least * abs(at_high - at_low), 1.0)
+    bound = math.log(share) - 0.5 * least * least
+    if gap * (q_high - q_low) < 1:
+        return bound
+
+    # Otherwise q absorbs the steep direction, a - b, and only a narrow range of it can come
+    # closer than the centre does. A narrower range gives a better bound, and that a narrower range.
+    cosine = gap * (best_q - free_q) / distance
+    for _ in range(4):
+        reach = math.sqrt(max(chi2 - least * least, 0.0))
+        top = gap * (max(least * cosine, distance * cosine) + reach)
+        bottom = gap * (min(least * cosine, distance * cosine) - reach)
         if a_low > b_low:
-            q_high = max(min(q_high, (distance * gap - b_low) / (a_low - b_low)), best_q)
+            q_high = max(min(q_high, (top - b_low) / (a_low - b_low)), best_q)
         if a_high > b_high:
-            q_low = min(max(q_low, (-distance * gap - b_high) / (a_high - b_high)), best_q)
-
-    # The residual's part along its direction at the centre bounds its length from below.
-    a_low, _, a_tilt = _project(data, 0, _CENTRE, x1, half_1)
-    b_low, _, b_tilt = _project(data, 1, _CENTRE, x2, half_2)
-    least = chi2
-    for q in (q_low, q_high):
-        a, b = q * a_tilt, (1 - q) * b_tilt
-        fall = abs(a + b) * half_x + abs(pivot * b - (1 - pivot) * a) * half_d
-        least = min(least, q * a_low + (1 - q) * b_low - fall)
-    bound = log_share - (0.5 * least * least / chi2 if least > 0 else 0.0)
-
-    change_x = change_d = 0.0
-    if half_x > 0:
-        change_x = 2 * max(_change(data, x - half_x, d), _change(data, x + half_x, d))
-    if half_d > 0:
-        change_d = 2 * max(_change(data, x, d - half_d), _change(data, x, d + half_d))
-    return bound, change_x, change_d
+            q_low = min(max(q_low, (bottom - b_high) / (a_high - b_high)), best_q)
+        before, least = (
+            least,
+            min(max(min(least_along_n(q_low), least_along_n(q_high)), least), distance),
+        )
+        if least * least - before * before < 1:
+            break
+    least_width = (a_low - b_high) / gap * (data.q_high - data.q_low)
+    return min(bound, -math.log(max(least_width / (2 * _ROOT_HALF_PI), 1.0)) - 0.5 * least * least)
 
 
 @compiled
@@ -202,17 +226,24 @@ def _draw(data: Any, x: float, d: float, u: float) -> tuple[float, float]:
     return low + u * (high - low), math.log(share) - 0.5 * (chi2 + step**2) - abs(step) * outside
 
 
-_search = make_search(_log_mean, _survey)
+_search = make_search(_log_mean, _bound, _changes)
 _sample = make_sampler(_draw)
 
 
-@njit(cache=True, nogil=True)
-def search(
-    data: Whitened, roots: np.ndarray, prior: np.ndarray, tolerance: float, floor: float, limit: int
-) -> tuple[np.ndarray, bool]:
-    return _search(data, roots, prior, tolerance, floor, limit)
+def _entry_points(fingerprint: int) -> tuple[Compiled, Compiled]:
+    @njit(cache=True, nogil=True)
+    def search(
+        data: Whitened, roots: Any, prior: Any, tolerance: Any, floor: Any, limit: Any
+    ) -> Any:
+        _ = fingerprint
+        return _search(data, roots, prior, tolerance, floor, limit)
+
+    @njit(cache=True, nogil=True)
+    def sample(data: Whitened, cells: Any, prior: Any, counts: Any) -> Any:
+        _ = fingerprint
+        return _sample(data, cells, prior, counts)
+
+    return search, sample
 
 
-@njit(cache=True, nogil=True)
-def sample(data: Whitened, cells: np.ndarray, prior: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    return _sample(data, cells, prior, counts)
+search, sample = _entry_points(FINGERPRINT)

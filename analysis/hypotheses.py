@@ -88,7 +88,7 @@ class Weighing:
         for q in shares:
             # Pivoting on the centre of light lays the posterior's ridge along an axis.
             region = replace(self.prior.pair, q=Belief(q, q), pivot=q)
-            integral = Integral(self.likelihood, region, Effort(0.3, 3000), needed - 1)
+            integral = Integral(self.likelihood, region, Effort(1.0, 3000), needed - 1)
             sample = integral.points(600)
             size = math.exp(min(integral.log_evidence - needed, 200)) / len(shares) ** 2
             points.append((np.abs(sample.separation_um), sample.weight * size))

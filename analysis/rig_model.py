@@ -14,10 +14,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..config.channels import MODE_CHANNELS, SOURCES
-from .beams import Beams
+from .beams import TOTAL_POWER_CHANNELS, Beams
 from .curves import Curves
 from .dwells import Dwells
 from .smoothing import Basis, FirstFit, by_source
+from .wander import Wander
 
 OFFSET, FIELD, GAIN = range(3)
 
@@ -25,10 +26,10 @@ _ROUNDS = 4
 _CURVE_VARIANCE = 9.0  # prior, in units of a channel's largest signal squared
 _BRIGHTNESS_ERROR = 0.01
 _USUAL_STAGE_ERROR_UM = 0.1
-_USUAL_QUADRANT_DRIFT_UM = 0.03
+_USUAL_QUADRANT_DRIFT_UM = 0.07
 _USUAL_DRIFT = 1e-3  # of a gain, or of a crosstalk floor
-_PRIOR_WEIGHT = 2.0  # the usual values count as this many observations
-_SHORTEST_MEMORY_S = 150.0
+_USUAL_SPREAD = (1.2, 1.0, 0.7)  # of the logs of those, by kind
+_CAUTION = 0.4
 _OUTLIER_CHI2_PER_CHANNEL = 8.0
 
 
@@ -67,16 +68,6 @@ def _patterns(signal: np.ndarray, brightness: np.ndarray, is_mode: np.ndarray) -
     return np.array([np.ones_like(signal), field, signal**2])
 
 
-def _wander(time_s: np.ndarray) -> np.ndarray:
-    """Columns that, with unit Gaussian weights, make a process of unit variance with a memory."""
-    duration = max(float(np.ptp(time_s)), 1e-9)
-    count = int(np.clip(len(time_s) // 10, 3, 13))
-    knots = np.linspace(time_s.min(), time_s.min() + duration, count)
-    hats = np.maximum(1 - np.abs(np.subtract.outer(time_s, knots)) / (knots[1] - knots[0]), 0)
-    memory = min(max(duration / 4, _SHORTEST_MEMORY_S), 4 * duration)
-    return hats @ np.linalg.cholesky(np.exp(-np.abs(np.subtract.outer(knots, knots)) / memory))
-
-
 class _Fit:
     """The iteration. Signals are in units of each channel's largest, as dwells x channels."""
 
@@ -87,7 +78,6 @@ class _Fit:
         self.is_mode = np.isin(dwells.channels, MODE_CHANNELS)
         self.shapes = by_source(dwells, beams, first.basis.at(dwells.position_um))
         self.slopes = by_source(dwells, beams, first.basis.slope(dwells.position_um))
-        self.wander = _wander(dwells.time_s)
         self.terms = self.shapes.shape[1]
         self.coefficients = first.coefficients
         self.offset_variance = np.where(beams.has_dark, 1.0, 1e-20)
@@ -98,11 +88,12 @@ class _Fit:
         floor = np.abs(self.signal[lit] / self.brightness[lit]).min(axis=0) + 1e-4
         zero_drift = np.abs(self.slope).max(axis=0) * _USUAL_QUADRANT_DRIFT_UM + 1e-5
         field = np.where(self.is_mode, _USUAL_DRIFT**2 * floor, zero_drift**2)
+        field[np.isin(dwells.channels, ("HG00", *TOTAL_POWER_CHANNELS))] = 1e-10  # same as a gain
         ones = np.ones_like(field)
-        self.usual_drift = np.array([1e-10 * ones, field, _USUAL_DRIFT**2 * ones])
-        self.usual_noise = self.usual_drift * [[1.0], [0.1], [0.03]]
-        self.drift = self.usual_drift.copy()
-        self.noise = self.usual_drift * 3
+        usual = np.array([1e-10 * ones, field, _USUAL_DRIFT**2 * ones])
+        self.wander = Wander(dwells.time_s, usual, np.outer(_USUAL_SPREAD, ones))
+        self.usual_noise = usual * [[1.0], [0.1], [0.03]]
+        self.noise = usual * 3
         self.stage_variance = _USUAL_STAGE_ERROR_UM**2
         self.residuals = np.where(self.read, self.values - self.signal, 0.0)
         self.freedom = np.full(len(field), max(1 - self.terms / len(self.values), 0.05))
@@ -112,9 +103,9 @@ class _Fit:
         self.signal, self.slope = self.shapes @ curves, self.slopes @ curves
         self.patterns = _patterns(self.signal, self.brightness, self.is_mode)
 
-    def _weights(self) -> tuple[np.ndarray, np.ndarray]:
+    def _weights(self, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each dwell's inverse covariance, as diag(own) - common' common."""
-        own = self.read * self.trust / np.einsum("kc,kic->ic", self.noise, self.patterns)
+        own = self.read * self.trust / np.einsum("kc,kic->ic", noise, self.patterns)
         common = []
         for error in (self.signal * _BRIGHTNESS_ERROR, self.slope * self.stage_variance**0.5):
             weighted = own * error - sum(u * (u * error).sum(1, keepdims=True) for u in common)
@@ -128,7 +119,7 @@ class _Fit:
     def learn_noise(self, steps: int) -> None:
         """Scale each variance by the ratio of the scatter it should explain to that expected."""
         for step in range(steps):
-            own, common = self._weights()
+            own, common = self._weights(self.noise)
             pull = self._weigh(own, common, self.residuals)
             expected = (own - (common**2).sum(axis=0)) * self.freedom
             seen = self.noise**2 * (self.patterns * pull**2 / self.trust).sum(axis=1)
@@ -146,23 +137,23 @@ class _Fit:
                 chi2 = (pull * self.residuals).sum(axis=1, keepdims=True) / self.trust
                 limit = _OUTLIER_CHI2_PER_CHANNEL * (len(self.freedom) + 1)
                 self.trust = np.minimum(limit / np.maximum(chi2, 1e-9), 1.0) ** 1.5
-        self.usual_drift[OFFSET] = np.maximum(np.minimum(self.noise[OFFSET], 1e-8), 1e-12)
+        self.wander.usual[OFFSET] = self.noise[OFFSET].clip(1e-12, 1e-8)
 
     def solve(self, steps: int) -> None:
         """Fit curves, offsets and wander together, and learn how large the wander is."""
         from scipy.linalg import lapack
 
         rows, channels = self.values.shape
-        knots, fixed = self.wander.shape[1], self.terms + 1
+        knots, fixed = self.wander.hats.shape[1], self.terms + 1
         amplitudes = np.sqrt(self.patterns)
         amplitudes[GAIN] = self.signal
         design = np.empty((rows, channels, fixed + 3 * knots))
         design[:, :, : self.terms], design[:, :, self.terms] = self.shapes[:, None], 1.0
-        design[:, :, fixed:] = np.einsum("kic,it->ickt", amplitudes, self.wander).reshape(
+        design[:, :, fixed:] = np.einsum("kic,it->ickt", amplitudes, self.wander.hats).reshape(
             rows, channels, -1
         )
         size = design.shape[2]
-        own, common = self._weights()
+        own, common = self._weights(self.noise + self.wander.unresolved())
         shared = (common[..., None] * design).reshape(2 * rows, -1)
         normal = -(shared.T @ shared)
         for c in range(channels):
@@ -170,25 +161,27 @@ class _Fit:
             normal[block, block] += (design[:, c].T * own[:, c]) @ design[:, c]
         right = np.einsum("icp,ic->cp", design, self._weigh(own, common, self.values)).ravel()
 
-        prior = np.full((channels, size), _CURVE_VARIANCE)
-        prior[:, self.terms] = self.offset_variance
+        prior = np.zeros((channels, size))
+        prior[:, : self.terms], prior[:, self.terms] = 1 / _CURVE_VARIANCE, 1 / self.offset_variance
+        normal.flat[:: len(normal) + 1] = np.diag(normal) * (1 + 1e-13) + prior.ravel()
+        processes = np.arange(channels * size).reshape(channels, size)[:, fixed:]
+        processes = processes.reshape(channels, 3, knots).swapaxes(0, 1)
         for _ in range(steps):
-            prior[:, fixed:] = np.repeat(self.drift.T, knots, axis=1)
-            precision = normal.copy()
-            precision.flat[:: len(normal) + 1] = np.diag(normal) * (1 + 1e-13) + 1 / prior.ravel()
+            precision, of_wander = normal.copy(), self.wander.precision()
+            precision[processes[..., None], processes[..., None, :]] += of_wander
             factor, failed = lapack.dpotrf(precision.T, lower=True, overwrite_a=True)
             if failed:
                 raise np.linalg.LinAlgError
             self.root = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
-            self.coefficients = (self.root.T @ (self.root @ right)).reshape(channels, size)
-            variance = np.einsum("ij,ij->j", self.root, self.root).reshape(channels, size)
-            learnt = np.clip(1 - variance / prior, 0, 1)
-            seen, count = (
-                each[:, fixed:].reshape(channels, 3, knots).sum(axis=2).T
-                for each in (self.coefficients**2, learnt)
-            )
-            self.drift = (seen + _PRIOR_WEIGHT * self.usual_drift) / (count + _PRIOR_WEIGHT)
-            self.freedom = np.maximum(1 - learnt.sum(1) / np.maximum(self.read.sum(0), 1), 0.02)
+            solution = self.root.T @ (self.root @ right)
+            columns = self.root.T[processes]
+            covariance = columns @ columns.swapaxes(-1, -2)
+            self.wander.learn(solution[processes], covariance)
+
+        self.coefficients = solution.reshape(channels, size)
+        variance = np.einsum("ij,ij->j", self.root, self.root).reshape(channels, size)
+        used = size - (variance * prior).sum(axis=1) - (covariance * of_wander).sum(axis=(0, 2, 3))
+        self.freedom = (1 - used / np.maximum(self.read.sum(axis=0), 1)).clip(0.02, 1)
         fitted = np.einsum("icp,cp->ic", design, self.coefficients)
         self.residuals = np.where(self.read, self.values - fitted, 0.0)
         self._linearise()
@@ -213,6 +206,8 @@ def fit_rig(dwells: Dwells, beams: Beams, first: FirstFit) -> RigModel:
     terms = fit.coefficients[:, : fit.terms] * scale[:, None]
     per_source = terms.reshape(len(scale), len(SOURCES), -1).transpose(1, 2, 0)
     units = np.array([scale**2, np.where(fit.is_mode, scale, scale**2), np.ones_like(scale)])
+    # A variance learnt from a few slow swings is uncertain, and too low is the worse mistake.
+    drift = fit.wander.variance * np.exp(_CAUTION * fit.wander.log_error)
     shifts = fit.shifts_um[dwells.lit]
     # What successive dwells share of their position error is the beam wandering, not the stage.
     shared = max(float(shifts[1:] @ shifts[:-1] / max(shifts @ shifts, 1e-30)), 0.0)
@@ -222,7 +217,7 @@ def fit_rig(dwells: Dwells, beams: Beams, first: FirstFit) -> RigModel:
         basis=basis,
         covariance=fit.covariance() * np.outer(scale, scale)[:, None, :, None],
         # Wander too quick for the knots in time lands in the dwell's noise.
-        drift=(fit.drift + np.minimum(fit.noise, fit.drift)) * units,
+        drift=(drift + np.minimum(fit.noise, drift / 2)) * units,
         dwell_noise=fit.noise * units,
         is_mode=fit.is_mode,
         stage_error_um=float(np.sqrt(fit.stage_variance * (1 - shared))),

@@ -13,13 +13,13 @@ from .chi_squared import chi2_limit
 from .diagnosis import explain_misfit, unusable
 from .error_budget import ErrorBudget
 from .estimation import known_region
-from .evidence import Belief, Effort, GaussianLikelihood, Integral, Region, Scene
+from .evidence import Belief, Effort, GaussianLikelihood, Integral, Scene
 from .hypotheses import Weighing
 from .moments import Moments
 from .prior import fit_prior
 from .rough_fit import rough_fit
 
-EFFORT = Effort(tolerance=0.05, max_cells=20_000)
+EFFORT = Effort(tolerance=0.3, max_cells=20_000)
 _STRAINED_SIGMAS = 3.3  # beyond this, the rig is taken to have changed since its calibration
 _MISFIT_SIGMAS = 3.7  # beyond this even so, nothing fits
 _LOG_ODDS_OF_CHANGE = math.log(0.1)  # that the rig has changed, before a scene is seen
@@ -72,11 +72,14 @@ class RobustModel:
             return Assessment("misfit", reason, moments.count)
         signal, noise = budget.signal(moments), budget.noise(moments)
         scene, brightness = rough_fit(budget, signal, noise, self.prior.any_scene)
-        usual, wider = (
-            budget.of_window(
-                moments, brightness, budget.systematic(signal, brightness, scene, wider)
+        covariance = noise + budget.systematic(signal, brightness, scene)
+        usual, reshaped, wider = (
+            budget.likelihood(signal, brightness, each)
+            for each in (
+                covariance,
+                covariance + np.diag(budget.reshaping(signal, brightness)),
+                noise + budget.systematic(signal, brightness, scene, wider=True),
             )
-            for wider in (False, True)
         )
 
         # A coarse look first spares the full integrals where nothing comes near to fitting.
@@ -85,9 +88,7 @@ class RobustModel:
             len(signal), 2 * _MISFIT_SIGMAS
         )
         fit = None if hopeless else self._fit(usual)
-        lone = (self.prior.regions[name] for name in ("source_1", "source_2"))
-        changed = max(Integral(wider, region, EFFORT).log_evidence for region in lone)
-        changed += _LOG_ODDS_OF_CHANGE
+        changed = self._lone_evidence(wider) + _LOG_ODDS_OF_CHANGE
         if fit and (not fit.within(_STRAINED_SIGMAS) or changed > fit.weighing.best.log_evidence):
             fit = self._fit(wider)
         if fit is None or not fit.within(_MISFIT_SIGMAS):
@@ -105,7 +106,7 @@ class RobustModel:
         intensities = budget.intensities(fit.likelihood, fit.scene)
         result = replace(result, notes=notes, intensities=intensities)
         if result.verdict == "two":
-            doubt = self._doubt_two(fit, wider) or _moved(budget, moments, fit)
+            doubt = self._doubt_two(fit, reshaped) or _moved(budget, moments, fit)
             return result.overruled("undecided", doubt) if doubt else result
         if result.verdict == "one":
             return self._confirm_one(result, fit, budget)
@@ -115,27 +116,33 @@ class RobustModel:
         weighing = Weighing(likelihood, self.prior, EFFORT)
         return _Fit(likelihood, weighing, *likelihood.best_fit(weighing.best))
 
-    def _doubt_two(self, fit: _Fit, wider: GaussianLikelihood) -> str | None:
+    def _lone_evidence(self, likelihood: GaussianLikelihood) -> float:
+        lone = (self.prior.regions[name] for name in ("source_1", "source_2"))
+        logs = [Integral(likelihood, region, EFFORT).log_evidence for region in lone]
+        return float(np.logaddexp(*logs)) - math.log(2)
+
+    def _doubt_two(self, fit: _Fit, reshaped: GaussianLikelihood) -> str | None:
         """A pair must also beat the things that one source can do to look like one."""
         needed = fit.weighing.integrals["both"].log_evidence - math.log(self._odds)
-        mixture = self.prior.together(0.0, 1.0)
-        rivals = [(fit.likelihood, 0.0), (wider, _LOG_ODDS_OF_CHANGE)]
-        for likelihood, log_odds in rivals[: 1 if fit.likelihood is wider else 2]:
-            if Integral(likelihood, mixture, EFFORT, needed).log_evidence + log_odds > needed:
-                return (
-                    "One source whose beam has changed shape, or both beams at one position, "
-                    "would look the same as this pair. Check each source alone."
-                )
-            low, high = self.prior.centroid_um
-            for span in ((self.range_um[0], low), (high, self.range_um[1])):
-                if span[0] >= span[1]:
-                    continue
-                region = Region(Belief(*span), mixture.separation_um, mixture.q)
-                outside = Integral(likelihood, region, EFFORT, needed - 3)
-                share = math.log((span[1] - span[0]) / (high - low))
-                if outside.log_evidence + share + log_odds > needed:
+        mixture, (low, high) = self.prior.together(0.0, 1.0), self.prior.centroid_um
+        if Integral(fit.likelihood, mixture, EFFORT, needed).log_evidence > needed:
+            return (
+                "Both beams at one position, or one whose shape has changed, would look the same "
+                "as this pair. Check each source alone."
+            )
+        if self._lone_evidence(reshaped) > needed:
+            return (
+                "One source whose beam has slightly changed shape would look the same as this "
+                "pair. Check each source alone."
+            )
+        for start, end in ((self.range_um[0], low), (high, self.range_um[1])):
+            if start < end:
+                needed_here = needed - math.log((end - start) / (high - low))
+                region = replace(mixture, centroid_um=Belief(start, end))
+                outside = Integral(fit.likelihood, region, EFFORT, needed_here)
+                if outside.log_evidence > needed_here:
                     return (
-                        f"One source at {likelihood.best_fit(outside)[0].centroid_um:.1f} µm, "
+                        f"One source at {fit.likelihood.best_fit(outside)[0].centroid_um:.1f} µm, "
                         "outside the prior, fits as well as a pair; widen prior.centroid."
                     )
         return None
