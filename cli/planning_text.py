@@ -1,7 +1,42 @@
 """What `plan` and `power` print for people."""
 
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ..analysis.planning import Outlook
+
+_MAP_SIGNS = " ?#"  # resolved, ambiguous, blind
+
+
+def describe_outlook(outlook: "Outlook") -> str:
+    question, paper, verdicts = outlook.question, outlook.paper, outlook.verdicts
+    lines = [
+        f"Pairs at {question.centroid_um:g} µm with q = {question.q:g}, "
+        f"{question.samples:,} samples of {', '.join(outlook.channels)}"
+        + "  [simulated data]"
+        * outlook.simulated,
+        _aligned(outlook.summary() | {"Noise taken from": outlook.noise_origin}),
+        f"\nVerdicts of the {outlook.model} model, with drift ({question.trials} scenes each)",
+        "  separation     two  undecided  one  misfit",
+    ]
+    for d, counts in zip(verdicts.separations_um, verdicts.counts, strict=True):
+        two, undecided, one, misfit = (counts[v] for v in ("two", "undecided", "one", "misfit"))
+        lines.append(f"  {d:7.3g} µm  {two:6}  {undecided:9}  {one:3}  {misfit:6}")
+    lines += [
+        f"\nBest case: known separation, no drift ({paper.known[0].trials} scenes each)",
+        "  separation   Eq. 6  centroid and q known  unknown",
+    ]
+    rows = zip(paper.separations_um, paper.predicted, paper.known, paper.unknown, strict=True)
+    lines += [f"  {d:7.3g} µm  {p:6.3f}  {a.value:20.3f}  {b.value:7.3f}" for d, p, a, b in rows]
+    for name, spots in outlook.maps.items():
+        lines.append(f"\nBlind (#) and ambiguous (?) pairs, {name}")
+        for row in range(len(spots.separations_um) - 1, -1, -3):
+            signs = "".join(_MAP_SIGNS[kind] for kind in spots.kinds[:, row])
+            lines.append(f"  {spots.separations_um[row]:7.3g} µm |{signs}|")
+        left, right = (f"{x:.4g} µm" for x in spots.centroids_um[[0, -1]])
+        lines.append(f"{'':13}{left:<15}{'centroid':^13}{right:>15}")
+    return "\n".join(lines)
 
 
 def describe_power(result: dict[str, Any]) -> str:

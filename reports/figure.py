@@ -11,7 +11,10 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
+from numpy.typing import ArrayLike
 
+from ..acquisition.spreadsheets import as_text
+from ..analysis.planning import Rate
 from ..config.errors import InputError
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
@@ -71,6 +74,18 @@ def legend(panel: Axes, **options: Any) -> None:
     panel.legend(fontsize=8, framealpha=0.85, edgecolor="none", **options)
 
 
+def plot_rates(
+    panel: Axes, x: ArrayLike, rates: Sequence[Rate], colour: str, name: str
+) -> dict[str, ArrayLike]:
+    """With their binomial intervals. Returns the columns to record."""
+    values = np.array([rate.value for rate in rates])
+    low, high = np.transpose([rate.interval for rate in rates])
+    bars = [values - low, high - values]
+    panel.errorbar(x, values, bars, fmt="o:", color=colour, ms=3.5, lw=0.9, label=name)
+    panel.set_ylim(-0.03, 1.03)
+    return {"rate": values, "low": low, "high": high, "trials": [rate.trials for rate in rates]}
+
+
 def to_csv(rows: Sequence[Mapping[str, Any]]) -> bytes:
     text = io.StringIO()
     writer = csv.DictWriter(text, list(dict.fromkeys(key for row in rows for key in row)))
@@ -82,10 +97,7 @@ def to_csv(rows: Sequence[Mapping[str, Any]]) -> bytes:
 def _cell(value: Any) -> Any:
     if isinstance(value, float):
         return "" if np.isnan(value) else f"{value:.10g}"
-    # A spreadsheet would run text that starts like a formula.
-    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
-        return f"'{value}"
-    return value
+    return as_text(value)
 
 
 def unused_folder(wanted: Path) -> Path:

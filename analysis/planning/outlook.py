@@ -68,6 +68,7 @@ class Sensitivity:
     curve_um: np.ndarray
     success: np.ndarray  # Eq. 6 at `curve_um`
     separations_um: np.ndarray
+    predicted: np.ndarray  # Eq. 6 at `separations_um`
     known: list[Rate]  # simulated at `separations_um`, with centroid and q known
     unknown: list[Rate]
     critical_distance_um: float  # Eq. 7
@@ -143,7 +144,9 @@ class Outlook:
     def to_json(self) -> dict[str, Any]:
         """Infinite values become null."""
         paper = self.paper
-        simulated = zip(paper.separations_um.tolist(), paper.known, paper.unknown, strict=True)
+        simulated = zip(
+            paper.separations_um, paper.predicted, paper.known, paper.unknown, strict=True
+        )
         judged = zip(self.verdicts.separations_um.tolist(), self.verdicts.counts, strict=True)
         return {
             **self.question.model_dump(),
@@ -167,11 +170,11 @@ class Outlook:
             "success": [
                 {
                     "separation_um": d,
-                    "eq6": float(np.interp(d, paper.curve_um, paper.success)),
+                    "eq6": predicted,
                     "known": known.to_json(),
                     "unknown": unknown.to_json(),
                 }
-                for d, known, unknown in simulated
+                for d, predicted, known, unknown in simulated
             ],
             "verdicts": [{"separation_um": d, **counts} for d, counts in judged],
             "by_duration": {

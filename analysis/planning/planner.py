@@ -75,7 +75,7 @@ def plan(
         "pair": [verdicts(pair, anywhere=True)] * _BIAS_BATCHES,
         "verdicts": [verdicts(pair._replace(separation_um=d)) for d in verdict_um],
         "paper": [
-            partial(simulate_paper_test, known, known, d, forecast.prior.centroid_um, cheap_trials)
+            partial(_paper_test, known, d, forecast.prior.centroid_um, cheap_trials)
             for d in paper_um
         ],
     }
@@ -98,6 +98,7 @@ def plan(
             curve_um=curve_um,
             success=known.success(curve_um),
             separations_um=paper_um,
+            predicted=known.success(paper_um),
             known=[Rate(hits, cheap_trials) for hits in known_hits],
             unknown=[Rate(hits, cheap_trials) for hits in unknown_hits],
             critical_distance_um=known.critical_distance_um(error),
@@ -114,20 +115,6 @@ def plan(
         false_two=Rate(sum(tally.verdicts["two"] for tally in done["one"]), bias_trials),
         maps=dict(zip(maps, done["maps"], strict=True)),
     )
-
-
-def simulate_paper_test(
-    truth: KnownScene,
-    model: KnownScene,
-    separation_um: float,
-    centroid_um: tuple[float, float],
-    trials: int,
-    rng: np.random.Generator,
-) -> tuple[int, int]:
-    """How many simulated pairs the model finds, with centroid and q known and unknown."""
-    means = truth.simulate(separation_um, trials, rng)
-    unknown = model.found_when_unknown(means, separation_um, centroid_um)
-    return model.found_when_known(means, separation_um), unknown
 
 
 def _pair(forecast: Forecast, question: Question) -> Scene:
@@ -206,3 +193,16 @@ def _tally(
         verdicts[assessment.verdict] += 1
         favour_two += (assessment.log_bayes_factor or 0) > 0
     return _Tally(verdicts, favour_two)
+
+
+def _paper_test(
+    known: KnownScene,
+    separation_um: float,
+    centroid_um: tuple[float, float],
+    trials: int,
+    rng: np.random.Generator,
+) -> tuple[int, int]:
+    """How many simulated pairs are found, with centroid and q known and unknown."""
+    means = known.simulate(separation_um, trials, rng)
+    unknown = known.found_when_unknown(means, separation_um, centroid_um)
+    return known.found_when_known(means, separation_um), unknown

@@ -136,10 +136,10 @@ class SpotWatch:
             return None
         kinds = classify(contrast, 1e-3)[0]
         mirrored = kinds[kinds != RESOLVED][-1] == AMBIGUOUS
+        kind, where = ("Ambiguous", " elsewhere") if mirrored else ("Blind", "")
         return (
-            f"{'Ambiguous' if mirrored else 'Blind'} spot near {position_um:g} µm: an equal "
-            f"pair up to {min(hidden_um, separations_um[-1]):.0f} µm apart could pass for one source"
-            f"{' elsewhere' if mirrored else ''}."
+            f"{kind} spot near {position_um:g} µm: an equal pair up to "
+            f"{min(hidden_um, separations_um[-1]):.0f} µm apart could pass for one source{where}."
         )
 
 

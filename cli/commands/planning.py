@@ -2,13 +2,93 @@
 
 import json
 import math
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from ..options import AsJson
+from ..studies import Cluster, StudySeed, Workers, shown_study
+from .analyze import Map, Unit, _warnings_printed
+
 app = typer.Typer()
 
-AsJson = Annotated[bool, typer.Option("--json", help="Print one line of JSON.")]
+
+def _quantity(kind: str, text: str) -> Any:
+    return typer.Option(metavar=kind, help=text)
+
+
+@app.command()
+def plan(
+    source: Annotated[
+        Path | None,
+        typer.Argument(metavar="CAL", help="A scan table, a saved calibration or a run."),
+    ] = None,
+    calibration: Annotated[Path | None, _quantity("CAL", "The same, as an option.")] = None,
+    config: Annotated[
+        str | None, _quantity("YAML", "A config, or a file with only 'analysis:'.")
+    ] = None,
+    duration: Annotated[str | None, _quantity("TIME", "Of a scene; 1s if not given.")] = None,
+    separation: Annotated[
+        str | None, _quantity("LENGTH", "The smallest that matters; 10um if not given.")
+    ] = None,
+    centroid: Annotated[str | None, _quantity("LENGTH", "The pair's midpoint.")] = None,
+    q: Annotated[float | None, _quantity("SHARE", "Source 1's share; 0.5 if not given.")] = None,
+    power: Annotated[
+        float | None, _quantity("FACTOR", "The scene's brightness over the calibration's.")
+    ] = None,
+    error: Annotated[
+        float | None, _quantity("CHANCE", "The error that counts as resolved; 0.001 if not given.")
+    ] = None,
+    sample_rate: Annotated[
+        str | None, typer.Option("--rate", metavar="RATE", help="A run's own, or else 10kHz.")
+    ] = None,
+    trials: Annotated[int | None, _quantity("N", "Simulated verdicts per separation.")] = None,
+    out: Annotated[Path | None, _quantity("DIR", "Also write figures as PDF, PNG and CSV.")] = None,
+    columns: Map = None,
+    unit: Unit = None,
+    seed: StudySeed = 0,
+    workers: Workers = None,
+    cluster: Cluster = None,
+    as_json: AsJson = False,
+) -> None:
+    """What a calibration can resolve, how long that takes, and where it is blind."""
+    from ...acquisition.calibrations import load_calibration
+    from ...acquisition.recording import Recording, is_recording
+    from ...analysis import planning
+    from ...config.errors import InputError
+    from ...config.loading import load_analysis_settings
+    from ...config.problems import validate
+    from ..planning_text import describe_outlook
+
+    path = source or calibration
+    if path is None or (source and calibration):
+        raise InputError("name one calibration: a scan table, a saved calibration or a run")
+    asked = {
+        "duration": duration, "rate": sample_rate, "centroid": centroid, "separation": separation,
+        "q": q, "power": power, "error": error, "trials": trials,
+    }  # fmt: skip
+    question = validate(planning.Question, {k: v for k, v in asked.items() if v is not None})
+    settings = load_analysis_settings(config) if config else None
+    with _warnings_printed():
+        fitted = load_calibration(path, columns, unit)
+    if is_recording(path):
+        run = Recording(path)
+        settings = settings or run.config().analysis
+        if sample_rate is None:
+            question = question.model_copy(update={"rate_hz": run.signals.rate_hz})
+    elif sample_rate is None and fitted.scan.unit == "counts":
+        raise InputError(f"{path}: counts are per bin; give the bins per second, as in --rate 1kHz")
+
+    with shown_study("simulating", seed, workers, cluster) as study:
+        outlook = planning.plan(fitted, settings, question, study)
+    print(json.dumps(outlook.to_json(), allow_nan=False) if as_json else describe_outlook(outlook))
+    if out:
+        from ...reports.figure import write_files
+        from ...reports.planning import outlook_figures
+
+        files = {k: v for figure in outlook_figures(outlook) for k, v in figure.files().items()}
+        write_files(out.expanduser(), files)
 
 
 @app.command()

@@ -19,9 +19,9 @@ _SAMPLE_SIZES = 2 ** np.arange(5, 12)
 _PAPERS_SEED = 12345
 
 
-def finite_power() -> Figure:
+def finite_power(name: str, _: int, __: np.random.Generator) -> Figure:
     figure = Figure(
-        "singular-asymptotics-fig1",
+        name,
         "Second paper, Fig. 1: exact Neyman-Pearson power at ε = 0.3, θ = 0.1 σ, α = 0.05",
         simulated=False,
     )
@@ -34,7 +34,7 @@ def finite_power() -> Figure:
 def _power_row(
     figure: Figure, panels: list[Axes], letters: str, placement: Placement, heading: str
 ) -> None:
-    def draw(index: int, separations: NDArray, counts: NDArray, line: str, name: str) -> None:
+    def draw(index: int, separations: NDArray, counts: NDArray, line: str) -> None:
         for scheme, (scheme_name, colour) in _SCHEMES.items():
             measurement = Measurement(scheme, placement, _OFFSET)
             powers = [
@@ -42,20 +42,20 @@ def _power_row(
                 for separation, count in zip(*np.broadcast_arrays(separations, counts), strict=True)
             ]
             along = counts if len(counts) > 1 else separations
-            panels[index].plot(along, powers, line, color=colour, label=scheme_name + name)
+            panels[index].plot(along, powers, line, color=colour, label=scheme_name)
             figure.record(
                 panel=letters[index], placement=placement, scheme=scheme,
                 photons=counts, separation_sigma=separations, power=powers,
             )  # fmt: skip
 
     for index, count in enumerate((200, 500, 2000)):
-        draw(index, np.arange(41) / 50, np.array([count]), "-", "")
+        draw(index, np.arange(41) / 50, np.array([count]), "-")
         label(panels[index], f"({letters[index]}) n = {count}", "separation s / σ")
         if placement == "bright-fixed":
             panels[index].axvline(2 * _OFFSET, color=GREY, ls="--", lw=1, label="blind: s = 2θ")
     counts = np.geomspace(100, 100_000, 19).round().astype(int)
     for separation, line in ((0.05, ":"), (0.1, "--"), (0.2, "-")):
-        draw(3, np.array([separation]), counts, line, "")
+        draw(3, np.array([separation]), counts, line)
     panels[3].set_xscale("log")
     label(panels[3], f"({letters[3]}) s / σ = 0.05 dotted, 0.1 dashed, 0.2 solid", "photons n")
     panels[0].set_ylabel(f"{heading}\npower", fontsize=9)
@@ -63,9 +63,9 @@ def _power_row(
     legend(panels[0], loc="upper left")
 
 
-def centred_free_energy(trials: int) -> Figure:
+def centred_free_energy(name: str, trials: int, _: np.random.Generator) -> Figure:
     figure = Figure(
-        "singular-asymptotics-fig2",
+        name,
         "Second paper, Fig. 2: centred free energy of direct imaging, median and 10 to 90 %",
         simulated=True,
     )
@@ -84,14 +84,14 @@ def centred_free_energy(trials: int) -> Figure:
     )
     panels = figure.panels(1, 3, height=3.4, sharey=True)
     for panel, window in zip(panels, _WINDOWS, strict=True):
-        for name, free_energy, colour, line in ways:
+        for way, free_energy, colour, line in ways:
             centred = free_energy(imaging, counts, window) - centre
             low, median, high = np.quantile(centred, [0.1, 0.5, 0.9], axis=1)
             panel.fill_between(_SAMPLE_SIZES, low, high, color=colour, alpha=0.2, lw=0)
-            panel.plot(_SAMPLE_SIZES, median, line, color=colour, ms=4, label=name)
+            panel.plot(_SAMPLE_SIZES, median, line, color=colour, ms=4, label=way)
             figure.record(
                 max_brightness=window.brightness, max_separation_sigma=window.separation,
-                model=name, photons=_SAMPLE_SIZES, median=median, low=low, high=high, trials=trials,
+                model=way, photons=_SAMPLE_SIZES, median=median, low=low, high=high, trials=trials,
             )  # fmt: skip
         largest = (window.brightness * window.separation) ** 2 / 2
         heading = f"ε ≤ {window.brightness:g}, s ≤ {window.separation:g} σ, D ≤ {largest:.4g}"
