@@ -155,7 +155,8 @@ def _info_from(saved: Mapping[str, Any]) -> CalibrationInfo:
         raise ValueError("'simulated' is neither true nor false")
     known = {field.name for field in dataclasses.fields(CalibrationInfo)}
     gains = {name: float(gain) for name, gain in saved["gains"].items()}
-    return CalibrationInfo(**{key: saved[key] for key in known & set(saved)} | {"gains": gains})
+    info = CalibrationInfo(**{key: saved[key] for key in known & set(saved)})
+    return dataclasses.replace(info, gains=gains)
 
 
 def _plain(value: Any) -> Any:

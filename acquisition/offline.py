@@ -13,6 +13,7 @@ from ..analysis.calibration import Calibration
 from ..analysis.discrimination import Discriminator
 from ..analysis.moments import MomentAccumulator, Moments
 from ..config.analysis import AnalysisSettings
+from ..config.channels import SignalUnit
 from ..config.errors import InputError
 from ..config.problems import validate
 from ..config.units import parse_quantity
@@ -76,7 +77,8 @@ class Analyzer:
         if sensitivity and window is not None:
             raise InputError("the sensitivity report tries its own windows; leave out the window")
         self._sensitivity = sensitivity
-        self._channel_map, self._unit = ChannelMap.of(columns), signal_unit(unit)
+        self._channel_map = ChannelMap.of(columns)
+        self._unit: SignalUnit | None = signal_unit(unit)
         self._changes, self._configured = changes or {}, config is not None
         self.settings = _changed(_settings_in(config), self._changes)
         self.calibration: Calibration | None = None

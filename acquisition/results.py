@@ -62,7 +62,7 @@ def _name(result: Mapping[str, Any]) -> str:
 
 
 def _verdict(result: Mapping[str, Any]) -> str:
-    headline = _HEADLINES.get(result["verdict"], result["verdict"].upper())
+    headline = _HEADLINES.get(result["verdict"]) or result["verdict"].upper()
     return f"{headline} (source {result['source']})" if result["source"] else headline
 
 

@@ -76,7 +76,7 @@ class ArrayTable(Table):
                 numbers[index] = parse(text)
             except ValueError as expected:
                 cause = f"{shown(text)} is not {expected}"
-                raise self.error(cause, first_row + first[index], name) from None
+                raise self.error(cause, first_row + int(first[index]), name) from None
         return numbers[inverse]
 
 

@@ -117,7 +117,7 @@ class Contents:
         """Raise for the first cell of these columns that is marked wrong."""
         if wrong.any():
             row, column = np.argwhere(wrong.reshape(len(wrong), -1))[0]
-            raise self.table.error(cause, block.row_numbers[row], names[column])
+            raise self.table.error(cause, int(block.row_numbers[row]), names[column])
 
     def _read(self) -> Iterator[Block]:
         with read_errors_named(self.table.name):

@@ -22,6 +22,7 @@ class _Rows(NamedTuple):
     time_s: NDArray
     samples: NDArray
     readings: NDArray
+    variance: NDArray  # among the rows that were pooled
 
 
 def read_scan(
@@ -71,6 +72,7 @@ def read_scan(
         readings=whole.readings,
         time_s=whole.time_s if timed else None,
         samples=whole.samples if SAMPLES in contents or pooled_parts else None,
+        variance=whole.variance if pooled_parts and SAMPLES not in contents else None,
         unit=unit,
     )
     return scan, table
@@ -100,9 +102,9 @@ def _checked(contents: Contents, block: Block, unit: SignalUnit) -> _Rows:
         contents.refuse_cells(block, names, wrong, cause)
     if np.isnan(readings).any():
         row, place = np.argwhere(np.isnan(readings))[0]
-        where = contents.table.place(block.row_numbers[row], contents.channels[place])
+        where = contents.table.place(int(block.row_numbers[row]), contents.channels[place])
         contents.table.warn("cells with no value are left out", first_at=where)
-    return _Rows(source, position_um, time_s, samples, readings)
+    return _Rows(source, position_um, time_s, samples, readings, np.zeros_like(readings))
 
 
 def _clock_restarts(rows: _Rows) -> bool:
@@ -122,10 +124,13 @@ def _pooled(rows: _Rows) -> _Rows:
     new[::_MOST_ROWS_POOLED] = True
     starts = np.flatnonzero(new)
     samples = np.add.reduceat(rows.samples, starts)
+    mean = np.add.reduceat(rows.readings * rows.samples[:, None], starts) / samples[:, None]
+    squares = np.add.reduceat((rows.readings - mean[np.cumsum(new) - 1]) ** 2, starts)
     return _Rows(
         source=rows.source[starts],
         position_um=rows.position_um[starts],
         time_s=np.add.reduceat(rows.time_s * rows.samples, starts) / samples,
         samples=samples,
-        readings=np.add.reduceat(rows.readings * rows.samples[:, None], starts) / samples[:, None],
+        readings=mean,
+        variance=squares / np.where(samples > 1, samples - 1, np.nan)[:, None],
     )

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ...config.channels import MODE_CHANNELS
 from .cells import is_number, parse_number, parser_for
 from .columns import POSITION, SOURCE, ChannelMap
 from .layout import MAX_HEADER_LINE, SPACES, find_layout, is_filler, split
@@ -21,6 +22,7 @@ MAX_LINE_CHARACTERS = 100_000
 BLOCK_CHARACTERS = 1 << 20
 LARGE_BYTES = 25_000_000
 _LINES_COMPARED = 200
+_GROUPED = re.compile(r"[1-9]\d{0,2}([.,\s']\d{3})+")
 _LABVIEW_SEGMENT = re.compile(r"(Channels|Notes|Test_\w+|UUT_\w+)[\t,]|\*\*\*Start_Special")
 _LABVIEW_SEGMENT_END = ("***End_of_Header***", "***End_Special***")
 
@@ -56,6 +58,7 @@ class TextTable(Table):
 
         rows = [line for line in head[layout.first_row :][:_LINES_COMPARED] if not is_filler(line)]
         cells = [split(line, self._separator) for line in rows]
+        self._refuse_grouped_thousands(cells)
         used = "".join(row[place] for row in cells for place in self._places if place < len(row))
         # Where both marks occur the comma might group thousands, so it is not taken for a point.
         self._decimal_comma = "," in used and "." not in used
@@ -202,6 +205,17 @@ class TextTable(Table):
         return not self._least_width <= len(cells) <= self._most_width or any(
             map(str.strip, beyond)
         )
+
+    def _refuse_grouped_thousands(self, rows: list[list[str]]) -> None:
+        """Among whole numbers, 1,992 or 1.992 may well be a count of 1992."""
+        places = [self.columns[name].place for name in MODE_CHANNELS if name in self.columns]
+        cells = [row[place] for row in rows for place in places if place < len(row)]
+        marked = [cell for cell in cells if not cell.isdigit()]
+        if 0 < len(marked) < len(cells) and all(map(_GROUPED.fullmatch, marked)):
+            raise self.error(
+                f"{shown(marked[0])} stands among whole numbers, so its mark may group thousands; "
+                "save the table with no separators of thousands"
+            )
 
     def _read_labview_step(self, preamble: list[str]) -> None:
         for line in preamble:

@@ -1,11 +1,8 @@
 """Commands that work on data already taken."""
 
-import contextlib
 import json
 import re
 import sys
-import warnings
-from collections.abc import Generator
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,20 +10,9 @@ import typer
 from typer import Argument, Option
 
 from ..options import AsJson
+from ..table_options import Map, Unit, warnings_printed
 
 app = typer.Typer()
-
-Map = Annotated[
-    list[str] | None,
-    Option(
-        "--map",
-        metavar="NAME=HEADING",
-        help="Your own column names, as in HG00=ai0,HG10=ai1, or a YAML file of them.",
-    ),
-]
-Unit = Annotated[
-    str | None, Option(metavar="V|counts", help="Say 'counts' for tables of photon counts.")
-]
 
 
 @app.command()
@@ -82,7 +68,7 @@ def analyze(
     }
     changes = {key: value for key, value in flags.items() if value is not None}
     failed = False
-    with _warnings_printed():
+    with warnings_printed():
         analyzer = Analyzer(calibration, config, changes, window, rate, columns, unit, sensitivity)
         for path in data:
             try:
@@ -108,7 +94,7 @@ def calibrate(
     """Fit a calibration to a scan, grade it and save it."""
     from ...acquisition.calibrations import load_calibration, save_calibration, summary_of
 
-    with _warnings_printed():
+    with warnings_printed():
         calibration = load_calibration(scan, columns, unit)
     saved = out and str(save_calibration(calibration, out))
     if as_json:
@@ -127,12 +113,3 @@ def _belief(text: str) -> tuple[str, dict[str, Any]]:
         raise InputError(f"--known: '{text}' should be as in q=0.5 or separation=20um+-2um")
     mean, *sigma = (part.strip() for part in re.split(r"\+/?-|±", value, maxsplit=1))
     return name.lower(), {"mean": mean, "sigma": sigma[0]} if sigma else {"fixed": mean}
-
-
-@contextlib.contextmanager
-def _warnings_printed() -> Generator[None]:
-    from ...acquisition.tables.table import DataWarning
-
-    with warnings.catch_warnings(action="always", category=DataWarning):
-        warnings.showwarning = lambda text, *_, **__: print(f"warning: {text}", file=sys.stderr)
-        yield

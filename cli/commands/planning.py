@@ -9,7 +9,7 @@ import typer
 
 from ..options import AsJson
 from ..studies import Cluster, StudySeed, Workers, shown_study
-from .analyze import Map, Unit, _warnings_printed
+from ..table_options import Map, Unit, warnings_printed
 
 app = typer.Typer()
 
@@ -70,7 +70,7 @@ def plan(
     }  # fmt: skip
     question = validate(planning.Question, {k: v for k, v in asked.items() if v is not None})
     settings = load_analysis_settings(config) if config else None
-    with _warnings_printed():
+    with warnings_printed():
         fitted = load_calibration(path, columns, unit)
     if is_recording(path):
         run = Recording(path)

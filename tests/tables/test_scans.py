@@ -87,6 +87,7 @@ def test_long_raw_scan_is_pooled_to_the_same_means(monkeypatch):
     data = {"source": dwell % 2 + 1, "position_um": dwell, "HG00": values}
     scan, _ = read_scan(data)
     assert len(scan) < 40 and scan.samples.sum() == len(dwell)
+    assert np.nanmedian(scan.variance) == pytest.approx(1, abs=0.1)
     for position in range(20):
         rows = (scan.position_um == position) & np.isfinite(scan.readings[:, 0])
         pooled = np.average(scan.readings[rows, 0], weights=scan.samples[rows])
@@ -126,6 +127,13 @@ def test_unit_is_as_stated(data, options, unit):
 def test_unit_is_never_guessed(data, options, message):
     with pytest.raises(InputError, match=message):
         read(data, rate_hz=100.0, **options)
+
+
+@pytest.mark.parametrize("mark", ",. ")
+def test_counts_with_grouped_thousands_are_not_read_as_fractions(tmp_path, mark):
+    content = f"source;position_um;HG00;HG10\n1;0;1{mark}992;4\n1;5;987;11\n"
+    with pytest.raises(InputError, match="may group thousands"):
+        read_scan(write(tmp_path, content), unit="counts")
 
 
 def test_forms_of_a_channel_map(tmp_path):
