@@ -1,0 +1,74 @@
+"""The part of a run's report that judges some scenes again under other priors."""
+
+from typing import get_args
+
+import numpy as np
+
+from ..acquisition.events import Block, SlowReading
+from ..acquisition.offline import SENSITIVITY_ROWS
+from ..acquisition.reanalysis import RecordedScene, calibration_for, recorded_scenes
+from ..acquisition.recording import Recording
+from ..analysis.hypotheses import Verdict
+from ..analysis.moments import MomentAccumulator
+from ..analysis.sensitivity import SensitivityReport, Variation, sensitivity_report
+from .page import Badge, Page
+
+_MOST_SCENES = 8
+
+
+def add_sensitivity(page: Page, recording: Recording, scene_names: list[str]) -> None:
+    wanted, reports = list(dict.fromkeys(scene_names))[:_MOST_SCENES], {}
+    for scene in recorded_scenes(recording) if wanted else ():
+        if scene.outcome and scene.name in wanted:
+            wanted.remove(scene.name)
+            if report := _judge_again(recording, scene):
+                reports[scene.name] = report
+        if not wanted:
+            break
+    if not reports:
+        return
+
+    page.section("Prior sensitivity")
+    page.text(
+        f"The first scene of each name, for up to {_MOST_SCENES} names, is judged again with one "
+        "choice changed at a time. Shorter windows give several verdicts, which are counted."
+    )
+    cells: dict[str, dict[str, str]] = {}
+    rows = []
+    names = sorted(reports, key=lambda name: (name.split()[:1], len(name), name))  # 2 before 10
+    for name in names:
+        report = reports[name]
+        for each in (Variation("as set", "", (report.baseline,)), *report.variations):
+            cells.setdefault(f"{each.setting} {each.value}", {})[name] = _outcome(each)
+            numbers = {key: value for key, value in each.to_json().items() if key != "verdicts"}
+            counts = {verdict: each.verdicts.get(verdict, 0) for verdict in get_args(Verdict)}
+            rows.append(
+                {"scene": name, **numbers, **counts, "simulated": recording.signals.simulated}
+            )
+    page.table(["Choice", *names], ([choice, *map(by.get, names)] for choice, by in cells.items()))
+    page.numbers("sensitivity", rows)
+
+
+def _judge_again(recording: Recording, scene: RecordedScene) -> SensitivityReport | None:
+    signals, blocks = recording.signals, []
+    whole = MomentAccumulator(signals.channels, signals.rate_hz, signals.clip_v)
+    for piece in scene.pieces:
+        if isinstance(piece, Block):
+            blocks += [piece.values] if whole.count < SENSITIVITY_ROWS else []
+            whole.add(piece.values)
+        elif isinstance(piece, SlowReading):
+            whole.add_slow(piece.values)
+    if not blocks:
+        return None
+    return sensitivity_report(
+        calibration_for(recording, scene), scene.settings, signals.channels,
+        np.concatenate(blocks), signals.rate_hz, signals.clip_v, whole.moments(),
+    )  # fmt: skip
+
+
+def _outcome(variation: Variation) -> str:
+    if variation.refused:
+        return "not possible"
+    if len(variation.assessments) == 1:
+        return Badge(variation.assessments[0].verdict)
+    return "\n".join(f"{count} {verdict}" for verdict, count in variation.verdicts.items())
