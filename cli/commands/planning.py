@@ -54,7 +54,8 @@ def plan(
 ) -> None:
     """What a calibration can resolve, how long that takes, and where it is blind."""
     from ...acquisition.calibrations import load_calibration
-    from ...acquisition.recording import Recording, is_recording
+    from ...acquisition.recording import Recording
+    from ...acquisition.tables.opening import run_path
     from ...analysis import planning
     from ...config.errors import InputError
     from ...config.loading import load_analysis_settings
@@ -72,8 +73,8 @@ def plan(
     settings = load_analysis_settings(config) if config else None
     with warnings_printed():
         fitted = load_calibration(path, columns, unit)
-    if is_recording(path):
-        run = Recording(path)
+    if recorded := run_path(path):
+        run = Recording(recorded)
         settings = settings or run.config().analysis
         if sample_rate is None:
             question = question.model_copy(update={"rate_hz": run.signals.rate_hz})
