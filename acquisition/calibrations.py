@@ -19,6 +19,7 @@ from ..config.errors import InputError
 from .tables.columns import ChannelMap, Columns, signal_unit
 from .tables.opening import is_path, read_errors_named, run_path
 from .tables.scans import read_scan
+from .tables.timing import positive_quantity
 
 FORMAT = "spadelab calibration"
 VERSION = 1
@@ -91,11 +92,44 @@ def save_calibration(calibration: Calibration, path: str | os.PathLike) -> Path:
     return path
 
 
-def load_calibration(source: Any, columns: Columns = None, unit: str | None = None) -> Calibration:
+def load_calibration(
+    source: Any,
+    columns: Columns = None,
+    unit: str | None = None,
+    scan_bin: str | float | None = None,
+) -> Calibration:
     """From a scan table (a file or a data frame), a saved calibration, or a recorded run.
 
-    `columns` and `unit` say how to read a scan table, as for `analyze`.
+    `columns` and `unit` say how to read a scan table, as for `analyze`. For photon counts,
+    `scan_bin` is the time that one of the scan's readings covers, such as "1 ms".
     """
+    calibration = _load(source, columns, unit)
+    bin_s = positive_quantity("scan bin", scan_bin, "s")
+    if bin_s is None:
+        return calibration
+    if calibration.scan.unit != "counts":
+        raise InputError("the scan bin is for photon counts, and this calibration is in volts")
+    if not math.isclose(calibration.info.bin_s or bin_s, bin_s, rel_tol=1e-3):
+        raise InputError(f"this calibration's bins are {calibration.info.bin_s:g} s long")
+    return dataclasses.replace(calibration, info=dataclasses.replace(calibration.info, bin_s=bin_s))
+
+
+def for_bins(calibration: Calibration, bin_s: float) -> Calibration:
+    """As if its photons had been counted in bins of this length, since background is per bin."""
+    scan, info = calibration.scan, calibration.info
+    if info.bin_s is None or math.isclose(info.bin_s, bin_s, rel_tol=1e-3):
+        return calibration
+    ratio = bin_s / info.bin_s
+    rebinned = dataclasses.replace(
+        scan,
+        readings=scan.readings * ratio,
+        variance=None if scan.variance is None else scan.variance * ratio,
+        samples=None if scan.samples is None else np.ceil(scan.samples / ratio),
+    )
+    return Calibration.fit(rebinned, dataclasses.replace(info, bin_s=bin_s))
+
+
+def _load(source: Any, columns: Columns, unit: str | None) -> Calibration:
     if isinstance(source, Calibration):
         return source
     if run := run_path(source):
@@ -153,6 +187,8 @@ def _scan_from(saved: Mapping[str, Any]) -> Scan:
 def _info_from(saved: Mapping[str, Any]) -> CalibrationInfo:
     if not isinstance(saved["simulated"], bool):
         raise ValueError("'simulated' is neither true nor false")
+    if (bin_s := saved.get("bin_s")) is not None and not 0 < bin_s < math.inf:
+        raise ValueError("'bin_s' is not above zero")
     known = {field.name for field in dataclasses.fields(CalibrationInfo)}
     gains = {name: float(gain) for name, gain in saved["gains"].items()}
     info = CalibrationInfo(**{key: saved[key] for key in known & set(saved)})

@@ -1,6 +1,5 @@
 """Analysing data that is already there: tables, arrays and recorded runs."""
 
-import math
 import os
 import warnings
 from collections.abc import Iterator, Mapping
@@ -16,13 +15,13 @@ from ..config.analysis import AnalysisSettings
 from ..config.channels import SignalUnit
 from ..config.errors import InputError
 from ..config.problems import validate
-from ..config.units import parse_quantity
-from .calibrations import load_calibration
+from .calibrations import for_bins, load_calibration
 from .results import Result, Results
 from .tables.columns import ChannelMap, Columns, signal_unit
 from .tables.opening import is_path, run_path
 from .tables.samples import SampleTable
 from .tables.table import DataWarning
+from .tables.timing import positive_quantity
 from .tables.windows import Window, windows
 
 Config = AnalysisSettings | str | os.PathLike | None
@@ -72,8 +71,8 @@ class Analyzer:
         unit: str | None = None,
         sensitivity: bool = False,
     ) -> None:
-        self._window_s = _positive("window", window, "s")
-        self._rate_hz = _positive("rate", rate, "Hz")
+        self._window_s = positive_quantity("window", window, "s")
+        self._rate_hz = positive_quantity("rate", rate, "Hz")
         if sensitivity and window is not None:
             raise InputError("the sensitivity report tries its own windows; leave out the window")
         self._sensitivity = sensitivity
@@ -85,7 +84,7 @@ class Analyzer:
         if calibration is not None:
             self.calibration = load_calibration(calibration, columns, unit)
             _warn_if_poor(self.calibration)
-        self._discriminators: dict[tuple[str, ...], Discriminator] = {}
+        self._discriminators: dict[tuple[tuple[str, ...], float], Discriminator] = {}
 
     def results(self, data: Any) -> Iterator[Result]:
         run = run_path(data)
@@ -111,13 +110,15 @@ class Analyzer:
             file.issue_warnings()
 
     def _discriminator(self, calibration: Calibration, table: SampleTable) -> Discriminator:
-        if table.channels not in self._discriminators:
+        key = table.channels, 1 / table.rate_hz if table.unit == "counts" else 0.0
+        if key not in self._discriminators:
             try:
-                made = Discriminator(calibration, self.settings, table.channels)
+                rebinned = for_bins(calibration, key[1]) if key[1] else calibration
+                made = Discriminator(rebinned, self.settings, table.channels)
             except InputError as error:
                 raise table.table.error(str(error)) from None
-            self._discriminators[table.channels] = made
-        return self._discriminators[table.channels]
+            self._discriminators[key] = made
+        return self._discriminators[key]
 
     def _wants_quadrant(self, calibration: Calibration) -> bool:
         settings = self.settings
@@ -126,10 +127,16 @@ class Analyzer:
 
     def _judged(self, window: Window, table: SampleTable, discriminator: Discriminator) -> Result:
         file, moments = table.table, window.sums.moments()
+        if table.unit == "counts" and _bins_in_doubt(discriminator.calibration, moments):
+            file.warn(
+                "its counts per bin are far from the scan's; if the scan's bins had another "
+                "length, give it to `calibrate --scan-bin`, or the background will be wrong"
+            )
         result = Result(file=file.name, start_s=round(window.start_s, 9))
         result |= discriminator.assess(moments).to_json()
-        places = [at for name, at in window.bad_cells.items() if name in discriminator.channels]
-        if result.verdict == "misfit" and (places := places or list(window.bad_cells.values())):
+        used = (*discriminator.channels, "power")  # the paper's model divides by the power
+        places = [at for name, at in window.bad_cells.items() if name in used]
+        if result.verdict == "misfit" and places:
             result["reason"] += f" There is no number at {places[0]}."
         result |= {
             "rate_hz": table.rate_hz,
@@ -194,16 +201,12 @@ def _sensitivity(
     return report.to_json()
 
 
-def _positive(name: str, value: str | float | None, unit: str) -> float | None:
-    if value is None:
-        return None
-    try:
-        number = parse_quantity(value, unit) if isinstance(value, str) else float(value)
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from None
-    if not 0 < number < math.inf:
-        raise InputError(f"{name}: must be above zero, not {value}")
-    return number
+def _bins_in_doubt(calibration: Calibration, moments: Moments) -> bool:
+    if calibration.info.bin_s is not None:
+        return False
+    scanned = np.nanmax(calibration.scan.readings[:, calibration.channels.index("HG00")])
+    counted = moments.mean[moments.channels.index("HG00")]
+    return bool(counted > 3 * scanned or counted < scanned / 3)
 
 
 def _settings_in(config: Config) -> AnalysisSettings:

@@ -5,6 +5,7 @@ import itertools
 import json
 import math
 import re
+import statistics
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -63,9 +64,10 @@ class TextTable(Table):
         # Where both marks occur the comma might group thousands, so it is not taken for a point.
         self._decimal_comma = "," in used and "." not in used
         # Writers such as LabVIEW leave out a last column that is empty, in every row.
-        usual = min(len(self.headings), *map(len, cells[:1]), len(self.headings) - self._labview)
-        self._least_width = max(usual, max(self._places, default=0) + 1)
-        self._most_width = max([len(self.headings), *map(len, cells[:1])])
+        named = len(self.headings)
+        usual = statistics.mode(map(len, cells)) if cells else named
+        self._least_width = max(min(usual, named - self._labview), max(self._places, default=0) + 1)
+        self._most_width = max(usual, named)
 
     @property
     def _places(self) -> list[int]:

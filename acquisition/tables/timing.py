@@ -1,9 +1,13 @@
-"""What a column of times says about the sample rate, and where it has holes."""
+"""A table's timing: as its user states it, and as its column of times shows it."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from ...config.errors import InputError
+from ...config.units import parse_quantity
 
 HOLE_STEPS = 10.5
 _SKIP_STEPS = 1.5
@@ -37,3 +41,16 @@ def measure_pace(time_s: NDArray) -> Pace | None:
     if not len(regular) or not 1e-15 < regular.mean() < 1e15:
         return None
     return pace._replace(rate_hz=float(f"{1 / regular.mean():.6g}"))
+
+
+def positive_quantity(name: str, value: str | float | None, unit: str) -> float | None:
+    """Text with its unit, or a number in `unit`."""
+    if value is None:
+        return None
+    try:
+        number = parse_quantity(value, unit) if isinstance(value, str) else float(value)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+    if not 0 < number < math.inf:
+        raise InputError(f"{name}: must be above zero, not {value}")
+    return number

@@ -89,13 +89,16 @@ def calibrate(
     ] = None,
     columns: Map = None,
     unit: Unit = None,
+    scan_bin: Annotated[
+        str | None, Option(metavar="TIME", help="For counts, the time that one reading covers.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Fit a calibration to a scan, grade it and save it."""
     from ...acquisition.calibrations import load_calibration, save_calibration, summary_of
 
     with warnings_printed():
-        calibration = load_calibration(scan, columns, unit)
+        calibration = load_calibration(scan, columns, unit, scan_bin)
     saved = out and str(save_calibration(calibration, out))
     if as_json:
         about = {"file": str(scan), "saved": saved, "simulated": calibration.info.simulated}

@@ -118,10 +118,11 @@ def test_bad_table_is_refused_with_its_place(tmp_path, content, message):
         read(write(tmp_path, content))
 
 
-def test_short_row_is_refused_though_the_last_column_is_unused(tmp_path):
+@pytest.mark.parametrize("row", [1, 9])
+def test_short_row_is_refused_though_the_last_column_is_unused(tmp_path, row):
     lines = [f"{HEADER},temperature", *(f"{line},21.5" for line in LINES[1:])]
-    lines[9] = lines[9].replace(f"{SAMPLES[8, 1]:.6f},", "")
-    with pytest.raises(InputError, match="line 10: has 5 cells"):
+    lines[row] = lines[row].replace(f"{SAMPLES[row - 1, 1]:.6f},", "")
+    with pytest.raises(InputError, match=f"line {row + 1}: has 5 cells"):
         read(write(tmp_path, text_of(lines)))
 
 
