@@ -15,6 +15,7 @@ from .protocols import Identity
 
 if TYPE_CHECKING:
     import nidaqmx
+    import nidaqmx.system
 
 T = TypeVar("T")
 

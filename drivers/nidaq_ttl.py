@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import math
 import threading
 import time
 from typing import Annotated, Literal
@@ -35,13 +36,15 @@ class TtlShutter:
         self._options, self.address = options, options.address
         self._session = NiSession(context.name, options)
         self._switching = threading.Lock()
-        self._known_closed = False
+        self._open_level = options.open_level == "high"
+        self._timeout_s = math.ceil(options.timeout_s)
+        self._driven = False
         self._opened_by_us = False
 
     def connect(self) -> Identity:
         from nidaqmx.constants import LineGrouping, TaskMode
 
-        options, self._known_closed = self._options, False
+        options, self._driven = self._options, False
         line = f"{options.device}/{options.line.lower()}"
         with self._session.opening() as (task, identity):
             task.do_channels.add_do_chan(line, line_grouping=LineGrouping.CHAN_PER_LINE)
@@ -57,20 +60,22 @@ class TtlShutter:
             self._session.close()
 
     def is_open(self) -> bool:
-        """Nothing reports back from the blade, so it counts as open until we have closed it."""
-        with self._session.task():
-            return not self._known_closed
+        """Reading back would start to drive the line, so until it is set it counts as open."""
+        from nidaqmx.stream_readers import DigitalSingleChannelReader
+
+        with self._switching, self._session.task() as task:
+            if not self._driven:
+                return True
+            reader = DigitalSingleChannelReader(task.in_stream)
+            return reader.read_one_sample_one_line(self._timeout_s) == self._open_level
 
     def set_open(self, is_open: bool) -> None:
         from nidaqmx.stream_writers import DigitalSingleChannelWriter
 
-        options = self._options
         with self._switching, self._session.task() as task:
-            self._known_closed = False
             self._opened_by_us |= is_open
             # One call, where `task.write` asks questions first: even a mute card may close it.
-            writer = DigitalSingleChannelWriter(task.out_stream, auto_start=True)
-            level = bool(is_open) == (options.open_level == "high")
-            writer.write_one_sample_one_line(level, options.timeout_s)
-            self._known_closed, self._opened_by_us = not is_open, is_open
-            time.sleep(options.blade_time_s)
+            writer = DigitalSingleChannelWriter(task.out_stream)
+            writer.write_one_sample_one_line(is_open == self._open_level, self._timeout_s)
+            self._driven, self._opened_by_us = True, is_open
+            time.sleep(self._options.blade_time_s)

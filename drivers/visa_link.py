@@ -91,7 +91,7 @@ class VisaLink:
                 unreadable = line
         if unreadable is not None:
             raise DeviceError(
-                f"{self._name}: unreadable reply to {command}: {unreadable[:40]!a}. Check that "
+                f"{self._name}: unreadable reply to {command}: {unreadable[:40]!r}. Check that "
                 f"{self._address} is the right device, and try another cable."
             )
         raise DeviceError(
@@ -100,7 +100,7 @@ class VisaLink:
         )
 
     def _read_line(self, deadline_s: float) -> str | None:
-        import pyvisa
+        import pyvisa.constants
 
         remaining_s = deadline_s - time.monotonic()
         if remaining_s <= 0:
@@ -113,7 +113,7 @@ class VisaLink:
             if getattr(error, "error_code", None) == pyvisa.constants.StatusCode.error_timeout:
                 return None
             raise self._link_lost(error) from None
-        return line.decode("ascii", "replace").strip()
+        return re.sub("[^ -~]", "?", line.strip().decode("latin-1"))
 
     def _resource(self) -> "MessageBasedResource":
         if self not in self._cable.users or self._cable.resource is None:
@@ -129,7 +129,7 @@ class VisaLink:
         )
 
     def _open_resource(self) -> "MessageBasedResource":
-        import pyvisa
+        import pyvisa.constants
 
         address, dialect = self._address, self._dialect
         library = self._options.visa_library

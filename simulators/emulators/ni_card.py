@@ -77,6 +77,7 @@ class Card:
         self._bench, self._faults, self._pins = bench, faults, pins
         self.shutters: dict[str, TtlWire] = {}
         """By digital line."""
+        self.levels: dict[str, bool] = {}
         self.model = f"USB-6363 ({EMULATOR_MARK})"
         self.answers_device_queries = True
         self.tasks: dict[str, Task] = {}
@@ -93,6 +94,7 @@ class Card:
             with self.lock:
                 for task in self.tasks.values():
                     task.failure, task.reserved = _UNPLUGGED, False
+            self.levels.clear()
             for wire in self.shutters.values():
                 if self._bench.shutter_is_open(wire.source):
                     self._bench.set_shutter(wire.source, False)
@@ -164,6 +166,7 @@ class Card:
     def write(self, task: Task, levels: bytes) -> None:
         self.reserve(task)
         for line, level in zip(task.lines, levels, strict=False):
+            self.levels[line] = bool(level)
             if wire := self.shutters.get(line):
                 self._bench.set_shutter(wire.source, bool(level) == wire.open_when_high)
 

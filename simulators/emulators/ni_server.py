@@ -1,6 +1,7 @@
 """NI's gRPC device service for one emulated card, as the unmodified nidaqmx package calls it."""
 
 import functools
+import re
 import select
 import socket
 from collections.abc import Callable, Mapping
@@ -49,11 +50,12 @@ class _Service:
             "SetBufferAttributeUInt32": self._set_buffer,
             "ReadAnalogF64": self._read,
             "WriteDigitalLines": self._write,
+            "ReadDigitalLines": self._read_back,
         }
 
     def handler(self) -> grpc.GenericRpcHandler:
-        getters = [name for name in _SERVICE.methods_by_name if name.startswith("Get")]
-        names = ["CreateTask", "ClearTask", *self._actions, *filter(_gets_attribute, getters)]
+        getters = filter(re.compile("Get.+Attribute").match, _SERVICE.methods_by_name)
+        names = ["CreateTask", "ClearTask", *self._actions, *getters]
         handlers = {
             name: grpc.unary_unary_rpc_method_handler(
                 functools.partial(self._serve, name),
@@ -148,9 +150,9 @@ class _Service:
         self._card.write(task, request.write_array)
         return {"samps_per_chan_written": 1}
 
-
-def _gets_attribute(name: str) -> bool:
-    return "Attribute" in name and hasattr(nidaqmx_pb2, f"{name}Request")
+    def _read_back(self, task: Task, request: Any) -> _Reply:
+        levels = bytes(self._card.levels.get(line, False) for line in task.lines)
+        return {"read_array": levels, "samps_per_chan_read": 1, "num_bytes_per_samp": 1}
 
 
 class NiEmulator(Emulator):

@@ -80,7 +80,7 @@ class Pm100Emulator(LineEmulator):
         return f"{power_w if self.unit == 'W' else 10 * math.log10(max(power_w, 1e-12) / 1e-3):E}"
 
     def _wavelength(self, which: str) -> str:
-        ends_nm = dict(zip(("MIN", "MAX"), _WAVELENGTHS_NM, strict=True))
+        ends_nm = {"MIN": _WAVELENGTHS_NM[0], "MAX": _WAVELENGTHS_NM[1]}
         return f"{ends_nm.get(which[:3], self.wavelength_nm):E}"
 
     def _set_wavelength(self, value: str) -> None:

@@ -1,6 +1,9 @@
 import pytest
 from emulated import Operator, quick_bench
+from rigs import config_for
 
+from spadelab.acquisition.events import Request
+from spadelab.acquisition.session import Session
 from spadelab.config.channels import CHANNELS, MODE_CHANNELS
 from spadelab.drivers.errors import DeviceNeedsAttention
 from spadelab.drivers.manual import ManualAttenuator, ManualShutter
@@ -74,3 +77,20 @@ def test_an_attenuator_names_the_voltage_to_aim_for_and_rejects_a_miss():
     operator.ignores = 0
     attenuator.set_transmission(0.45)
     assert bench.transmission(1) == 0.45
+
+
+def test_a_run_prompts_and_confirms_on_its_own_stream(tmp_path):
+    arm = {"zero": "2 mm", "stage": {"driver": "simulated"}, "shutter": {"driver": "manual"}}
+    steps = [{"step": "light", "sources": sources} for sources in ([], [1])]
+    with Session(config_for(tmp_path, *steps, source_1=arm)) as session:
+        operator = Operator(session.bench)
+
+        def obey(event):
+            if isinstance(event, Request) and event.text:
+                operator.ask(event.text)
+                session.answer()
+
+        session.subscribe(obey)
+        session.connect(compile_kernels=False)
+        assert session.run().result(100).status == "complete"
+    assert operator.prompts == ["Block source 1.", "Unblock source 1."]

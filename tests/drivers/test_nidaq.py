@@ -143,14 +143,16 @@ def test_a_card_that_fails_its_queries_after_a_replug_still_connects():
 
 @pytest.mark.parametrize("name", ["nidaq", "nidaq_ttl"])
 def test_a_reserved_card_is_reported_and_is_free_once_its_user_has_gone(name):
-    with wired(name) as (first, emulator, _):
-        with contextlib.closing(driver_for(name, emulator.port)) as second:
-            with pytest.raises(DeviceError, match="another task has reserved the card"):
-                second.connect()
-            first._session._channel.close()  # as when its process is killed
-            first._session._task = None
-            eventually(lambda: not emulator.card.tasks)
+    with (
+        wired(name) as (first, emulator, _),
+        contextlib.closing(driver_for(name, emulator.port)) as second,
+    ):
+        with pytest.raises(DeviceError, match="another task has reserved the card"):
             second.connect()
+        first._session._channel.close()  # as when its process is killed
+        first._session._task = None
+        eventually(lambda: not emulator.card.tasks)
+        second.connect()
 
 
 def test_only_the_process_that_connected_may_use_the_card(monkeypatch):
@@ -189,7 +191,17 @@ def test_a_ttl_shutter_can_open_on_a_low_level_and_connecting_drives_nothing():
         shutter.connect()
         assert bench.shutter_is_open(1)
         shutter.set_open(True)
-        assert not bench.shutter_is_open(1)
+        assert shutter.is_open() and not bench.shutter_is_open(1)
+
+
+def test_a_ttl_shutter_that_fell_shut_in_a_replug_is_not_taken_for_open():
+    with wired("nidaq_ttl") as (shutter, emulator, bench):
+        shutter.set_open(True)
+        emulator.faults.inject("disconnect")
+        eventually(lambda: not bench.shutter_is_open(1))
+        emulator.faults.clear()
+        with pytest.raises(DeviceError, match="the card is gone"):
+            shutter.is_open()
 
 
 def test_building_any_driver_loads_no_vendor_library():

@@ -1,5 +1,5 @@
 import pytest
-from emulated import KINDS, no_pause_after_closing_a_socket, quick_bench, wired  # noqa: F401
+from emulated import KINDS, driver_for, no_pause_after_closing_a_socket, wired  # noqa: F401
 
 from spadelab.drivers.errors import DeviceError, DeviceNeedsAttention, OverRange
 
@@ -91,6 +91,5 @@ def test_a_missing_usb_meter_points_to_the_driver_switcher(monkeypatch):
         raise ValueError("No device found.")
 
     monkeypatch.setattr("pyvisa.ResourceManager", nothing_found)
-    with wired("pm100", connect=False, resource="USB0::0x1313::0x8078::P0::INSTR") as (meter, _, _):
-        with pytest.raises(DeviceError, match="Driver Switcher"):
-            meter.connect()
+    with pytest.raises(DeviceError, match="Driver Switcher"):
+        driver_for("pm100", 0, resource="USB0::0x1313::0x8078::P0::INSTR").connect()

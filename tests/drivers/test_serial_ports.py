@@ -58,12 +58,14 @@ def on_a_terminal(name):
 def test_a_stage_moves_with_the_right_line_settings(name, baud, rts_cts, xon_xoff):
     if not hasattr(termios, baud):
         pytest.skip("this system's terminals do not go so fast")
-    with on_a_terminal(name) as (path, terminal):
-        with contextlib.closing(driver_for(name, 0, port=path)) as stage:
-            stage.connect()
-            stage.move_to(2023.83)  # 0x1112D counts: XON/XOFF would eat the 0x11
-            assert stage.position_um() == pytest.approx(2023.83, abs=0.1)
-            iflag, _, cflag, _, speed, _, _ = termios.tcgetattr(terminal)
+    with (
+        on_a_terminal(name) as (path, terminal),
+        contextlib.closing(driver_for(name, 0, port=path)) as stage,
+    ):
+        stage.connect()
+        stage.move_to(2023.83)  # 0x1112D counts: XON/XOFF would eat the 0x11
+        assert stage.position_um() == pytest.approx(2023.83, abs=0.1)
+        iflag, _, cflag, _, speed, _, _ = termios.tcgetattr(terminal)
     assert speed == getattr(termios, baud) and cflag & termios.CSIZE == termios.CS8
     assert (bool(cflag & termios.CRTSCTS), bool(iflag & termios.IXON)) == (rts_cts, xon_xoff)
 
