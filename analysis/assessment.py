@@ -179,9 +179,8 @@ def odds_of(posterior: float) -> float:
 
 def describe_one(source: int | None, limits: Limits, q0: float) -> str:
     who = f"Source {source} alone" if source else "One source"
-    if not any(limits):
-        return f"{who}: no pair fits, at any separation."
+    equal, faintest = (max(math.ceil(10 * limit), 1) / 10 for limit in limits)
     return (
-        f"{who}: no equal pair wider than {limits.equal_um:.1f} µm, and no companion with "
-        f"{100 * q0:g} % of the light beyond {limits.faintest_um:.1f} µm."
+        f"{who}: no equal pair wider than {equal:g} µm, and no companion with "
+        f"{100 * q0:g} % of the light beyond {faintest:g} µm."
     )

@@ -27,6 +27,7 @@ class CalibrationInfo:
     created: str | None = None  # ISO 8601
     simulated: bool = False
     origin: str = ""
+    bin_s: float | None = None  # of photon counts: the time that one reading covers
 
 
 class Band(NamedTuple):

@@ -2,71 +2,88 @@
 
 import itertools
 import math
+from collections.abc import Iterable
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from ..config.channels import MODE_CHANNELS, SOURCES
 from .chi_squared import chi2_limit
 from .error_budget import ErrorBudget, best_scale
 from .evidence import Belief, Effort, GaussianLikelihood, Integral, Region, Scene
-from .moments import Moments
 from .prior import ScenePrior
-from .rough_fit import first_brightness, rough_fit
+from .rough_fit import first_brightness
 
-_BLUR = 0.01  # of each signal: faults are gross, and a blurred posterior needs few cells
-_EFFORT = Effort(tolerance=1.0, max_cells=250)
-
-
-def unusable(budget: ErrorBudget, moments: Moments) -> str | None:
-    """The reason why these samples cannot be judged at all, if there is one."""
-    least = budget.least_samples
-    if moments.count < least and math.isfinite(moments.degrees_of_freedom):
-        return f"Too few samples to tell their noise: {moments.count}, of {least} needed."
-
-    def among(names: list[str] | tuple[str, ...]) -> str:
-        return ", ".join(name for name in budget.channels if name in names)
-
-    absurd = np.array(moments.channels)[np.abs(moments.mean) + moments.variance > 1e30].tolist()
-    if names := among([*moments.not_finite, *absurd]):
-        return f"Samples of {names} are not finite numbers."
-    if names := among(moments.clipped):
-        return f"The signal is clipped in {names}; lower the gain or the power."
-    if budget.is_dark(moments):
-        return "No light: every channel is at its dark level. Check the lasers and shutters."
-    still = np.array(moments.channels)[moments.variance <= (1e-13 * moments.mean) ** 2].tolist()
-    names = among([name for name in still if name not in moments.slow_counts])
-    if names and budget.calibration.scan.unit == "V":
-        return f"The samples of {names} do not vary at all: clipped, stuck or disconnected."
-    return None
+_BLUR = 0.005  # of each signal: faults are gross, and a blurred posterior needs few cells
+_EFFORT = Effort(tolerance=3.0, max_cells=300)
 
 
 class _Trial(NamedTuple):
-    """The best fit with some channels set aside."""
+    """The best fit, with some channels set aside."""
 
     aside: tuple[int, ...]
     scene: Scene
     predicted: np.ndarray  # in all channels
+    pulls: np.ndarray  # measured less predicted, in standard deviations
     fits: bool
     log_evidence: float
 
 
-class _Trials:
-    def __init__(self, budget: ErrorBudget, signal: np.ndarray, noise: np.ndarray) -> None:
-        self.budget, self.signal, self.noise = budget, signal, noise
+class Diagnosis:
+    """Tries one fault after another, to see which makes the window fit."""
 
-    def prepare(self, region: Region) -> None:
-        budget, signal = self.budget, self.signal
-        scene, brightness = rough_fit(budget, signal, self.noise, region)
-        self.centre_um = (region.centroid_um.low + region.centroid_um.high) / 2
-        self.covariance = self.noise + budget.systematic(signal, brightness, scene, wider=True)
+    def __init__(
+        self,
+        budget: ErrorBudget,
+        signal: np.ndarray,
+        noise: np.ndarray,
+        prior: ScenePrior,
+        range_um: tuple[float, float],
+    ) -> None:
+        self._budget, self._signal, self._noise = budget, signal, noise
+        self._prior, self._range_um, self._names = prior, range_um, budget.channels
+        self._centre = Scene(sum(prior.centroid_um) / 2, 0.0, 0.5)
 
-    def run(self, region: Region, aside: tuple[int, ...] = (), blur: float = _BLUR) -> _Trial:
-        budget, signal = self.budget, self.signal.copy()
-        signal[list(aside)] = 0.0
-        brightness = max(first_brightness(budget, signal, self.centre_um), 1e-9)
-        covariance = self.covariance + np.diag((blur * signal) ** 2)
-        full = budget.likelihood(signal, brightness, covariance)
+    def explain(self) -> str:
+        low, high = self._range_um
+        outside_scan = (
+            f"The source lies outside the scanned range, {low:.4g} to {high:.4g} µm: HG10 is "
+            "brighter against HG00 than anywhere in it. Move the source, or scan a wider range."
+        )
+        beyond, modes_rise = self._beyond_scan()
+        reason = self._swapped_cables(itertools.combinations(range(len(self._names)), 2))
+        if not reason and beyond and modes_rise:
+            return outside_scan
+        if reason := reason or self._outside_prior() or self._faulty_channels():
+            return reason
+        if beyond:
+            return outside_scan
+        worst = " and ".join(self._names[i] for i in self._worst_first()[:2])
+        return (
+            f"No scene fits; {worst} disagree most. Look for swapped channels, changed gains, "
+            "stray light or a changed beam, and calibrate again."
+        )
+
+    def hidden_swap(self) -> str | None:
+        """For a window that fits only loosely: whether it fits well with two cables exchanged."""
+        worst, *others = self._worst_first()
+        return self._swapped_cables((min(worst, other), max(worst, other)) for other in others)
+
+    def _try(
+        self,
+        region: Region,
+        aside: tuple[int, ...] = (),
+        order: list[int] | slice = slice(None),
+    ) -> _Trial:
+        budget = self._budget
+        signal = (self._signal + budget.offset)[order] - budget.offset
         kept = [i for i in range(len(signal)) if i not in aside]
+        trusted = np.where(np.isin(np.arange(len(signal)), kept), signal, 0.0)
+        brightness = max(first_brightness(budget, trusted, self._centre.centroid_um), 1e-9)
+        covariance = self._noise[order][:, order] + np.diag((_BLUR * signal) ** 2)
+        covariance += budget.systematic(signal, brightness, self._centre)
+        full = budget.likelihood(trusted, brightness, covariance)
         likelihood = GaussianLikelihood(
             full.curves.of(kept), signal[kept], full.covariance[np.ix_(kept, kept)]
         )
@@ -74,106 +91,108 @@ class _Trials:
         scene, chi2 = likelihood.best_fit(integral)
         predicted = full.curves.mixture(*scene) * best_scale(likelihood, scene)
         # A faulty channel could have read anything of about its size.
-        sizes = np.maximum(np.abs(self.signal), np.abs(predicted))[list(aside)]
-        log_evidence = integral.log_evidence - float(np.log(2 * sizes + 1e-300).sum())
-        return _Trial(aside, scene, predicted, chi2 < chi2_limit(len(kept) - 2, 3.0), log_evidence)
+        sizes = np.maximum(np.abs(signal), np.abs(predicted))[list(aside)]
+        log_evidence = integral.log_evidence - float(np.log(sizes + 1e-300).sum())
+        pulls = (signal - predicted) / np.sqrt(np.diag(covariance))
+        fits = chi2 < chi2_limit(len(kept) - 2, 3.0)
+        return _Trial(aside, scene, predicted, pulls, fits, log_evidence)
 
+    def _in_reach(self, signal: np.ndarray) -> bool:
+        """A quick test that spares most trials: whether each channel alone could read so."""
+        brightness = first_brightness(self._budget, signal, self._centre.centroid_um)
+        low, high = self._reach * brightness
+        slack = 6 * (np.sqrt(np.diag(self._noise)) + self._budget.unknown_offset * (1 + brightness))
+        low, high = low - 0.3 * np.abs(low) - slack, high + 0.3 * np.abs(high) + slack
+        return bool(((low - 0.02 * np.abs(high) <= signal) & (signal <= high)).all())
 
-def explain_misfit(
-    budget: ErrorBudget,
-    signal: np.ndarray,
-    noise: np.ndarray,
-    prior: ScenePrior,
-    range_um: tuple[float, float],
-) -> str:
-    names, trials = budget.channels, _Trials(budget, signal, noise)
-    low, high = range_um
-    outside_range = (
-        f"The source lies outside the scanned range, {low:.4g} to {high:.4g} µm: HG10 is brighter "
-        "against HG00 than anywhere in it. Move the source, or scan a wider range."
-    )
-    beyond, modes_rise = _beyond_scan(budget, signal, range_um)
-    if beyond and modes_rise:
-        return outside_range
-    if reason := _outside_prior(trials, prior, range_um):
-        return reason
+    @cached_property
+    def _reach(self) -> np.ndarray:
+        x = np.linspace(*self._prior.pair.reach_um, 41)
+        values = np.vstack([self._budget.curves.at(source, x) for source in SOURCES])
+        return np.array([values.min(axis=0), values.max(axis=0)])
 
-    trials.prepare(prior.any_scene)
-    singles = [trials.run(prior.any_scene, (i,)) for i in range(len(names)) if len(names) > 2]
-    pairs = [
-        trial
-        for aside in itertools.combinations(range(len(names)), 2)
-        if len(names) > 3 and _could_be_swapped(trial := trials.run(prior.any_scene, aside), signal)
-    ]
-    fitting = [trial for trial in (*singles, *pairs) if trial.fits]
-    # A swap predicts the product of its two readings, so it is as economical as one bad channel.
-    best = max(fitting, key=lambda t: t.log_evidence + 1.5 * len(t.aside), default=None)
-    if best and len(best.aside) == 2:
-        first, second = (names[i] for i in best.aside)
+    def _worst_first(self) -> list[int]:
+        return np.argsort(-np.abs(self._try(self._prior.any_scene).pulls)).tolist()
+
+    def _swapped(self, first: int, second: int) -> str:
         return (
-            f"{first} and {second} look swapped: the other channels fit. Check fibres and cables."
+            f"{self._names[first]} and {self._names[second]} look swapped: the window fits "
+            "otherwise. Check their fibres and cables."
         )
-    if best:
+
+    def _swapped_cables(self, pairs: Iterable[tuple[int, int]]) -> str | None:
+        readings, fitting = self._signal + self._budget.offset, []
+        for first, second in pairs:
+            if math.isclose(readings[first], readings[second], rel_tol=4 * _BLUR):
+                continue
+            order = list(range(len(readings)))
+            order[first], order[second] = second, first
+            if not self._in_reach(readings[order] - self._budget.offset):
+                continue
+            if (trial := self._try(self._prior.any_scene, order=order)).fits:
+                fitting.append((trial.log_evidence, first, second))
+        return self._swapped(*max(fitting)[1:]) if fitting else None
+
+    def _faulty_channels(self) -> str | None:
+        names, region = self._names, self._prior.any_scene
+        fibres = [i for i, name in enumerate(names) if name in MODE_CHANNELS]
+        sets = [*((i,) for i in range(len(names))), *itertools.combinations(fibres, 2)]
+        trials = [self._try(region, aside) for aside in sets if len(names) - len(aside) >= 2]
+        fitting = [t for t in trials if t.fits and (len(t.aside) == 1 or self._swapped_fibres(t))]
+        if not fitting:
+            return None
+        best, *others = sorted(fitting, key=lambda trial: -trial.log_evidence)
+        if len(best.aside) == 2:
+            return self._swapped(*best.aside)
         (i,) = best.aside
-        excess = signal[i] / best.predicted[i] - 1 if best.predicted[i] else math.inf
+        excess = self._signal[i] / best.predicted[i] - 1 if best.predicted[i] else math.inf
         amount = f"{abs(excess):.0%}" if abs(excess) < 10 else "far"
-        cause = "a beam's waist or focus" if names[i] in ("HG20", "HG02") else "its offset"
+        cause = "a beam's waist or focus" if names[i] in ("HG20", "HG02") else "its connection"
+        rivals = [
+            names[t.aside[0]]
+            for t in others
+            if len(t.aside) == 1 and t.log_evidence > best.log_evidence - 5
+        ]
+        otherwise = f"; a fault in {' or '.join(rivals)} would look the same" if rivals else ""
         return (
-            f"{names[i]} reads {amount} {'above' if excess > 0 else 'below'} what the other channels "
-            f"predict. Its gain has probably changed, or {cause}; check it, or calibrate again."
+            f"{names[i]} reads {amount} {'above' if excess > 0 else 'below'} what the other "
+            f"channels predict. Its gain has probably changed, or {cause}{otherwise}."
         )
-    if beyond:
-        return outside_range
-    whole = trials.run(prior.any_scene)
-    pulls = np.abs(signal - whole.predicted) / np.sqrt(np.diag(trials.covariance))
-    worst = " and ".join(names[i] for i in np.argsort(-pulls)[:2])
-    return (
-        f"No scene fits; {worst} disagree most. Look for swapped channels, changed gains, "
-        "stray light or a changed beam, and calibrate again."
-    )
 
+    def _swapped_fibres(self, trial: _Trial) -> bool:
+        """Whatever the gains, one reading is then too high by the factor that the other is low."""
+        aside = list(trial.aside)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            first, second = np.log(self._signal[aside] / trial.predicted[aside])
+        return bool(abs(first + second) < 0.15 * abs(first - second) > 0.1)
 
-def _outside_prior(trials: _Trials, prior: ScenePrior, range_um: tuple[float, float]) -> str | None:
-    low, high = range_um
-    anywhere = Region(Belief(low, high), Belief(0.0, 0.0), Belief(0.0, 1.0))
-    trials.prepare(anywhere)
-    lone = trials.run(anywhere, blur=0.0)
-    x = lone.scene.centroid_um
-    if lone.fits and not prior.centroid_um[0] <= x <= prior.centroid_um[1]:
-        return f"One source at {x:.1f} µm fits, but lies outside the prior; widen prior.centroid."
-    for share in (0.05, 0.25, 0.45):  # of the range, by which the midpoint may be off centre
-        middle, half = (low + high) / 2, share * (high - low)
-        apart = Belief(0.0, high - low - 2 * half)
-        region = Region(Belief(middle - half, middle + half), apart, Belief(0.1, 0.9), True)
-        trials.prepare(region)
-        pair = trials.run(region, blur=_BLUR / 4)
-        x, d = pair.scene.centroid_um, abs(pair.scene.separation_um)
-        inside = d <= prior.max_separation_um and prior.centroid_um[0] <= x <= prior.centroid_um[1]
-        if pair.fits and not inside:
-            return (
-                f"A pair {d:.0f} µm apart around {x:.0f} µm fits, but lies outside the prior; "
-                "widen prior.max_separation or prior.centroid."
+    def _outside_prior(self) -> str | None:
+        (low, high), prior = self._range_um, self._prior
+        first, last = prior.centroid_um
+        lone = self._try(Region(Belief(low, high), Belief(0.0, 0.0), Belief(0.0, 1.0)))
+        if lone.fits and not first <= (x := lone.scene.centroid_um) <= last:
+            return f"One source at {x:.1f} µm fits, but is outside the prior; widen prior.centroid."
+        for share in (0.05, 0.25, 0.45):  # of the range, by which the midpoint may be off centre
+            middle, half = (low + high) / 2, share * (high - low)
+            apart = Belief(0.0, high - low - 2 * half)
+            pair = self._try(
+                Region(Belief(middle - half, middle + half), apart, Belief(0.1, 0.9), True)
             )
-    return None
+            x, d = pair.scene.centroid_um, abs(pair.scene.separation_um)
+            if pair.fits and not (d <= prior.max_separation_um and first <= x <= last):
+                return (
+                    f"A pair {d:.0f} µm apart around {x:.0f} µm fits, but is outside the prior; "
+                    "widen prior.max_separation or prior.centroid."
+                )
+        return None
 
-
-def _beyond_scan(
-    budget: ErrorBudget, signal: np.ndarray, range_um: tuple[float, float]
-) -> tuple[bool, bool]:
-    """Whether HG10 over HG00 is beyond that at an end of the scan, and HG20 over HG10 with it."""
-    modes = [budget.channels.index(c) for c in ("HG00", "HG10", "HG20") if c in budget.channels]
-    if "HG00" not in budget.channels or "HG10" not in budget.channels:
-        return False, False
-    ends = np.vstack([budget.curves.at(source, range_um) for source in (1, 2)])[:, modes]
-    with np.errstate(divide="ignore", invalid="ignore"):
-        measured = signal[modes][1:] / np.abs(signal[modes][:-1])
-        least = (ends[:, 1:] / ends[:, :-1]).min(axis=0)
-    return bool(measured[0] > least[0]), len(modes) == 3 and bool(measured[1] > 0.9 * least[1])
-
-
-def _could_be_swapped(trial: _Trial, signal: np.ndarray) -> bool:
-    """Whatever the two gains, one reading is then too high by the factor that the other is low."""
-    measured, predicted = signal[list(trial.aside)], trial.predicted[list(trial.aside)]
-    with np.errstate(divide="ignore", invalid="ignore"):
-        first, second = np.log(np.abs(measured / predicted))
-    return bool(abs(first + second) < 0.3 * abs(first - second))
+    def _beyond_scan(self) -> tuple[bool, bool]:
+        """Whether HG10 over HG00 exceeds that at an end of the scan, and HG20 over HG10 too."""
+        if "HG00" not in self._names or "HG10" not in self._names:
+            return False, False
+        modes = [self._names.index(c) for c in ("HG00", "HG10", "HG20") if c in self._names]
+        ends = np.vstack([self._budget.curves.at(s, self._range_um) for s in (1, 2)])[:, modes]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            measured = self._signal[modes][1:] / np.abs(self._signal[modes][:-1])
+            least = (ends[:, 1:] / ends[:, :-1]).min(axis=0)
+        return bool(measured[0] > least[0]), len(modes) == 3 and bool(measured[1] > 0.9 * least[1])

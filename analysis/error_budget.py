@@ -7,6 +7,7 @@ import numpy as np
 
 from ..config.channels import SOURCES
 from .assessment import Intensity
+from .beams import TOTAL_POWER_CHANNELS
 from .calibration import Calibration
 from .evidence import GaussianLikelihood, Scene
 from .moments import Moments
@@ -87,7 +88,9 @@ class ErrorBudget:
         if wider:
             drift *= _WIDER_DRIFT
             drift[GAIN] = np.maximum(drift[GAIN], (_WIDER_GAIN * signal) ** 2)
-            drift[FIELD] += self.reshaping(signal, brightness)
+            # Only a measure of total power tells a changed beam from a changed gain on HG00.
+            if any(name in TOTAL_POWER_CHANNELS for name in self.channels):
+                drift[FIELD] += self.reshaping(signal, brightness)
 
         # An unknown offset is built into the curves, and wrongly scales with them.
         mismatch = max(abs(1 - brightness / b) for b in self.calibration.beams.source_brightness)

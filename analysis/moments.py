@@ -116,7 +116,7 @@ class MomentAccumulator:
         # The highest sample and the negated lowest, and how many samples equal each.
         self._extremes = np.full((2, width), -np.inf)
         self._at_extremes = np.zeros((2, width), int)
-        self._least_step = np.full(width, np.inf)  # between samples that differ
+        self._finely_read = np.zeros(width, bool)  # noise spans many of the converter's steps
         # Sums over successive batches of samples; the batches double in size as they fill.
         self._batch_size = 1
         self._batch_sums = np.zeros((_MAX_BATCHES, width))
@@ -139,9 +139,10 @@ class MomentAccumulator:
         high, low = series.max(axis=1), series.min(axis=1)
         ties = [(series == level[:, None]).sum(axis=1) for level in (high, low)]
         self._pool_extremes(np.array([high, -low]), np.array(ties))
-        steps = np.abs(np.diff(series[:, :_MAX_BATCHES]))
-        least_step = steps.min(axis=1, where=steps > 0, initial=np.inf)
-        self._least_step = np.minimum(self._least_step, least_step)
+        if max(map(max, ties)) > 1:
+            steps = np.abs(np.diff(series[:, :_MAX_BATCHES]))
+            least = steps.min(axis=1, where=steps > 0, initial=np.inf, keepdims=True)
+            self._finely_read |= (steps > 3.5 * least).sum(axis=1) > 0.4 * (steps > 0).sum(axis=1)
 
         self._make_room(len(rows))
         first, filled = divmod(self.count, self._batch_size)
@@ -168,7 +169,7 @@ class MomentAccumulator:
         if not later.count:
             return
         self._pool_extremes(later._extremes, later._at_extremes)
-        self._least_step = np.minimum(self._least_step, later._least_step)
+        self._finely_read |= later._finely_read
         self._make_room(later.count)
         sums, counts = later._batches()
         targets = (self.count + np.cumsum(counts) - (counts + 1) // 2) // self._batch_size
@@ -225,10 +226,9 @@ class MomentAccumulator:
         clipped = (self._extremes >= self._clip_v).any(axis=0)
         # Noise leaves a sample or two at its extreme. A rail collects many and cuts one tail
         # short; so does a converter with steps as large as the noise, which is not clipping.
-        sigma = np.sqrt(np.diag(self._scatter.covariance))
         reach = self._extremes - np.outer([1, -1], self._scatter.mean)
         piled = self._at_extremes >= max(8, 0.01 * self.count)
-        cut = (reach < 0.8 * reach[::-1]) & (self._least_step < 0.4 * sigma)
+        cut = (reach < 0.8 * reach[::-1]) & self._finely_read
         stuck = (self._extremes.sum(axis=0) == 0) & (self._extremes > 0.5 * self._extremes.max())
         clipped |= (piled & (cut | stuck)).any(axis=0)
         return tuple(name for name, hit in zip(self.channels, clipped, strict=True) if hit)

@@ -17,7 +17,7 @@ from .moments import Moments
 from .prior import fit_prior
 from .scan import DARK
 
-EFFORT = Effort(tolerance=0.02, max_cells=40_000)
+EFFORT = Effort(tolerance=0.02, max_cells=30_000)
 
 
 class PaperModel:

@@ -10,7 +10,7 @@ from ..config.errors import InputError
 from .assessment import Assessment, conclude, describe_one, odds_of
 from .calibration import Calibration
 from .chi_squared import chi2_limit
-from .diagnosis import explain_misfit, unusable
+from .diagnosis import Diagnosis
 from .error_budget import ErrorBudget
 from .estimation import known_region
 from .evidence import Belief, Effort, GaussianLikelihood, Integral, Scene
@@ -18,8 +18,9 @@ from .hypotheses import Weighing
 from .moments import Moments
 from .prior import fit_prior
 from .rough_fit import rough_fit
+from .screening import movement, unusable
 
-EFFORT = Effort(tolerance=0.3, max_cells=20_000)
+EFFORT = Effort(tolerance=0.3, max_cells=12_000)
 _STRAINED_SIGMAS = 3.3  # beyond this, the rig is taken to have changed since its calibration
 _MISFIT_SIGMAS = 3.7  # beyond this even so, nothing fits
 _LOG_ODDS_OF_CHANGE = math.log(0.1)  # that the rig has changed, before a scene is seen
@@ -72,29 +73,30 @@ class RobustModel:
             return Assessment("misfit", reason, moments.count)
         signal, noise = budget.signal(moments), budget.noise(moments)
         scene, brightness = rough_fit(budget, signal, noise, self.prior.any_scene)
-        covariance = noise + budget.systematic(signal, brightness, scene)
+        systematic = budget.systematic(signal, brightness, scene)
         usual, reshaped, wider = (
-            budget.likelihood(signal, brightness, each)
+            budget.of_window(moments, brightness, each)
             for each in (
-                covariance,
-                covariance + np.diag(budget.reshaping(signal, brightness)),
-                noise + budget.systematic(signal, brightness, scene, wider=True),
+                systematic,
+                systematic + np.diag(budget.reshaping(signal, brightness)),
+                budget.systematic(signal, brightness, scene, wider=True),
             )
         )
 
         # A coarse look first spares the full integrals where nothing comes near to fitting.
-        coarse = Integral(wider, self.prior.any_scene, Effort(1.0, 400))
-        hopeless = 2 * (wider.log_peak - coarse.log_ceiling) > chi2_limit(
-            len(signal), 2 * _MISFIT_SIGMAS
-        )
-        fit = None if hopeless else self._fit(usual)
-        changed = self._lone_evidence(wider) + _LOG_ODDS_OF_CHANGE
-        if fit and (not fit.within(_STRAINED_SIGMAS) or changed > fit.weighing.best.log_evidence):
-            fit = self._fit(wider)
-        if fit is None or not fit.within(_MISFIT_SIGMAS):
-            reason = explain_misfit(budget, signal, noise, self.prior, self.range_um)
+        coarse = Integral(wider, self.prior.any_scene, Effort(3.0, 400))
+        least_chi2 = 2 * (wider.log_peak - coarse.log_ceiling)
+        fit = None
+        if least_chi2 < chi2_limit(len(signal), 2 * _MISFIT_SIGMAS):
+            fit = self._usual_or_wider(usual, wider)
+        diagnosis = Diagnosis(budget, signal, noise, self.prior, self.range_um)
+        if fit is None:
+            reason = movement(budget, moments, scene, least_um=1.0) or diagnosis.explain()
+        elif fit.likelihood is wider:
+            reason = diagnosis.hidden_swap()
+        if fit is None or reason:
             intensities = budget.intensities(wider, wider.best_fit(coarse)[0])
-            return Assessment("misfit", reason, moments.count, intensities=intensities)
+            return Assessment("misfit", str(reason), moments.count, intensities=intensities)
 
         decision = self.settings.decision_posterior
         result = conclude(fit.weighing, moments.count, decision, self._known, self._axis_error_um)
@@ -105,12 +107,27 @@ class RobustModel:
             notes += (f"Too few readings of {', '.join(left_out)} to use them.",)
         intensities = budget.intensities(fit.likelihood, fit.scene)
         result = replace(result, notes=notes, intensities=intensities)
-        if result.verdict == "two":
-            doubt = self._doubt_two(fit, reshaped) or _moved(budget, moments, fit)
-            return result.overruled("undecided", doubt) if doubt else result
         if result.verdict == "one":
             return self._confirm_one(result, fit, budget)
-        return replace(result, reason=f"{result.reason} {self._advice(budget, noise, fit)}")
+        _, d, q = fit.scene
+        if result.verdict == "two":
+            spread_um = math.sqrt(q * (1 - q)) * abs(d)
+            doubt = movement(budget, moments, fit.scene, 0.4 * spread_um)
+            doubt = doubt or self._doubt_two(fit, reshaped)
+            return result.overruled("undecided", doubt) if doubt else result
+        moved = movement(budget, moments, fit.scene, least_um=0.5)
+        return replace(
+            result, reason=moved or f"{result.reason} {self._advice(budget, noise, fit)}"
+        )
+
+    def _usual_or_wider(self, usual: GaussianLikelihood, wider: GaussianLikelihood) -> _Fit | None:
+        """The wider allowance is taken if the usual one fails, or one source is likelier by it."""
+        fit = self._fit(usual)
+        changed = self._lone_evidence(wider) + _LOG_ODDS_OF_CHANGE
+        if fit.within(_STRAINED_SIGMAS) and changed < fit.weighing.best.log_evidence:
+            return fit
+        fit = self._fit(wider)
+        return fit if fit.within(_MISFIT_SIGMAS) else None
 
     def _fit(self, likelihood: GaussianLikelihood) -> _Fit:
         weighing = Weighing(likelihood, self.prior, EFFORT)
@@ -175,23 +192,3 @@ class RobustModel:
         if np.linalg.eigvalsh(whitener @ noise @ whitener.T)[-1] > 0.6:
             return "Averaging for longer would help."
         return "Drift sets the limit, so averaging for longer will not help."
-
-
-def _moved(budget: ErrorBudget, moments: Moments, fit: _Fit) -> str | None:
-    """One source that moves within a window averages to the signal of a pair."""
-    if moments.course is None or len(moments.course) < 32:
-        return None
-    sampled = [i for i, name in enumerate(budget.channels) if name not in moments.slow_counts]
-    course = moments.course[:, moments.columns([budget.channels[i] for i in sampled])]
-    (x, d, q), curves = fit.scene, fit.likelihood.curves
-    slope = (q * curves.slope(1, x - d / 2) + (1 - q) * curves.slope(2, x + d / 2))[sampled]
-    weights = np.linalg.solve(fit.likelihood.covariance[np.ix_(sampled, sampled)], slope)
-    path_um = (course - course.mean(axis=0)) @ weights / (weights @ slope)
-    lag = len(path_um) // 128 + 1  # products of neighbours leave out most of the noise
-    wander = float(path_um[lag:] @ path_um[:-lag]) / len(path_um)
-    if wander > 0.2 * q * (1 - q) * d**2 and wander > 0.6 * path_um.var():
-        return (
-            f"The light moved by {math.sqrt(wander):.1f} µm (rms) within the window, "
-            "which looks like a pair. Analyse shorter windows."
-        )
-    return None

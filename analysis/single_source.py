@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from .chi_squared import chi2_limit
-from .diagnosis import unusable
 from .discrimination import Discriminator
 from .error_budget import best_scale
 from .evidence import Belief, Effort, Integral, Region, Scene
 from .moments import Moments
 from .robust_model import RobustModel
 from .rough_fit import rough_fit
+from .screening import unusable
 
 _DRIFT_MARGIN = 2.0  # in variance: a false alarm stops a night's work
 _SIGMAS = 4.5

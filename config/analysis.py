@@ -31,7 +31,7 @@ class PriorSettings(Settings):
     """Range of the pair's midpoint, or of a lone source. Unset: ±50 um, less on a narrow scan."""
     max_separation_um: Annotated[Micrometres, Field(gt=0)] | None = None
     """The widest pair considered. Unset: 100 um, less on a narrow scan."""
-    q0: float = Field(0.01, gt=0, lt=0.5)
+    q0: float = Field(default=0.01, gt=0, lt=0.5)
     """A companion with less than this share of the light does not count as a source."""
 
 
@@ -97,7 +97,7 @@ class AnalysisSettings(Settings):
     """False leaves the quadrant detector's channels out."""
     prior: PriorSettings = PriorSettings()
     """What is believed about a scene before it is measured."""
-    decision_posterior: float = Field(0.95, ge=0.5, lt=1)
+    decision_posterior: float = Field(default=0.95, ge=0.5, lt=1)
     """The posterior probability that 'one' or 'two' must reach."""
     window_s: Annotated[Seconds, Field(ge=0.01, le=600)] = 1.0
     """The live verdict is for this much of the latest signal."""
