@@ -8,7 +8,7 @@ from matplotlib.patches import Patch
 from ..analysis.planning import KINDS, Outlook, SpotMap
 from .figure import BLUE, GREEN, GREY, ORANGE, RED, Figure, label, legend, plot_rates
 
-_KIND_COLOURS = ("#e8f1f8", ORANGE, "#555555")
+_KIND_COLOURS = ("#e8f1f8", ORANGE, "#8a9199")
 
 
 def outlook_figures(outlook: Outlook) -> list[Figure]:

@@ -1,10 +1,11 @@
 """Everything that a calibration can say before a scene is measured."""
 
 import math
+import operator
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from ..evidence import Scene
 from .forecast import Forecast
 from .known_scene import KnownScene
 from .outlook import Outlook, Question, Rate, Sensitivity, Verdicts
-from .spots import last_crossing, map_spots, separation_grid_um
+from .spots import SpotMap, last_crossing, map_spots, separation_grid_um
 from .trials import Study
 
 _DURATIONS_S = np.geomspace(1e-4, 1e4, 25)
@@ -79,7 +80,7 @@ def plan(
             for d in paper_um
         ],
     }
-    results = iter(study.run(_do, [job for group in jobs.values() for job in group]))
+    results = iter(study.run(operator.call, [job for group in jobs.values() for job in group]))
     done = {name: [next(results) for _ in group] for name, group in jobs.items()}
 
     bias_trials = _BIAS_BATCHES * question.trials
@@ -166,11 +167,7 @@ def _with_and_without_quadrant(
     }
 
 
-def _do(job: Callable[[np.random.Generator], Any], rng: np.random.Generator) -> Any:
-    return job(rng)
-
-
-def _map(forecast: Forecast, question: Question, _: np.random.Generator) -> Any:
+def _map(forecast: Forecast, question: Question, _: np.random.Generator) -> SpotMap:
     return map_spots(forecast, question.samples, question.q, question.error)
 
 

@@ -17,7 +17,7 @@ RESOLVED, AMBIGUOUS, BLIND = range(3)
 KINDS = ("resolved", "ambiguous", "blind")
 """A blind pair looks like one source in its own place, an ambiguous one like a source elsewhere."""
 
-_NARROWEST_UM = 0.25
+_NARROWEST_UM = 0.5
 _WORTH_A_WARNING = 1 / 20  # of the Rayleigh limit
 _WATCH_STEP_UM = 2.0
 

@@ -14,6 +14,8 @@ _SCHEMES: dict[Scheme, tuple[str, str]] = {
     "direct": ("direct imaging", BLUE),
     "binary-spade": ("binary SPADE", RED),
 }
+_SEPARATIONS = np.arange(41) / 50
+_PHOTONS = np.geomspace(100, 100_000, 19).round().astype(int)
 _WINDOWS = PriorWindow(0.10, 0.25), PriorWindow(0.10, 0.30), PriorWindow(0.15, 0.40)
 _SAMPLE_SIZES = 2 ** np.arange(5, 12)
 _PAPERS_SEED = 12345
@@ -49,13 +51,12 @@ def _power_row(
             )  # fmt: skip
 
     for index, count in enumerate((200, 500, 2000)):
-        draw(index, np.arange(41) / 50, np.array([count]), "-")
+        draw(index, _SEPARATIONS, np.array([count]), "-")
         label(panels[index], f"({letters[index]}) n = {count}", "separation s / σ")
         if placement == "bright-fixed":
             panels[index].axvline(2 * _OFFSET, color=GREY, ls="--", lw=1, label="blind: s = 2θ")
-    counts = np.geomspace(100, 100_000, 19).round().astype(int)
     for separation, line in ((0.05, ":"), (0.1, "--"), (0.2, "-")):
-        draw(3, np.array([separation]), counts, line)
+        draw(3, np.array([separation]), _PHOTONS, line)
     panels[3].set_xscale("log")
     label(panels[3], f"({letters[3]}) s / σ = 0.05 dotted, 0.1 dashed, 0.2 solid", "photons n")
     panels[0].set_ylabel(f"{heading}\npower", fontsize=9)
