@@ -3,6 +3,7 @@
 import datetime
 from collections import deque
 from collections.abc import Callable, Mapping
+from typing import Any
 
 from PyQt6.QtCore import Qt
 from PyQt6.QtGui import QTextCursor
@@ -24,7 +25,7 @@ from .widgets.parts import Choice, Label, Line, as_tooltip, badge, button, colum
 
 _PROGRESS_STEPS = 1000
 _SPEEDS = {0.25: "0.25×", 1.0: "1×", 4.0: "4×", 16.0: "16×", 0.0: "fastest"}
-_LOG_LINES = 2000
+_LOG_LINES = 1000
 _BANNER_LINES = 4
 
 
@@ -37,7 +38,7 @@ class Header(QFrame):
         self.rig.setMaximumWidth(px(180))
         self.simulated = badge("SIMULATED DATA", "purple")
         self.recording = badge("● RECORDING", "red")
-        self.lost = badge("", "orange")
+        self.lost, self.fault = badge("", "orange"), badge("", "red")
         self.activity, self.time_left = Line(size=12), Label(tone="muted", size=12)
         self.progress = QProgressBar(textVisible=False, maximum=_PROGRESS_STEPS)  # pyright: ignore
         self.progress.setFixedHeight(px(4))
@@ -49,7 +50,7 @@ class Header(QFrame):
         work = column(None, row((self.activity, 1), self.time_left), self.progress, None, gap=4)
         work.setContentsMargins(px(20), 0, px(12), 0)
         name = Label("spadelab", size=17, bold=True)
-        badges = self.simulated, self.recording, self.lost
+        badges = self.simulated, self.recording, self.lost, self.fault
         layout = row(name, self.rig, *badges, (work, 1), self.pause, self.abort, self.stop, gap=8)
         layout.setContentsMargins(*map(px, (14, 7, 8, 7)))
         self.setLayout(layout)
@@ -61,6 +62,8 @@ class Header(QFrame):
         self.recording.setVisible(live.run is not None)
         self.lost.setVisible(shown.lost_samples > 0)
         self.lost.setText(f"{shown.lost_samples:,} SAMPLES LOST")
+        self.fault.setVisible(bool(faulty := live.faulty_devices))
+        self.fault.setText(f"FAULT: {', '.join(faulty).upper()}")
         self.pause.setText("Resume" if desk.paused else "Pause")
         self.pause.setEnabled(bool(desk.jobs))
         self.abort.setEnabled(desk.busy)
@@ -94,7 +97,7 @@ class Header(QFrame):
 class _Scrubber(QSlider):
     """Jumps to where it is clicked."""
 
-    def mousePressEvent(self, ev) -> None:  # noqa: ANN001
+    def mousePressEvent(self, ev: Any) -> None:
         x = round(ev.position().x())
         self.setSliderPosition(QStyle.sliderValueFromPosition(0, self.maximum(), x, self.width()))
         super().mousePressEvent(ev)
@@ -216,8 +219,12 @@ class LogPanel(QFrame):
 
     def restyle(self) -> None:
         self.lines.clear()
+        cursor = QTextCursor(self.lines.document())
+        cursor.beginEditBlock()
         for level, line in self._kept:
             self._write(level, line)
+        cursor.endEditBlock()
+        self.lines.moveCursor(QTextCursor.MoveOperation.End)
 
     def _write(self, level: str, line: str) -> None:
         bar = self.lines.verticalScrollBar()

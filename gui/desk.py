@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from PyQt6.QtCore import QObject, pyqtSignal
 
+from ..acquisition.preflight import Outlook
 from ..acquisition.recording import Recording
 from ..acquisition.replay import Player
 from ..acquisition.runs import RunReport
@@ -24,6 +25,7 @@ from .state import LogLine, RigState
 
 T = TypeVar("T")
 OnError = Callable[[SpadelabError], None]
+_Opened = tuple[Session, Outlook]
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +68,7 @@ class Desk(QObject):
         self._awaited: list[tuple[Future[Any], Callable[[Any], object], OnError]] = []
         self._latest: dict[Hashable, Future[Any]] = {}
         self._steps: list[Future[Any]] = []
-        self._opening: Future[Session] | None = None
+        self._opening: Future[_Opened] | None = None
         self._closing: list[Future[None]] = []
         self._once_connected: Callable[[], object] | None = None
 
@@ -187,8 +189,10 @@ class Desk(QObject):
         self._steps = [future for future in self._steps if future not in done]
         self._latest = {key: future for key, future in self._latest.items() if future not in done}
         for entry in finished:
+            if entry not in self._awaited:  # a callback may run a frame of its own
+                continue
             self._awaited.remove(entry)
-        for future, then, on_error in finished:
+            future, then, on_error = entry
             if future.cancelled():
                 continue
             if error := future.exception():
@@ -202,7 +206,12 @@ class Desk(QObject):
             return
         self._once_connected = then
         check, pace = self.draft.checker(), self._pace
-        self._opening = self.later(lambda: Session(check()[0], pace), self._opened, self._refused)
+
+        def open_session() -> _Opened:
+            config, outlook = check()
+            return Session(config, pace), outlook
+
+        self._opening = self.later(open_session, self._opened, self._refused)
 
     def disconnect_rig(self, reason: str = "the rig was disconnected") -> None:
         session, opening, feed = self.session, self._opening, self.live
@@ -215,7 +224,7 @@ class Desk(QObject):
 
         def let_go() -> None:
             if opening and not opening.exception():
-                opening.result().close(reason)
+                opening.result()[0].close(reason)
             if session:
                 session.close(reason)
             feed.close()
@@ -281,7 +290,8 @@ class Desk(QObject):
         self.when_done(job.future, None)
         return job
 
-    def _opened(self, session: Session) -> None:
+    def _opened(self, opened: _Opened) -> None:
+        session, outlook = opened
         if self._opening is None:  # disconnected meanwhile
             return
         self.live.close()
@@ -289,16 +299,21 @@ class Desk(QObject):
         self.draft.config = session.config
         self.live = Feed(True, self.woken.emit, self._listener)
         session.subscribe(self.live)
-        self.when_done(session.connect(), lambda _: self._streaming(session), self._refused)
+        self.when_done(
+            session.connect(), lambda _: self._streaming(session, outlook), self._refused
+        )
 
-    def _streaming(self, session: Session) -> None:
-        if session is self.session:
-            self.connected = True
-            self.streaming.emit()
-            self.say(f"connected to {session.config.rig.name}")
-            if then := self._once_connected:
-                self._once_connected = None
-                then()
+    def _streaming(self, session: Session, outlook: Outlook) -> None:
+        if session is not self.session:
+            return
+        self.connected = True
+        self.streaming.emit()
+        self.say(f"connected to {session.config.rig.name}")
+        then, self._once_connected = self._once_connected, None
+        if then is not None:
+            then()
+        elif outlook.calibration is not None:
+            self.when_done(session.set_calibration(outlook.calibration), None)
 
     def _refused(self, error: SpadelabError) -> None:
         self._opening = None

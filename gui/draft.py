@@ -1,5 +1,6 @@
 """The config in the editor: its text, its file, and what it last checked out as."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Self
 from PyQt6.QtCore import QIODevice, QSaveFile
 
 from ..acquisition.preflight import Outlook, load_checked
-from ..config.document import Document
+from ..config.document import MAX_BYTES, Document
 from ..config.errors import InputError
 from ..config.loading import bundled_configs, config_to_yaml, load_config
 from ..config.run import RunConfig
@@ -24,13 +25,16 @@ class Draft:
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        """Any YAML file, so that a config with mistakes can be opened and put right."""
+        """Unchecked, so that a config with mistakes can be opened and put right."""
         try:
-            Document.read(path)
-        except InputError as error:
-            if "invalid YAML" not in str(error) and "duplicate key" not in str(error):
-                raise
-        text = path.read_text(encoding="utf-8-sig")
+            if path.stat().st_size > MAX_BYTES:
+                raise InputError(f"{path}: a config may have at most {MAX_BYTES // 1000} kB")
+            content = path.read_bytes()
+            text = content.decode(json.detect_encoding(content)).replace("\r\n", "\n")
+        except OSError as error:
+            raise InputError(f"{path}: cannot be read: {error.strerror}") from None
+        except UnicodeError:
+            raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from None
         return cls(text, path, saved_text=text)
 
     @classmethod

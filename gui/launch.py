@@ -96,5 +96,6 @@ def running_window(
         desk.streaming.connect(gc.freeze)
         undo.callback(desk.close)
         window.show()
+        window.prepare_views()
         yield window
     del application

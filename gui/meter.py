@@ -34,7 +34,8 @@ class Reading:
 class Meter:
     """`reading` is replaced ten times a second, and may be read from any thread.
 
-    Darks are taken by themselves whenever both shutters are closed.
+    Darks are taken by themselves whenever both shutters are closed; until then, the calibration's
+    stand in.
     """
 
     def __init__(self) -> None:
@@ -47,6 +48,7 @@ class Meter:
         self._peaks: deque[np.ndarray] = deque(maxlen=_READINGS_OF_PEAK_HOLD)
         self._dark_readings: deque[dict[str, float]] = deque(maxlen=_READINGS_PER_DARK)
         self._dark: dict[str, float] = {}
+        self._calibration: events.CalibrationChanged | None = None
         self._slow: dict[str, float] = {}
         self._open: dict[str, bool] = {}
         self._moving = False
@@ -69,6 +71,8 @@ class Meter:
             case events.DeviceChanged(state={"open": is_open}):
                 if self._open.get(event.device) != is_open:
                     self._open[event.device], self._steady_readings = is_open, 0
+            case events.CalibrationChanged():
+                self._calibration = event
             case events.Gap():
                 self._steady_readings = self._block_count = 0
 
@@ -104,6 +108,9 @@ class Meter:
             self._take_dark(mean)
         else:
             self._dark_readings.clear()
+        known = self._calibration and self._calibration.calibration
+        if not self._dark and known and known.has_darks:
+            self._take_dark(dict(zip(known.channels, known.offsets.tolist(), strict=True)))
 
         doubt = dark_doubt = _DARK_DOUBT_V[bool(self._dark)]
         if signals.unit == "counts":

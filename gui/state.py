@@ -90,6 +90,10 @@ class RigState:
         return tuple(source for source, is_open in zip(SOURCES, states, strict=True) if is_open)
 
     @property
+    def faulty_devices(self) -> list[str]:
+        return [name for name, state in self.devices.items() if state.get("fault")]
+
+    @property
     def judging(self) -> bool:
         return self.mark.kind in JUDGED_MARKS and self.final is None
 

@@ -46,7 +46,12 @@ look = _Look()
 
 
 def colour(role: str, alpha: float = 1.0) -> QColor:
-    shade = QColor(_ROLES[role][not look.dark])
+    return _colour(_ROLES[role][not look.dark], alpha)
+
+
+@functools.lru_cache(maxsize=512)
+def _colour(name: str, alpha: float) -> QColor:
+    shade = QColor(name)
     shade.setAlphaF(alpha)
     return shade
 
@@ -79,7 +84,7 @@ def fit_to_screen(height_px: int) -> None:
     look.scale = max(1.0, int(4 * height_px / _FULL_SIZE_SCREEN_PX) / 4)
 
 
-def apply(window: QWidget, dark: bool) -> None:
+def choose(dark: bool) -> None:
     look.dark = dark
     palette, role = QPalette(colour("raised"), colour("page")), QPalette.ColorRole
     for name, parts in {
@@ -94,8 +99,14 @@ def apply(window: QWidget, dark: bool) -> None:
             if name == "text":
                 palette.setColor(QPalette.ColorGroup.Disabled, part, colour("faint"))
     QApplication.setPalette(palette)
-    QApplication.setFont(font())
-    window.setStyleSheet(_style_sheet())
+
+
+def dress(widget: QWidget) -> bool:
+    """Gives a widget, and all within it, the chosen theme. False if it had it already."""
+    sheet = _style_sheet()
+    if outdated := widget.styleSheet() != sheet:
+        widget.setStyleSheet(sheet)
+    return outdated
 
 
 def _style_sheet() -> str:
@@ -113,7 +124,6 @@ def _style_sheet() -> str:
         for role in ("muted", "blue", "orange", "green", "red", "purple", "yellow")
     )
     return f"""
-    QMainWindow, #view {{ background: {c["page"]}; }}
     QLabel, QCheckBox {{ color: {c["text"]}; }}
     QLabel:disabled, QCheckBox:disabled {{ color: {c["faint"]}; }}
     QToolTip {{ background: {c["raised"]}; color: {c["text"]}; border: 1px solid {c["line"]};

@@ -7,10 +7,11 @@ from typing import Any
 
 from PyQt6.QtCore import QSettings, QSize, Qt, QTimer
 from PyQt6.QtGui import QCloseEvent, QKeySequence, QShortcut
-from PyQt6.QtWidgets import QMainWindow, QSplitter, QStackedWidget, QToolButton
+from PyQt6.QtWidgets import QApplication, QMainWindow, QSplitter, QStackedWidget, QToolButton
 
 from ..acquisition.events import JUDGED_MARKS
 from ..acquisition.stream import as_failure
+from ..config.units import parse_quantity
 from . import theme
 from .bars import Banner, Header, LogPanel, Transport
 from .desk import Desk
@@ -26,8 +27,12 @@ _SETTINGS_GROUP = "layout-version-1"
 _VIEW_OF_MARK = {"scan_point": "Calibrate"} | dict.fromkeys(JUDGED_MARKS, "Discriminate")
 
 
+def _view_class(name: str) -> type[View]:
+    return getattr(importlib.import_module(f".views.{name.lower()}", __package__), f"{name}View")
+
+
 class Window(QMainWindow):
-    """Views are built when they are first shown, and only the one in front is kept up to date."""
+    """Only the view in front is kept up to date."""
 
     def __init__(self, desk: Desk, settings: QSettings) -> None:
         super().__init__()
@@ -43,7 +48,7 @@ class Window(QMainWindow):
         screen = self.screen()
         room = screen.availableGeometry().size() if screen else QSize(1366, 768)
         theme.fit_to_screen(screen.size().height() if screen else room.height())
-        theme.apply(self, settings.value("dark", True, bool))
+        QApplication.setFont(theme.font())
         self.setWindowTitle("spadelab")
         self.setWindowIcon(icon("Discriminate"))
         self._lay_out()
@@ -58,9 +63,11 @@ class Window(QMainWindow):
         )
         desk.said.connect(self._hear)
         desk.asked.connect(self.question.ask)
-        desk.woken.connect(self.frame, Qt.ConnectionType.QueuedConnection)  # pyright: ignore
+        desk.woken.connect(self._hurry, Qt.ConnectionType.QueuedConnection)  # pyright: ignore
         self.timer = QTimer(self, timerType=Qt.TimerType.PreciseTimer, timeout=self.frame)  # pyright: ignore
         self.timer.start(_FRAME_MS)
+        self.view_name = "Rig"
+        self.set_dark(settings.value("dark", True, bool))
         self.show_view("Rig")
 
     def _lay_out(self) -> None:
@@ -94,9 +101,10 @@ class Window(QMainWindow):
         pages.setSizes([px(2000), px(56)])
         self._restore(pages)
         self.log.setHidden(self._settings.value("log hidden", False, bool))
-        body = row(panel(rail, "rail"), (pages, 1), gap=0)
+        body = row(side := panel(rail, "rail"), (pages, 1), gap=0)
         strips = self.header, self.transport, self.prompt, self.question, self.error
-        self.setCentralWidget(panel(column(*strips, (body, 1), gap=0), "view"))
+        self._chrome = *strips, side, self.log
+        self.setCentralWidget(panel(column(*strips, (body, 1), gap=0)))
 
     def _rail_button(self, name: str) -> QToolButton:
         made = QToolButton()
@@ -108,25 +116,42 @@ class Window(QMainWindow):
         return made
 
     def show_view(self, name: str) -> Any:
-        if name not in self._views:
-            module = importlib.import_module(f".views.{name.lower()}", __package__)
-            view = self._views[name] = getattr(module, f"{name}View")(self.desk)
-            self._stack.addWidget(view)
-            for splitter in view.findChildren(QSplitter):
-                self._restore(splitter)
+        view = self._view(name)
         self.view_name = name
-        self._stack.setCurrentWidget(self._views[name])
+        self._stack.setCurrentWidget(view)
         for each in VIEWS:
             self.rail[each].setChecked(each == name)
         self.frame()
-        return self._views[name]
+        return view
+
+    def prepare_views(self) -> None:
+        """Build the other views now, one a frame, so that opening one never holds up a run."""
+
+        def build_next(_: object = None) -> None:
+            if name := next((name for name in VIEWS if name not in self._views), None):
+                self.desk.later(lambda: _view_class(name), lambda _: build_next(self._view(name)))
+
+        self.desk.later(lambda: parse_quantity("1 µm", "um"), build_next)  # loads the units
 
     def set_dark(self, dark: bool) -> None:
-        theme.apply(self, dark)
+        theme.choose(dark)
         for name, each in self.rail.items():
             each.setIcon(icon(name))
-        for part in (*self._views.values(), self.log):
-            part.restyle()
+        for part in self._chrome:
+            theme.dress(part)
+        self.log.restyle()
+        self._view(self.view_name)
+
+    def _view(self, name: str) -> View:
+        """In today's theme. Hidden views are left in the old one until they are needed."""
+        if name not in self._views:
+            self._views[name] = _view_class(name)(self.desk)
+            self._stack.addWidget(self._views[name])
+            for splitter in self._views[name].findChildren(QSplitter):
+                self._restore(splitter)
+        if theme.dress(view := self._views[name]):
+            view.restyle()
+        return view
 
     def frame(self) -> None:
         desk = self.desk
@@ -144,10 +169,16 @@ class Window(QMainWindow):
             if self.following:
                 self.show_view("Align")
         wanted = _VIEW_OF_MARK.get(desk.state.activity, self.view_name)
+        if wanted == "Discriminate" and desk.state.calibration is None:
+            wanted = self.view_name
         if self.following and wanted != self.view_name:
             self.show_view(wanted)
-        for part in (self._views[self.view_name], self.header, self.transport, self.log):
+        for part in (self.header, self.transport, self.log, self._views[self.view_name]):
             part.refresh()
+
+    def _hurry(self) -> None:
+        if self.view_name == "Discriminate" and self.timer.isActive():
+            self.frame()
 
     def report(self, error: BaseException) -> None:
         """For what no slot has caught. The rig runs on, and the stop button still works."""

@@ -21,6 +21,7 @@ _CAUSES = {
     "HG20": "waist or focus in x",
     "HG02": "waist or focus in y",
 }
+_NOTHING = Reading()
 _SPECTRUM_EVERY_S = 0.5
 _ALLAN_EVERY_S = 0.9
 
@@ -70,7 +71,7 @@ class AlignView(View):
 
     def refresh(self) -> None:
         desk, state, meter = self.desk, self.desk.state, self.desk.feed.meter
-        reading = meter.reading
+        reading = _NOTHING if "digitizer" in state.faulty_devices else meter.reading
         self.traces.span_s = self.span.value
         self.traces.follow(state, reading)
         for control in (self.light, *self.centre.values()):
@@ -81,7 +82,7 @@ class AlignView(View):
             wanted = self.channel.currentData() or "HG10"
             self.channel.offer({name: name for name in channels})
             self.channel.show_value(wanted)
-        if self.changed("reading", reading, state.lit):
+        if self.changed("reading", reading, state.lit, state.signals):
             self._show(reading)
         elif self.changed(
             "spectrum", reading, self.channel.currentData(), every_s=_SPECTRUM_EVERY_S
@@ -114,6 +115,8 @@ class AlignView(View):
         state = self.desk.state
         if state.signals is None:
             return "Connect the rig in the Rig view.", "muted"
+        if reading is _NOTHING:
+            return "No samples arrive: the digitizer has a fault.", "red"
         if clipped := [name for name, headroom in reading.headroom.items() if not headroom]:
             return f"Clipped: {', '.join(clipped)}. Lower the gain or the light.", "red"
         if state.lit == ():

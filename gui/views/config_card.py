@@ -40,9 +40,9 @@ class ConfigCard(Card):
     def refresh(self) -> None:
         desk, draft = self._desk, self._desk.draft
         if draft is not self._shown:
-            self._shown, self._checked_text = draft, None
+            self._shown = None  # so that showing it does not count as typing
             self.editor.setPlainText(draft.text)
-            self._typed_s = 0.0
+            self._shown, self._checked_text, self._typed_s = draft, None, 0.0
         self.title.setText(draft.name + " (edited)" * draft.modified)
         self.save_button.setEnabled(draft.modified or draft.own_path is None)
         resting = time.monotonic() - self._typed_s > _CHECK_AFTER_S
@@ -51,7 +51,7 @@ class ConfigCard(Card):
             desk.one_at_a_time(self, draft.checker(), partial(self._valid, draft), self._invalid)
 
     def _typed(self) -> None:
-        if self._shown is not None:
+        if self._shown is not None and self.editor.toPlainText() != self._shown.text:
             self._shown.text, self._typed_s = self.editor.toPlainText(), time.monotonic()
 
     def _valid(self, draft: Draft, checked: tuple[RunConfig, Outlook]) -> None:

@@ -70,16 +70,32 @@ class QueuePanel(View):
         choose_path(self, "Queue a config's plan", add, CONFIG_FILES)
 
     def _add(self, label: str, load: Callable[[], tuple[RunConfig, Outlook]]) -> None:
-        desk, stops = self.desk, self.desk.stops
+        stops = self.desk.stops
+        self.desk.later(load, lambda checked: self._offer(label, checked[0], stops))
 
-        def add(checked: tuple[RunConfig, Outlook]) -> None:
-            config, _ = checked
-            if not config.plan.steps:
-                desk.say(f"{label}: plan.steps is empty, so there is nothing to run", "error")
-            elif desk.stops == stops:
+    def _offer(self, label: str, config: RunConfig, stops: int) -> None:
+        """Nothing in the config may be dropped unnoticed, and nothing starts after a stop."""
+        desk, session = self.desk, self.desk.session
+        if session is None:
+            return
+
+        def queue(_: object = None) -> None:
+            if desk.stops == stops and desk.session is session:
                 desk.run(label, config.plan, config.output)
 
-        desk.later(load, add)
+        def adopt_and_queue() -> None:
+            desk.when_done(session.set_analysis(config.analysis), queue)
+
+        if not config.plan.steps:
+            desk.say(f"{label}: plan.steps is empty, so there is nothing to run", "error")
+        elif config.rig.model_copy(update={"name": session.config.rig.name}) != session.config.rig:
+            desk.say(f"{label}: its rig is not the one connected; reconnect with it first", "error")
+        elif config.analysis != desk.live.state.analysis:
+            answers = {} if desk.jobs else {"Use its own": adopt_and_queue}
+            question = f"{label} has other analysis settings than those in force."
+            desk.asked.emit(question, answers | {"Keep those in force": queue, "Cancel": None})
+        else:
+            queue()
 
     def _add_step(self) -> None:
         name = self.kind.currentData()

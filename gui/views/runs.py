@@ -55,8 +55,8 @@ class RunsView(View):
         self.table.itemSelectionChanged.connect(self._describe)
         self.table.itemDoubleClicked.connect(self._replay)
         self.where = Line(tone="muted", size=12)
-        folder = button("Folder…", self._choose_folder)
-        past = Card("Past runs", self.table, beside=[self.where, folder])
+        self.folder = button("Folder…", self._choose_folder)
+        past = Card("Past runs", self.table, beside=[self.where, self.folder])
 
         self.details = Facts()
         self.replay = button("Replay", self._replay, kind="primary")

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pyqtgraph as pg
 from numpy.typing import ArrayLike
-from PyQt6.QtCore import QLineF, QRectF, Qt
+from PyQt6.QtCore import QLineF, QRectF
 from PyQt6.QtGui import QPainter
 
 from .. import theme, wording
 from ..theme import px
-from .canvas import CENTRE, RIGHT
+from .canvas import CENTRE, RIGHT, UNCLIPPED
 
 _MARGIN = 0.06
 _LOOSEST_FIT = 0.6
@@ -88,15 +88,14 @@ class Axis(pg.AxisItem):
             return
         p.setFont(theme.font(11))
         p.setPen(theme.colour("muted"))
-        unclipped = Qt.TextFlag.TextDontClip
         for box, (_, text) in zip(boxes, ticks, strict=True):
-            p.drawText(box, int(RIGHT if self._upright else CENTRE) | unclipped, text)
+            p.drawText(box, (RIGHT if self._upright else CENTRE) | UNCLIPPED, text)
         if self._upright:
             p.rotate(-90)
             box = QRectF(-plot.center().y(), px(7), 0, 0)
         else:
             box = QRectF(plot.center().x(), plot.bottom() + px(24), 0, 0)
-        p.drawText(box, int(CENTRE) | unclipped, self.title)
+        p.drawText(box, CENTRE | UNCLIPPED, self.title)
 
     def _ticks(self, low: float, high: float, most: float) -> list[tuple[float, str]]:
         if self._scale == "linear":

@@ -10,11 +10,12 @@ from PyQt6.QtWidgets import QSizePolicy, QWidget
 from .. import theme
 
 _ALIGN = Qt.AlignmentFlag
-LEFT = _ALIGN.AlignLeft | _ALIGN.AlignVCenter
-RIGHT = _ALIGN.AlignRight | _ALIGN.AlignVCenter
-CENTRE = _ALIGN.AlignCenter
-WRAPPED = int(_ALIGN.AlignLeft | _ALIGN.AlignTop) | Qt.TextFlag.TextWordWrap
-WRAPPED_CENTRE = int(CENTRE) | Qt.TextFlag.TextWordWrap
+LEFT = int(_ALIGN.AlignLeft | _ALIGN.AlignVCenter)
+RIGHT = int(_ALIGN.AlignRight | _ALIGN.AlignVCenter)
+CENTRE = int(_ALIGN.AlignCenter)
+WRAPPED = int(_ALIGN.AlignLeft | _ALIGN.AlignTop) | int(Qt.TextFlag.TextWordWrap)
+WRAPPED_CENTRE = CENTRE | int(Qt.TextFlag.TextWordWrap)
+UNCLIPPED = int(Qt.TextFlag.TextDontClip)
 
 Numbers = Iterator[dict[str, Any]]
 
@@ -34,7 +35,7 @@ class Brush(QPainter):
     ) -> None:
         self.setFont(theme.font(size, bold))
         self.setPen(theme.colour(role))
-        self.drawText(box, align | Qt.TextFlag.TextDontClip, text)
+        self.drawText(box, align | UNCLIPPED, text)
 
     def size_that_fits(
         self, box: QRectF, text: str, largest: float, bold: bool = False, align: int = LEFT
