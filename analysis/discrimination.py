@@ -15,7 +15,8 @@ from .robust_model import RobustModel
 __all__ = ["Assessment", "Discriminator", "warm_up"]
 
 _SORTER_CHANNELS = ("HG00", "HG10", "HG20", "HG30")
-_EXTRA_CHANNELS = ("quad_x", "quad_sum", "power")
+# Counts have no quadrant, and the y modes help instead: they show a beam's shape but not its x.
+_EXTRA_CHANNELS = {"V": ("quad_x", "quad_sum", "power"), "counts": ("HG01", "HG02")}
 
 
 class Discriminator:
@@ -60,7 +61,8 @@ def _choose_channels(
             *(c for c in _SORTER_CHANNELS[2:] if c in calibration.channels),
         ]
         if settings.model == "robust":
-            chosen += [c for c in _EXTRA_CHANNELS if c in calibration.channels and c in present]
+            extras = _EXTRA_CHANNELS[calibration.scan.unit]
+            chosen += [c for c in extras if c in calibration.channels and c in present]
     chosen = tuple(c for c in chosen if settings.use_quadrant or c not in QUADRANT_CHANNELS)
     for owner, has in (("calibration has", calibration.channels), ("data have", present)):
         if missing := [name for name in chosen if name not in has]:

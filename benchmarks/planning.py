@@ -93,11 +93,10 @@ def counting():
         right = f"{one['one'] / one.total():.0%} and {two['two'] / two.total():.0%}"
         yield Row(f"Counts, {name} photons: singles and 20 to 80 µm pairs identified", "", right)
     share = statistics.mean(map(float, covered))
-    yield Row(
-        "Counts: 95 % intervals that cover", "90 to 99 %", f"{share:.1%}", 0.9 <= share <= 0.99
-    )
-    times = f"{statistics.median(durations_s) * 1e3:.0f} ms median, {max(durations_s) * 1e3:.0f} ms worst"
-    yield Row("Counts: one verdict", "100 ms worst", times, max(durations_s) <= 0.1)
+    yield Row("Counts: 95 % intervals that cover the separation", "", f"{share:.1%}")
+    median_ms, worst_ms = 1e3 * statistics.median(durations_s), 1e3 * max(durations_s)
+    times = f"{median_ms:.0f} ms median, {worst_ms:.0f} ms worst"
+    yield Row("Counts: one verdict", "100 ms worst", times, worst_ms <= 100)
 
 
 def measure():

@@ -95,14 +95,13 @@ class _Counted(GaussianLikelihood):
 
 class CountModel(RobustModel):
     budget_type = CountBudget
-    without_quadrant = "More photons would help, or moving the scene away from the sorter's axis."
+    without_quadrant = "A pair can mirror one source; `spadelab plan` shows where more photons help."
 
     def __init__(
         self, calibration: Calibration, settings: AnalysisSettings, channels: tuple[str, ...]
     ) -> None:
-        ports = tuple(name for name in channels if name in MODE_CHANNELS)
-        if "HG00" not in ports or len(ports) < 2 or (settings.channels and ports != channels):
+        if "HG00" not in channels or not set(channels) <= set(MODE_CHANNELS):
             raise InputError(
                 "for photon counts, analysis.channels must be HG00 and other ports of the sorter"
             )
-        super().__init__(calibration, settings, ports)
+        super().__init__(calibration, settings, channels)

@@ -78,8 +78,10 @@ def plan(
         settings = settings or run.config().analysis
         if sample_rate is None:
             question = question.model_copy(update={"rate_hz": run.signals.rate_hz})
-    elif sample_rate is None and fitted.scan.unit == "counts":
-        raise InputError(f"{path}: counts are per bin; give the bins per second, as in --rate 1kHz")
+    if fitted.info.bin_s:
+        question = question.model_copy(update={"rate_hz": 1 / fitted.info.bin_s})
+    elif fitted.scan.unit == "counts" and not (recorded or sample_rate):
+        raise InputError(f"{path}: give its counting bins per second, as in --rate 1kHz")
 
     with shown_study("simulating", seed, workers, cluster) as study:
         outlook = planning.plan(fitted, settings, question, study)
