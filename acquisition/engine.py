@@ -163,13 +163,14 @@ def discriminator_for(
 ) -> "Discriminator":
     """Refuses a calibration that does not belong to these signals or cannot cover the prior."""
     from ..analysis.discrimination import Discriminator
+    from .calibrations import for_bins
 
     if calibration.scan.unit != signals.unit:
         raise InputError(
             f"the calibration is in {calibration.scan.unit}, but the data are in {signals.unit}"
         )
     calibration.check_gains(signals.gains)
-    return Discriminator(calibration, settings, signals.all_channels)
+    return Discriminator(for_bins(calibration, 1 / signals.rate_hz), settings, signals.all_channels)
 
 
 def calibration_of(event: CalibrationChanged) -> "Calibration":

@@ -1,14 +1,21 @@
 """The `spadelab` command: gathers the subcommands and turns failures into plain messages."""
 
-import importlib
 import io
-import pkgutil
 import sys
 
 import typer
 
 from ..config.errors import InputError, SpadelabError
-from . import commands
+from .commands import (
+    analyze,
+    configs,
+    dashboard,
+    emulate,
+    planning,
+    publishing,
+    recordings,
+    running,
+)
 
 
 def build_app() -> typer.Typer:
@@ -19,8 +26,8 @@ def build_app() -> typer.Typer:
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
     )
-    for module in pkgutil.iter_modules(commands.__path__):
-        app.add_typer(importlib.import_module(f"{commands.__name__}.{module.name}").app)
+    for module in (running, dashboard, configs, emulate, analyze, recordings, planning, publishing):
+        app.add_typer(module.app)
     return app
 
 

@@ -113,6 +113,7 @@ def _fit(keys: Sequence[str], controls: Controls) -> CalibrationChanged:
         gains=signals.gains,
         created=datetime.datetime.now().astimezone().isoformat(timespec="seconds"),
         simulated=signals.simulated,
+        bin_s=1 / signals.rate_hz if signals.unit == "counts" else None,
         origin=Path(controls.run.folder).name if controls.run else "",
     )
     calibration = Calibration.fit(scan_of(points, signals), info)

@@ -224,3 +224,19 @@ def test_a_saved_calibration_is_reused_but_not_with_other_gains(tmp_path):
         finished(
             config_for(tmp_path, PAIR, plan=saved, bench={"detectors": {"gains": {"HG10": 9}}})
         )
+
+
+def test_a_counting_calibration_serves_bins_of_another_length(tmp_path):
+    def counter(rate):
+        options = {"rate": rate, "dark_rate": "100 kHz"}
+        return {"driver": "simulated_photons", "options": options}
+
+    scan = SHORT_SCAN | {"dwell": "0.5 s"}
+    saved = {
+        "calibration": str(
+            finished(config_for(tmp_path, scan, digitizer=counter("1 kHz")))[0].folder
+        )
+    }
+    report, _, _ = finished(config_for(tmp_path, ALONE, plan=saved, digitizer=counter("250 Hz")))
+    (result,) = report.recording.results()
+    assert result["verdict"] != "misfit" and result["hypotheses"]["source_1"]["posterior"] > 0.5
