@@ -25,7 +25,7 @@ class _Trial(NamedTuple):
     aside: tuple[int, ...]
     scene: Scene
     predicted: np.ndarray  # in all channels
-    pulls: np.ndarray  # measured less predicted, in standard deviations
+    worst_first: list[int]  # the channels, by how far they are from the prediction
     fits: bool
     log_evidence: float
 
@@ -59,7 +59,9 @@ class Diagnosis:
             return reason
         if beyond:
             return outside_scan
-        worst = " and ".join(self._names[i] for i in self._worst_first()[:2])
+        worst = " and ".join(
+            self._names[i] for i in self._try(self._prior.any_scene).worst_first[:2]
+        )
         return (
             f"No scene fits; {worst} disagree most. Look for swapped channels, changed gains, "
             "stray light or a changed beam, and calibrate again."
@@ -67,7 +69,10 @@ class Diagnosis:
 
     def hidden_swap(self) -> str | None:
         """For a window that fits only loosely: whether it fits well with two cables exchanged."""
-        worst, *others = self._worst_first()
+        as_read = self._try(self._prior.any_scene)
+        if as_read.fits:
+            return None
+        worst, *others = as_read.worst_first
         return self._swapped_cables((min(worst, other), max(worst, other)) for other in others)
 
     def _try(
@@ -95,7 +100,9 @@ class Diagnosis:
         log_evidence = integral.log_evidence - float(np.log(sizes + 1e-300).sum())
         pulls = (signal - predicted) / np.sqrt(np.diag(covariance))
         fits = chi2 < chi2_limit(len(kept) - 2, 3.0)
-        return _Trial(aside, scene, predicted, pulls, fits, log_evidence)
+        return _Trial(
+            aside, scene, predicted, np.argsort(-np.abs(pulls)).tolist(), fits, log_evidence
+        )
 
     def _in_reach(self, signal: np.ndarray) -> bool:
         """A quick test that spares most trials: whether each channel alone could read so."""
@@ -110,9 +117,6 @@ class Diagnosis:
         x = np.linspace(*self._prior.pair.reach_um, 41)
         values = np.vstack([self._budget.curves.at(source, x) for source in SOURCES])
         return np.array([values.min(axis=0), values.max(axis=0)])
-
-    def _worst_first(self) -> list[int]:
-        return np.argsort(-np.abs(self._try(self._prior.any_scene).pulls)).tolist()
 
     def _swapped(self, first: int, second: int) -> str:
         return (

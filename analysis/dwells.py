@@ -40,7 +40,7 @@ def gather_dwells(scan: Scan) -> Dwells:
     order = np.arange(len(scan)) if scan.time_s is None else np.argsort(scan.time_s, kind="stable")
     source, readings = scan.source[order], scan.readings[order]
     position = np.where(source == DARK, 0.0, scan.position_um[order])
-    clipped = _piled_up(readings, position, source) if scan.unit == "V" else readings < -np.inf
+    clipped = _piled_up(readings, position, source) & (scan.unit == "V")
     if scan.clipped is not None:
         clipped |= scan.clipped[order]
 
@@ -90,12 +90,13 @@ def _visits(source: np.ndarray, position: np.ndarray) -> np.ndarray:
 def _piled_up(readings: np.ndarray, position: np.ndarray, source: np.ndarray) -> np.ndarray:
     """Readings at a rail: a curve that changes with position, yet repeats its extreme exactly."""
     clipped = np.zeros(readings.shape, bool)
-    for column, values in enumerate(readings.T):
-        size = np.where(np.isfinite(values) & (source != DARK), np.abs(values), 0.0)
-        at_top = size >= size.max() * (1 - 1e-7)
-        if at_top.sum() >= 3 and np.median(size[source != DARK]) < 0.9 * size.max():
-            many = len(np.unique(position[at_top])) >= 3
-            clipped[:, column] = at_top & many
+    for column, values in enumerate(np.nan_to_num(np.abs(readings)).T):
+        top = values.max()
+        for rows in (source == each for each in SOURCES):
+            at_top = rows & (values >= top * (1 - 1e-7))
+            many = at_top.sum() >= 0.01 * rows.sum() and len(np.unique(position[at_top])) >= 3
+            if top and many and np.quantile(values[rows & (values > 0)], 0.05) < 0.9 * top:
+                clipped[:, column] |= at_top
     return clipped
 
 

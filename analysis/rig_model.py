@@ -17,19 +17,19 @@ from ..config.channels import MODE_CHANNELS, SOURCES
 from .beams import TOTAL_POWER_CHANNELS, Beams
 from .curves import Curves
 from .dwells import Dwells
-from .smoothing import Basis, FirstFit, by_source
+from .smoothing import CURVE_VARIANCE, Basis, FirstFit, by_source
 from .wander import Wander
 
 OFFSET, FIELD, GAIN = range(3)
 
 _ROUNDS = 4
-_CURVE_VARIANCE = 9.0  # prior, in units of a channel's largest signal squared
 _BRIGHTNESS_ERROR = 0.01
 _USUAL_STAGE_ERROR_UM = 0.1
 _USUAL_QUADRANT_DRIFT_UM = 0.07
 _USUAL_DRIFT = 1e-3  # of a gain, or of a crosstalk floor
 _USUAL_SPREAD = (1.2, 1.0, 0.7)  # of the logs of those, by kind
-_CAUTION = 0.4
+_CAUTION = 0.4  # standard errors added to the log of a learnt variance
+_LEAST_DRIFT = 0.2  # of the usual: no scan shows drift that is slower than itself
 _OUTLIER_CHI2_PER_CHANNEL = 8.0
 
 
@@ -89,6 +89,7 @@ class _Fit:
         zero_drift = np.abs(self.slope).max(axis=0) * _USUAL_QUADRANT_DRIFT_UM + 1e-5
         field = np.where(self.is_mode, _USUAL_DRIFT**2 * floor, zero_drift**2)
         field[np.isin(dwells.channels, ("HG00", *TOTAL_POWER_CHANNELS))] = 1e-10  # same as a gain
+        field[np.isin(dwells.channels, ("HG20", "HG02"))] *= 16  # they follow the beam's waist
         ones = np.ones_like(field)
         usual = np.array([1e-10 * ones, field, _USUAL_DRIFT**2 * ones])
         self.wander = Wander(dwells.time_s, usual, np.outer(_USUAL_SPREAD, ones))
@@ -162,7 +163,10 @@ class _Fit:
         right = np.einsum("icp,ic->cp", design, self._weigh(own, common, self.values)).ravel()
 
         prior = np.zeros((channels, size))
-        prior[:, : self.terms], prior[:, self.terms] = 1 / _CURVE_VARIANCE, 1 / self.offset_variance
+        # Too tight a prior would shrink a curve and let a false drift of its gain make up for it.
+        spread = 4 * np.mean(self.coefficients[:, : self.terms] ** 2, axis=1, keepdims=True)
+        prior[:, : self.terms] = 1 / np.maximum(spread, CURVE_VARIANCE)
+        prior[:, self.terms] = 1 / self.offset_variance
         normal.flat[:: len(normal) + 1] = np.diag(normal) * (1 + 1e-13) + prior.ravel()
         processes = np.arange(channels * size).reshape(channels, size)[:, fixed:]
         processes = processes.reshape(channels, 3, knots).swapaxes(0, 1)
@@ -208,6 +212,7 @@ def fit_rig(dwells: Dwells, beams: Beams, first: FirstFit) -> RigModel:
     units = np.array([scale**2, np.where(fit.is_mode, scale, scale**2), np.ones_like(scale)])
     # A variance learnt from a few slow swings is uncertain, and too low is the worse mistake.
     drift = fit.wander.variance * np.exp(_CAUTION * fit.wander.log_error)
+    drift = np.maximum(drift, _LEAST_DRIFT**2 * fit.wander.usual)
     shifts = fit.shifts_um[dwells.lit]
     # What successive dwells share of their position error is the beam wandering, not the stage.
     shared = max(float(shifts[1:] @ shifts[:-1] / max(shifts @ shifts, 1e-30)), 0.0)

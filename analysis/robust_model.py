@@ -113,7 +113,7 @@ class RobustModel:
         if result.verdict == "two":
             spread_um = math.sqrt(q * (1 - q)) * abs(d)
             doubt = movement(budget, moments, fit.scene, 0.4 * spread_um)
-            doubt = doubt or self._doubt_two(fit, reshaped)
+            doubt = doubt or self._doubt_two(fit, reshaped, "quad_x" in budget.channels)
             return result.overruled("undecided", doubt) if doubt else result
         moved = movement(budget, moments, fit.scene, least_um=0.5)
         return replace(
@@ -138,20 +138,15 @@ class RobustModel:
         logs = [Integral(likelihood, region, EFFORT).log_evidence for region in lone]
         return float(np.logaddexp(*logs)) - math.log(2)
 
-    def _doubt_two(self, fit: _Fit, reshaped: GaussianLikelihood) -> str | None:
+    def _doubt_two(self, fit: _Fit, reshaped: GaussianLikelihood, has_quadrant: bool) -> str | None:
         """A pair must also beat the things that one source can do to look like one."""
         needed = fit.weighing.integrals["both"].log_evidence - math.log(self._odds)
         mixture, (low, high) = self.prior.together(0.0, 1.0), self.prior.centroid_um
+        remedy = "Check each source alone." if has_quadrant else self.without_quadrant
         if Integral(fit.likelihood, mixture, EFFORT, needed).log_evidence > needed:
-            return (
-                "Both beams at one position, or one whose shape has changed, would look the same "
-                "as this pair. Check each source alone."
-            )
+            return f"A pair fits, but so do both beams at one position. {remedy}"
         if self._lone_evidence(reshaped) > needed:
-            return (
-                "One source whose beam has slightly changed shape would look the same as this "
-                "pair. Check each source alone."
-            )
+            return f"A pair fits, but so does one beam whose shape has changed a little. {remedy}"
         for start, end in ((self.range_um[0], low), (high, self.range_um[1])):
             if start < end:
                 needed_here = needed - math.log((end - start) / (high - low))

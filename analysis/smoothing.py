@@ -10,6 +10,7 @@ from ..config.channels import SOURCES
 from .beams import Beams
 from .dwells import Dwells
 
+CURVE_VARIANCE = 9.0  # of each term beforehand, in units of its size and the largest signal
 _MAX_TERMS = 48
 _SMALLEST_TERM = 1e-5
 _LENGTHS_OVER_WIDTH = (0.45, 0.22, 0.11)
@@ -62,7 +63,7 @@ def by_source(dwells: Dwells, beams: Beams, functions: np.ndarray) -> np.ndarray
 
 
 def fit_channels(dwells: Dwells, beams: Beams) -> FirstFit:
-    """Beams are smooth over their width; a shorter length is taken only if it predicts far better."""
+    """Curves are smooth over a beam's width, unless a shorter length predicts far better."""
     read = np.isfinite(dwells.mean)
     signal = np.where(read, dwells.mean - beams.dark, 0.0)
     scale = np.abs(signal).max(axis=0)
@@ -75,7 +76,9 @@ def fit_channels(dwells: Dwells, beams: Beams) -> FirstFit:
         basis = Basis.covering(dwells.position_um[dwells.lit], ratio * min(beams.widths_um))
         design = by_source(dwells, beams, basis.at(dwells.position_um))
         weighted = design.T * weights[:, None, :]
-        solver = np.linalg.solve(weighted @ design + np.eye(design.shape[1]) / 9, weighted)
+        solver = np.linalg.solve(
+            weighted @ design + np.eye(design.shape[1]) / CURVE_VARIANCE, weighted
+        )
         coefficients = (solver @ values[:, :, None])[:, :, 0]
         leverage = (solver * design.T).sum(axis=1)
         errors = (values - coefficients @ design.T) / np.maximum(1 - leverage, 1e-9)

@@ -24,7 +24,7 @@ class Wander:
         distance = np.abs(np.subtract.outer(time_s - time_s.min(), knots))
         self.hats = np.maximum(1 - distance / knots[1], 0)
 
-        memories = np.geomspace(knots[1] / 2, 2 * duration, 7)
+        memories = np.geomspace(knots[1] / 2, max(2 * duration, 3 * _USUAL_MEMORY_S), 7)
         self._memory_prior = -0.5 * (np.log(memories / _USUAL_MEMORY_S) / _MEMORY_SPREAD) ** 2
         self._correlations = np.exp(-np.abs(knots[:, None] - knots) / memories[:, None, None])
         self._unresolved = _LEAK * len(time_s) / len(knots) * knots[1] / memories
@@ -35,7 +35,7 @@ class Wander:
         return np.linalg.inv(self._correlations[self._memory]) / self.variance[..., None, None]
 
     def unresolved(self) -> np.ndarray:
-        """The wander between knots, as the variance of independent errors that would do as much harm."""
+        """Wander between knots, as the variance of independent errors that do as much harm."""
         return self.variance * self._unresolved[self._memory]
 
     def learn(self, mean: np.ndarray, covariance: np.ndarray) -> None:
