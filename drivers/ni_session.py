@@ -121,7 +121,7 @@ class NiSession:
                 f"{self._name}: there is no NI card called {wanted} (found: "
                 f"{', '.join(present) or 'none'}). Plug it in, or copy its name from NI MAX."
             )
-        card = system.devices[wanted]
+        card: Any = system.devices[wanted]
         return Identity(
             model=optional(lambda: card.product_type, "NI card"),
             serial=optional(lambda: f"{card.serial_num:X}", ""),

@@ -18,7 +18,7 @@ _HOMING = (0x1E, 0x1F)
 _MOVING = (0x28, 0x46, 0x47)
 _READY = range(0x32, 0x39)
 _DISABLED = range(0x3C, 0x40)
-_DISABLED_BY_A_FAULT = 0x3D
+_JUST_HOMED, _DISABLED_BY_A_FAULT = 0x32, 0x3D
 _END_SWITCHES = 0x003
 _FAULTS = {
     0x004: "the peak current limit",
@@ -76,8 +76,10 @@ class Smc100(PolledStage):
         )
         self._link = VisaLink(context.name, options.resource, options, dialect)
         self._error_bits = 0
+        self._pace_is_set = False
 
     def connect(self) -> Identity:
+        self._pace_is_set = False
         self._link.open()
         try:
             version = self._ask("VE", ".+")
@@ -140,12 +142,15 @@ class Smc100(PolledStage):
         )
 
     def _start_move(self, position_um: float) -> None:
-        if self._state_code() in _DISABLED:
+        code = self._state_code()
+        if code in _DISABLED:
             self._command("MM1")
         self._error_bits = 0
-        # These last only until a reset, which the keypad or a power cut can cause unseen.
-        self._command(f"VA{self._options.speed_um_per_s / 1000:.6f}")
-        self._command(f"AC{self._options.acceleration_um_per_s2 / 1000:.6f}")
+        # A reset forgets these, and they are refused until the stage is homed again.
+        if code == _JUST_HOMED or not self._pace_is_set:
+            self._command(f"VA{self._options.speed_um_per_s / 1000:.6f}")
+            self._command(f"AC{self._options.acceleration_um_per_s2 / 1000:.6f}")
+            self._pace_is_set = True
         self._command(f"PA{position_um / 1000:.6f}")
 
     def _prepare_homing(self) -> None:

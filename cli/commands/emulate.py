@@ -5,6 +5,7 @@ import signal
 import sys
 import threading
 import time
+import zlib
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -17,9 +18,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-_HEADING = (
-    "# Written by `spadelab emulate`, and good only while that runs. The next one replaces it.\n"
-)
+_LARGEST_CONFIG = 10_000_000
 
 
 @app.command()
@@ -50,7 +49,8 @@ def emulate(
     with contextlib.suppress(KeyboardInterrupt), Emulation(checked) as emulation:
         for order in fault or ():
             emulation.inject(order)
-        _write_whole(write_config, _HEADING + config_to_yaml(emulation.config))
+        text = config_to_yaml(emulation.config)
+        _write_whole(write_config, _heading(text) + text)
         print("Emulating a simulated bench:")
         for name, emulator in emulation.emulators.items():
             faults = ", ".join(emulator.fault_kinds)
@@ -70,12 +70,19 @@ def _refuse_to_overwrite(path: Path) -> None:
     if not path.parent.is_dir():
         raise InputError(f"{path}: its folder does not exist")
     if path.exists() and not (path.is_file() and _is_ours_or_empty(path)):
-        raise InputError(f"{path}: already exists, and is left as it is")
+        raise InputError(f"{path}: already exists, and is left as it is; name another file")
+
+
+def _heading(text: str) -> str:
+    """The checksum tells a file that may be replaced from one that someone has edited."""
+    checksum = zlib.crc32(text.encode())
+    return f"# Written by `spadelab emulate`, and good only while that runs ({checksum:08x}).\n"
 
 
 def _is_ours_or_empty(path: Path) -> bool:
     with path.open(encoding="utf-8", errors="replace") as file:
-        return file.read(len(_HEADING)) in ("", _HEADING)
+        heading = file.readline(_LARGEST_CONFIG)
+        return heading in ("", _heading(file.read(_LARGEST_CONFIG)))
 
 
 def _write_whole(path: Path, text: str) -> None:

@@ -144,6 +144,14 @@ def test_unsafe_kdc101_options_are_refused(options, message):
         driver_for("kdc101", 0, **options)
 
 
+def test_an_smc100_keeps_its_configured_speed_after_the_reset_that_homing_needs():
+    with wired("smc100", quick_bench(axis_at_um=200), speed="7 mm/s") as (stage, chain, _):
+        stage.move_to(210)
+        stage.home()
+        stage.move_to(100)
+        assert chain.controllers[1].motor.profile.speed_um_per_s == 7000
+
+
 def test_two_smc100s_share_one_cable():
     with wired("smc100") as (first, chain, bench):
         with contextlib.closing(driver_for("smc100", chain.port, address=2)) as second:

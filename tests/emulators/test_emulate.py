@@ -16,7 +16,7 @@ from spadelab.acquisition.events import SlowReading
 from spadelab.acquisition.preflight import examine
 from spadelab.acquisition.recording import Recording
 from spadelab.acquisition.rig import Rig
-from spadelab.cli.commands.emulate import emulate
+from spadelab.cli.commands.emulate import _refuse_to_overwrite, emulate
 from spadelab.config.errors import InputError
 from spadelab.config.loading import load_config
 
@@ -37,7 +37,7 @@ def emulating(config, written, *arguments):
 
 
 def a_run_gives_one_one_two(folder):
-    scan = SHORT_SCAN | {"spacing": "34 um", "fine_spacing": "20 um", "darks": 1}
+    scan = SHORT_SCAN | {"spacing": "25 um", "passes": 1}
     steps = {"step": "home"}, scan, ALONE, ALONE | {"sources": [2]}, PAIR
     bench = {"stages": {"homed": False, "speed": "20 mm/s", "acceleration": "500 mm/s^2"}}
     config = config_file(folder, *steps, bench=bench, **MODES_AND_SLOW_READERS)
@@ -84,6 +84,10 @@ def test_faults_come_from_the_command_line_and_the_keyboard_and_check_reports_th
         server.stdin.close()  # which must not end it
         said = "".join(iter(server.stdout.readline, "ok: Shutter 1 disconnect\n"))
         done = spadelab("check", written, "--devices")
+    _refuse_to_overwrite(written)
+    written.write_text(written.read_text("utf-8") + "# my edit\n", "utf-8")
+    with pytest.raises(InputError, match="already exists"):
+        _refuse_to_overwrite(written)
     assert "error: 'stage_3' has no emulator of its own" in said
     assert done.returncode == 1 and "2 of 7 devices failed" in done.stderr
     assert "shutter 1: " in done.stderr and "power meter: unreadable reply" in done.stderr
