@@ -9,19 +9,28 @@ from PyQt6.QtCore import Qt
 from PyQt6.QtGui import QTextCursor
 from PyQt6.QtWidgets import (
     QFrame,
-    QLineEdit,
     QPlainTextEdit,
     QProgressBar,
     QPushButton,
     QSlider,
-    QStyle,
 )
 
 from . import theme, wording
 from .desk import Desk
 from .theme import px
 from .widgets.facts import coloured
-from .widgets.parts import Choice, Label, Line, as_tooltip, badge, button, column, row, set_tone
+from .widgets.parts import (
+    Choice,
+    Label,
+    Line,
+    as_tooltip,
+    badge,
+    button,
+    column,
+    row,
+    set_tone,
+    text_field,
+)
 
 _PROGRESS_STEPS = 1000
 _SPEEDS = {0.25: "0.25×", 1.0: "1×", 4.0: "4×", 16.0: "16×", 0.0: "fastest"}
@@ -40,7 +49,9 @@ class Header(QFrame):
         self.recording = badge("● RECORDING", "red")
         self.lost, self.fault = badge("", "orange"), badge("", "red")
         self.activity, self.time_left = Line(size=12), Label(tone="muted", size=12)
-        self.progress = QProgressBar(textVisible=False, maximum=_PROGRESS_STEPS)  # pyright: ignore
+        self.progress = QProgressBar()
+        self.progress.setTextVisible(False)
+        self.progress.setMaximum(_PROGRESS_STEPS)
         self.progress.setFixedHeight(px(4))
         self.pause = button("Pause", self._pause, "The point in hand is repeated on resuming")
         self.pause.setMinimumWidth(px(76))
@@ -98,9 +109,14 @@ class _Scrubber(QSlider):
     """Jumps to where it is clicked."""
 
     def mousePressEvent(self, ev: Any) -> None:
-        x = round(ev.position().x())
-        self.setSliderPosition(QStyle.sliderValueFromPosition(0, self.maximum(), x, self.width()))
-        super().mousePressEvent(ev)
+        self.setSliderDown(True)
+        self.mouseMoveEvent(ev)
+
+    def mouseMoveEvent(self, ev: Any) -> None:
+        self.setSliderPosition(round(self.maximum() * ev.position().x() / self.width()))
+
+    def mouseReleaseEvent(self, ev: Any) -> None:
+        self.setSliderDown(False)
 
 
 class Transport(QFrame):
@@ -198,13 +214,14 @@ class LogPanel(QFrame):
         super().__init__()
         self.setObjectName("log")
         self._desk = desk
-        self.lines = QPlainTextEdit(readOnly=True, maximumBlockCount=_LOG_LINES)  # pyright: ignore
+        self.lines = QPlainTextEdit()
+        self.lines.setReadOnly(True)
+        self.lines.setMaximumBlockCount(_LOG_LINES)
         self.lines.setFont(theme.font(12))
         self.lines.setMinimumHeight(px(36))
         self._kept: deque[tuple[str, str]] = deque(maxlen=_LOG_LINES)
-        self.note = QLineEdit(placeholderText="Add a note to the recording")  # pyright: ignore
+        self.note = text_field("Add a note to the recording", self._add_note)
         self.note.setFixedWidth(px(250))
-        self.note.returnPressed.connect(self._add_note)
         layout = row((self.lines, 1), column(self.note, margin=4))
         layout.setContentsMargins(px(8), px(2), px(4), 0)
         self.setLayout(layout)

@@ -62,6 +62,7 @@ class Desk(QObject):
         self.finished_runs = self.stops = 0
         self.live = Feed(True, self.woken.emit)
         self._replayed: Feed | None = None
+        self._replay_failure: SpadelabError | None = None
         self._pace: Pace = pace
         self._listener = listener
         self._workers = ThreadPoolExecutor(6, "dashboard")
@@ -180,6 +181,10 @@ class Desk(QObject):
             lines, feed.state.unlogged = feed.state.unlogged, []
             for line in lines:
                 self.said.emit(*(line if feed is self.live else _replayed(line)))
+        if self.player and self.player.failure is not self._replay_failure:
+            self._replay_failure = self.player.failure
+            if self._replay_failure:
+                self.fail(self._replay_failure)
         finished = [entry for entry in self._awaited if entry[0].done()]
         if not finished:
             return

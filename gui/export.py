@@ -56,8 +56,7 @@ def capture(view: QWidget, path: Path, caption: str, simulated: bool) -> Callabl
 
 
 def _paint(view: QWidget, device: QPaintDevice, size: QSize, caption: str, simulated: bool) -> None:
-    with Brush(device) as painter:
-        brush: Any = painter
+    with Brush(device) as brush:
         brush.fillRect(QRect(QPoint(), size), theme.colour("page"))
         line = QRectF(theme.px(12), theme.px(6), size.width() - theme.px(24), theme.px(20))
         brush.text(line, caption, 12, "muted")

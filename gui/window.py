@@ -63,8 +63,10 @@ class Window(QMainWindow):
         )
         desk.said.connect(self._hear)
         desk.asked.connect(self.question.ask)
-        desk.woken.connect(self._hurry, Qt.ConnectionType.QueuedConnection)  # pyright: ignore
-        self.timer = QTimer(self, timerType=Qt.TimerType.PreciseTimer, timeout=self.frame)  # pyright: ignore
+        desk.woken.connect(self._hurry)
+        self.timer = QTimer(self)
+        self.timer.setTimerType(Qt.TimerType.PreciseTimer)
+        self.timer.timeout.connect(self.frame)
         self.timer.start(_FRAME_MS)
         self.view_name = "Rig"
         self.set_dark(settings.value("dark", True, bool))
@@ -92,7 +94,8 @@ class Window(QMainWindow):
         rail = column(*buttons[: len(VIEWS)], None, *buttons[len(VIEWS) :], gap=2, margin=5)
 
         self._stack = QStackedWidget()
-        pages = QSplitter(Qt.Orientation.Vertical, objectName="pages")  # pyright: ignore
+        pages = QSplitter(Qt.Orientation.Vertical)
+        pages.setObjectName("pages")
         pages.setChildrenCollapsible(False)
         pages.setHandleWidth(1)
         pages.addWidget(self._stack)

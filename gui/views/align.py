@@ -9,7 +9,7 @@ from .. import theme, wording
 from ..desk import Desk
 from ..meter import Reading
 from ..state import TRACE_SPANS_S
-from ..widgets.chart import Chart, Legend, Series
+from ..widgets.chart import Chart, Key, Legend, Series
 from ..widgets.gauges import RatioGauge, Spot
 from ..widgets.parts import Card, Choice, Label, Line, Segments, button, column, panel, row
 from ..widgets.traces import Traces
@@ -58,9 +58,9 @@ class AlignView(View):
         self.channel = Choice()
         self.spectrum = Chart("frequency (Hz)", "V/√Hz", "log", "log")
         self.allan = Chart("averaging time (s)", "share of HG00", "log", "log")
-        curves = [(name, theme.CHANNEL_ROLES[name], "line") for name in ("HG00", *RATIO_MODES)]
+        curves = [Key(name, theme.CHANNEL_ROLES[name], "line") for name in ("HG00", *RATIO_MODES)]
         spectrum = Card("Noise spectrum", self.spectrum, beside=[self.channel], gap=0)
-        allan = Card("Allan deviation", self.allan, beside=[Legend(*curves)], gap=0)  # pyright: ignore
+        allan = Card("Allan deviation", self.allan, beside=[Legend(*curves)], gap=0)
         noise = column((row((Card("Quadrant", self.spot), 2), (spectrum, 4), gap=8), 1), (allan, 1))
         channels = Card("Channels", self.traces, beside=[self.span], gap=2)
         lower = side_by_side("align", (0, 0), channels, panel(noise))

@@ -70,4 +70,4 @@ def grid(cards: Sequence[QWidget]) -> QWidget:
 
 def light_switch(with_none: bool = True) -> Segments:
     choices = {lit: text for lit, text in LIGHTS.items() if lit or with_none}
-    return Segments(choices, "Which shutters are open")  # pyright: ignore[reportArgumentType]
+    return Segments(choices, "Which shutters are open")

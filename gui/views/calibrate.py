@@ -12,7 +12,7 @@ from .. import wording
 from ..desk import Desk
 from ..state import RigState
 from ..theme import SOURCE_ROLES
-from ..widgets.chart import Chart, Legend
+from ..widgets.chart import Chart, Key, Legend
 from ..widgets.form import Form
 from ..widgets.parts import (
     Card,
@@ -128,8 +128,8 @@ class ChannelCard(Card):
         self.channel.show_value(channel)
         self.curves = Chart("", "")
         self.residuals = Chart("beam position (µm)", "")
-        sources = [(f"source {source}", role, "points") for source, role in SOURCE_ROLES.items()]
-        legend = Legend(*sources, ("±2σ", "faint", "band"))  # pyright: ignore[reportArgumentType]
+        sources = [Key(f"source {source}", role, "points") for source, role in SOURCE_ROLES.items()]
+        legend = Legend(*sources, Key("±2σ", "faint", "band"))
         super().__init__(
             channel, (self.curves, 3), (self.residuals, 2), beside=[legend, self.channel], gap=0
         )

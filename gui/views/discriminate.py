@@ -7,7 +7,7 @@ from .. import wording
 from ..desk import Desk
 from ..state import Judgement, RigState
 from ..theme import px
-from ..widgets.chart import Chart, Heat, Legend, Series
+from ..widgets.chart import Chart, Heat, Key, Legend, Series
 from ..widgets.intensities import Intensities
 from ..widgets.parts import Card, Label, Line, Segments, column, panel, row
 from ..widgets.verdict import Beliefs, Verdict
@@ -40,10 +40,10 @@ class DiscriminateView(View):
         self._posterior_legend = Legend()
         self._hurried = False
         legend = Legend(
-            ("scene", "text", "line"),
-            ("window", "faint", "line"),
-            ("two", "green", "band"),
-            ("one", "blue", "band"),
+            Key("scene", "text", "line"),
+            Key("window", "faint", "line"),
+            Key("two", "green", "band"),
+            Key("one", "blue", "band"),
         )
         cards = (
             Card("Relative belief", self.beliefs, beside=[self.basis]),
@@ -147,7 +147,9 @@ class DiscriminateView(View):
     def _show_details(self, details: tuple[list[Series | Heat], str | None]) -> None:
         shown, warning = details
         lines = [each for each in shown if isinstance(each, Series)]
-        self._posterior_legend.show_entries(*((each.name, each.role, each.style) for each in lines))
+        self._posterior_legend.show_entries(
+            *(Key(each.name, each.role, each.style) for each in lines)
+        )
         self.posterior.draw(shown)
         self.blind_spot.say(f"⚠  {warning}")
         self.blind_spot.setVisible(warning is not None)

@@ -11,7 +11,7 @@ from ...analysis.planning import KINDS, Outlook, Question, Rate, Study, plan
 from ...config.errors import SpadelabError
 from ..desk import Desk
 from ..theme import VERDICT_ROLES
-from ..widgets.chart import Chart, Heat, Legend, Series
+from ..widgets.chart import Chart, Heat, Key, Legend, Series
 from ..widgets.facts import Fact, Facts
 from ..widgets.form import Form
 from ..widgets.parts import Card, Segments, button, column, panel, row
@@ -40,18 +40,20 @@ class PlanView(View):
         self.map = Chart("centroid (µm)", "separation (µm)", y_scale="log")
         self.quadrant = Segments({"with quadrant": "Quadrant", "without quadrant": "Without"})
         self.quadrant.chosen.connect(self._show_map)
-        called = [(name, role, "line") for name, role in VERDICT_ROLES.items() if name != "misfit"]
+        called = [
+            Key(name, role, "line") for name, role in VERDICT_ROLES.items() if name != "misfit"
+        ]
         tests = (
-            ("Eq. 6", "text", "line"),
-            ("scene known", "blue", "points"),
-            ("unknown", "orange", "points"),
+            Key("Eq. 6", "text", "line"),
+            Key("scene known", "blue", "points"),
+            Key("unknown", "orange", "points"),
         )
-        spots = [(kind, role, "band") for kind, role in _SPOT_ROLES.items()]
-        floor = Legend(("drift floor", "orange", "dashed"), ("this scene", "text", "cross"))
+        spots = [Key(kind, role, "band") for kind, role in _SPOT_ROLES.items()]
+        floor = Legend(Key("drift floor", "orange", "dashed"), Key("this scene", "text", "cross"))
         cards = (
-            Card("Verdicts on a pair", self.verdicts, beside=[Legend(*called)]),  # pyright: ignore
+            Card("Verdicts on a pair", self.verdicts, beside=[Legend(*called)]),
             Card("The paper's test", self.paper, beside=[Legend(*tests)]),
-            Card("Hidden pairs", self.map, beside=[Legend(*spots), self.quadrant]),  # pyright: ignore
+            Card("Hidden pairs", self.map, beside=[Legend(*spots), self.quadrant]),
             Card("Resolution against time", self.duration, beside=[floor]),
         )
         self.setLayout(row(side_by_side("plan", (300, 0), panel(left), grid(cards)), margin=8))

@@ -1,6 +1,7 @@
 """What the Discriminate view shows beyond the verdict. For a worker thread."""
 
 import functools
+from collections.abc import Callable
 
 import numpy as np
 from contourpy import contour_generator
@@ -13,7 +14,7 @@ from ..widgets.chart import Heat, Series
 
 _BINS = 48
 
-spot_watch = functools.lru_cache(maxsize=1)(SpotWatch)
+spot_watch: Callable[..., SpotWatch] = functools.lru_cache(maxsize=1)(SpotWatch)
 
 
 def joint_series(assessment: Assessment, truth: Json | None) -> list[Series | Heat]:
@@ -44,6 +45,6 @@ def plausible_outline(joint: Joint) -> tuple[np.ndarray, np.ndarray]:
     for _ in range(2):
         belief = ((belief[:-2] + 2 * belief[1:-1] + belief[2:]) / 4).T
     lines = contour_generator(x, y, np.pad(belief, 1).T, line_type="Separate").lines(1.0)
-    parted = [np.vstack([line, [np.nan, np.nan]]) for line in lines]  # pyright: ignore
+    parted = [np.vstack([line, [np.nan, np.nan]]) for line in map(np.asarray, lines)]
     points = np.vstack([np.empty((0, 2)), *parted])
     return points[:, 0], points[:, 1]

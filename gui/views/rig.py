@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-from PyQt6.QtWidgets import QLineEdit
-
 from ...acquisition.events import Json
 from ...config import plan
 from ...config.channels import SOURCES, SourceNumber
@@ -14,7 +12,18 @@ from ...drivers.protocols import Identity
 from .. import theme, wording
 from ..desk import Desk
 from ..theme import px
-from ..widgets.parts import Card, Choice, Label, Line, Segments, button, column, panel, row
+from ..widgets.parts import (
+    Card,
+    Choice,
+    Label,
+    Line,
+    Segments,
+    button,
+    column,
+    panel,
+    row,
+    text_field,
+)
 from ..widgets.table import Cell, Table
 from .base import View, side_by_side
 from .config_card import ConfigCard
@@ -97,14 +106,14 @@ class ArmCard(Card):
     """One source's stage and shutter. Lengths are those of the beam at the sorter."""
 
     def __init__(self, desk: Desk, source: SourceNumber) -> None:
-        self._desk, self._source = desk, source
+        self._desk = desk
+        self._source: SourceNumber = source
         self.position = Label("–", theme.SOURCE_ROLES[source], 36, bold=True)
         self.step = Choice({step_um: f"{step_um:g} µm" for step_um in _JOG_STEPS_UM})
         self.step.show_value(1.0)
         self.left = button("−", lambda: self._jog(-1), "Move the beam down by the step")
         self.right = button("+", lambda: self._jog(1), "Move the beam up by the step")
-        self.target = QLineEdit(placeholderText="such as 12.5 µm")  # pyright: ignore
-        self.target.returnPressed.connect(self._go)
+        self.target = text_field("such as 12.5 µm", self._go)
         self.go = button("Go to", self._go)
         home = plan.Home(sources=(source,), always=True)
         self.home = button("Home", lambda: desk.do(home), "Drives the stage to its home switch")
@@ -144,5 +153,5 @@ class ArmCard(Card):
     def _set_shutter(self, is_open: bool) -> None:
         lit = self._desk.state.lit
         self.shutter.show_value(None if lit is None else self._source in lit)
-        wanted = {source for source in SOURCES if source in (lit or ())} - {self._source}
-        self._desk.do(plan.Light(sources=(*wanted, self._source) if is_open else tuple(wanted)))
+        opened = {source: source in (lit or ()) for source in SOURCES} | {self._source: is_open}
+        self._desk.do(plan.Light(sources=tuple(source for source in SOURCES if opened[source])))

@@ -5,8 +5,6 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from PyQt6.QtWidgets import QLineEdit
-
 from ...acquisition.events import Json
 from ...acquisition.recording import Recording, find_runs
 from ...config.errors import InputError
@@ -16,7 +14,7 @@ from .. import wording
 from ..desk import Desk
 from ..draft import Draft
 from ..widgets.facts import Fact, Facts
-from ..widgets.parts import Card, Line, button, choose_path, row
+from ..widgets.parts import Card, Line, button, choose_path, row, text_field
 from ..widgets.table import Cell, Table
 from .base import View, side_by_side
 from .queue_panel import QueuePanel
@@ -62,8 +60,7 @@ class RunsView(View):
         self.replay = button("Replay", self._replay, kind="primary")
         self.reuse = button("Reuse settings", self._reuse, "Puts this run's config in the editor")
         self.resume = button("Resume", self._resume, "Goes on from its last finished point")
-        self.note = QLineEdit(placeholderText="Add a note to this run")  # pyright: ignore
-        self.note.returnPressed.connect(self._add_note)
+        self.note = text_field("Add a note to this run", self._add_note)
         actions = row((self.replay, 1), self.reuse, self.resume)
         chosen = Card("Selected run", self.details, self.note, actions)
         self.setLayout(row(side_by_side("runs", (330, 0, 360), self.queue, past, chosen), margin=8))

@@ -1,5 +1,7 @@
 """The controls beside the verdict: the scene, the analysis, and the simulator."""
 
+from functools import partial
+
 from PyQt6.QtCore import Qt
 from PyQt6.QtWidgets import QSlider, QStackedWidget
 
@@ -138,7 +140,7 @@ class SimulatorPanel(View):
             slider = self.brightness[source] = QSlider(Qt.Orientation.Horizontal)
             slider.setRange(0, 100)
             slider.setTracking(False)
-            slider.valueChanged.connect(lambda value, source=source: self._dim(source, value))
+            slider.valueChanged.connect(partial(self._dim, source))
             self._percentages[source].setMinimumWidth(theme.px(36))
             name = Label(f"brightness {source}", "muted", 12)
             sliders.append(row(name, (slider, 1), self._percentages[source]))

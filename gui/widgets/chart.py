@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pyqtgraph as pg
@@ -44,6 +44,14 @@ class Heat:
     y_edges: np.ndarray
     values: np.ndarray
     smooth: bool = False
+
+
+class Key(NamedTuple):
+    """An entry of a legend."""
+
+    name: str
+    role: str
+    style: Style = "line"
 
 
 class Chart(pg.PlotWidget):
@@ -145,7 +153,7 @@ class Chart(pg.PlotWidget):
         with Brush(self.viewport()) as brush:
             brush.fillRect(self.rect(), theme.colour("card"))
             room = QRectF(self.rect()).adjusted(px(16), 0, -px(16), 0)
-            brush.text(room, self.hint, 12, "muted", align=WRAPPED_CENTRE)  # pyright: ignore
+            brush.text(room, self.hint, 12, "muted", align=WRAPPED_CENTRE)
 
     def mouseDoubleClickEvent(self, event: Any) -> None:
         self._steered = False
@@ -203,13 +211,12 @@ class Chart(pg.PlotWidget):
 class Legend(Canvas):
     """For a card's title line, where it hides no data."""
 
-    def __init__(self, *entries: tuple[str, str, Style]) -> None:
+    def __init__(self, *entries: Key) -> None:
         super().__init__()
-        self._entries: tuple[tuple[str, str, Style], ...] | None = None
+        self._entries: tuple[Key, ...] | None = None
         self.show_entries(*entries)
 
-    def show_entries(self, *entries: tuple[str, str, Style]) -> None:
-        """Each is a name, a colour's role and a style."""
+    def show_entries(self, *entries: Key) -> None:
         if entries != self._entries:
             self._entries = entries
             self.setFixedSize(sum(self._widths()), px(16))

@@ -1,5 +1,6 @@
 """Labels, buttons, cards and layouts in the dashboard's style."""
 
+import html
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from PyQt6.QtWidgets import (
     QFrame,
     QLabel,
     QLayout,
+    QLineEdit,
     QPushButton,
     QScrollArea,
     QSizePolicy,
@@ -79,7 +81,7 @@ def set_tone(widget: QWidget, tone: str) -> None:
 
 def as_tooltip(text: str) -> str:
     """Qt guesses whether a tooltip is markup, so make it markup that shows the text as it is."""
-    return text and Qt.convertFromPlainText(text, Qt.WhiteSpaceMode.WhiteSpaceNormal)
+    return text and f"<p>{html.escape(text)}</p>".replace("\n", "<br>")
 
 
 class Label(QLabel):
@@ -138,12 +140,19 @@ def button(text: str, action: Callable[[], object], tip: str = "", kind: str = "
     return made
 
 
+def text_field(hint: str, on_enter: Callable[[], object]) -> QLineEdit:
+    made = QLineEdit()
+    made.setPlaceholderText(hint)
+    made.returnPressed.connect(on_enter)
+    return made
+
+
 class Segments(QFrame):
     """A row of choices, of which at most one is lit. `chosen` is emitted only by the user."""
 
     chosen = pyqtSignal(object)
 
-    def __init__(self, choices: Mapping[Hashable, str], tip: str = "") -> None:
+    def __init__(self, choices: Mapping[Any, str], tip: str = "") -> None:
         super().__init__()
         self.setObjectName("segments")
         self.setToolTip(as_tooltip(tip))

@@ -2,11 +2,12 @@
 
 import math
 import time
+from typing import Any
 
 import numpy as np
-from PyQt6 import sip
 from PyQt6.QtCore import QLineF, QRectF
 from PyQt6.QtGui import QPainter, QPen, QPixmap
+from pyqtgraph.Qt.internals import PrimitiveArray
 
 from .. import theme, wording
 from ..meter import Reading
@@ -31,7 +32,7 @@ class Traces(Canvas):
         self._behind_rows = 0.0
         self._drawn: object = None
         self._legend: tuple[object, QPixmap] = None, QPixmap()
-        self._lines = sip.array(QLineF, 1)
+        self._lines: Any = PrimitiveArray(QLineF, 4)
         self.setMinimumSize(px(360), px(200))
 
     def follow(self, state: RigState, reading: Reading) -> None:
@@ -84,9 +85,8 @@ class Traces(Canvas):
                 (highs, lows, lows[:, :-1] > highs[:, 1:]),
             )
         )
-        if len(self._lines) != count:
-            self._lines = sip.array(QLineF, count)
-        ends = np.frombuffer(sip.voidptr(self._lines, count * 32), float).reshape(count, 4)  # pyright: ignore
+        self._lines.resize(count)
+        ends = self._lines.ndarray()
         ends[:, 0] = ends[:, 2] = np.linspace(plot.left(), plot.right(), count, endpoint=False)
         lane = plot.height() / len(lows)
         scales = np.where(tops > bottoms, 0.7 * lane / np.maximum(tops - bottoms, 1e-30), 0)
@@ -98,7 +98,7 @@ class Traces(Canvas):
         for index, name in enumerate(signals.all_channels):
             ends[:, 1], ends[:, 3] = uppers[index], lowers[index]
             brush.setPen(QPen(theme.softened(theme.CHANNEL_ROLES.get(name, "muted")), 0))
-            brush.drawLines(self._lines)  # pyright: ignore
+            brush.drawLines(*self._lines.drawargs())
 
     def _paint_legend(self, brush: Brush, area: QRectF, plot: QRectF, spans: np.ndarray) -> None:
         """Text costs more than the traces, and changes less often, so it is kept as a picture."""
@@ -115,7 +115,7 @@ class Traces(Canvas):
             picture.setDevicePixelRatio(ratio)
             picture.fill(theme.colour("card"))
             with Brush(picture) as own:
-                self._write_legend(own, area, plot, spans)  # pyright: ignore[reportArgumentType]
+                self._write_legend(own, area, plot, spans)
             self._legend = key, picture
         brush.drawPixmap(0, 0, self._legend[1])
 
