@@ -139,5 +139,5 @@ def _log_characteristics(
     for chances in distributions:
         # exp(a + b) - 1 from exp(a) - 1 and exp(b) - 1, for all sums in one matrix product.
         excess = (coarse @ chances)[:, None] + fine @ chances + (coarse * chances) @ fine.T
-        squared = np.maximum(2 * excess.real + np.abs(excess) ** 2, -1 + 1e-16)
+        squared = np.maximum(2 * np.real(excess) + np.abs(excess) ** 2, -1 + 1e-16)
         yield (0.5 * np.log1p(squared) + 1j * np.angle(1 + excess)).ravel()

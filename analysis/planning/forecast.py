@@ -70,41 +70,57 @@ class Forecast:
     def contrast(self, scenes: Sequence[Scene], samples: Sequence[float]) -> Contrast:
         """For each number of samples, which may be infinite, by each scene.
 
-        A verdict of two must also beat one source on a rig that has changed a little. That rival
-        is less likely beforehand, so a smaller distance from it is enough.
+        The rivals are those that a verdict of two must beat: any mixture of the beams at one
+        position, and one beam alone that has changed shape or is on a rig that has drifted more.
         """
-        usual, changed = (self._contrast(scenes, samples, wider) for wider in (False, True))
-        return Contrast(*np.minimum(usual, _CHANGED_RIG_WEIGHT * np.array(changed)))
-
-    def _contrast(self, scenes: Sequence[Scene], samples: Sequence[float], wider: bool) -> Contrast:
         x, d, q = np.transpose(scenes)
-        signals = self.curves.mixture(x, d, q)
-        covariances = signals[:, :, None] * signals[:, None, :]  # brightness is unknown
-        for covariance, signal, scene in zip(covariances, signals, scenes, strict=True):
-            covariance += self.budget.systematic(signal, self.power, scene, wider)
+        signals, identity = self.curves.mixture(x, d, q), np.eye(len(self.channels))
         own = self.noise.variance(x, d, q, self.power) / np.array(samples)[:, None, None]
         own += (1e-6 * signals) ** 2 + 1e-60  # keeps the sum well conditioned
-        covariances = covariances + own[..., None] * np.eye(len(self.channels))
-        rivals = _Rivals(self, signals, np.linalg.inv(np.linalg.cholesky(covariances)))
+        unknown_brightness = signals[:, :, None] * signals[:, None, :]
+        usual, wider = (
+            unknown_brightness
+            + own[..., None] * identity
+            + [
+                self.budget.systematic(s, self.power, at, more)
+                for s, at in zip(signals, scenes, strict=True)
+            ]
+            for more in (False, True)
+        )
+        reshaped = usual + self.budget.reshaping(signals, self.power)[..., None] * identity
         centre, reach = (x + (0.5 - q) * d)[:, None], np.abs(d)[:, None] / 4
-        in_place = rivals.least(centre - reach, centre + reach)
-        return Contrast(np.minimum(in_place, rivals.least_anywhere()), in_place)
+        found = []
+        for covariances, other_beam, weight in (
+            (usual, 0.5, 1.0),
+            (reshaped, self.prior.q0, _CHANGED_RIG_WEIGHT),
+            (wider, self.prior.q0, _CHANGED_RIG_WEIGHT),
+        ):
+            rivals = _Rivals(self, signals, covariances, other_beam)
+            in_place = rivals.least(centre - reach, centre + reach)
+            found.append(
+                weight * np.array([np.minimum(in_place, rivals.least_anywhere()), in_place])
+            )
+        return Contrast(*np.min(found, axis=0))
 
 
 class _Rivals:
-    """Chi-squared against any mixture of the two beams at one position."""
+    """Chi-squared against one beam with at most the share `other_beam` of the other."""
 
-    def __init__(self, forecast: Forecast, signals: np.ndarray, whiteners: np.ndarray) -> None:
+    def __init__(
+        self, forecast: Forecast, signals: np.ndarray, covariances: np.ndarray, other_beam: float
+    ) -> None:
         self._curves, self._range_um = forecast.curves, forecast.range_um
-        self._signals, self._whiteners = signals[:, None], np.swapaxes(whiteners, -1, -2)
+        self._signals, self._other_beam = signals[:, None], other_beam
+        self._whiteners = np.swapaxes(np.linalg.inv(np.linalg.cholesky(covariances)), -1, -2)
 
     def chi2(self, x_um: np.ndarray) -> np.ndarray:
         first, second = (
             (self._curves.at(source, x_um) - self._signals) @ self._whiteners for source in (1, 2)
         )
         gap = first - second
-        q = -np.vecdot(gap, second) / (np.vecdot(gap, gap) + 1e-300)
-        residuals = second + q.clip(0, 1)[..., None] * gap
+        best = -np.vecdot(gap, second) / (np.vecdot(gap, gap) + 1e-300)
+        q = np.where(best < 0.5, best.clip(0, self._other_beam), best.clip(1 - self._other_beam, 1))
+        residuals = second + q[..., None] * gap
         return np.vecdot(residuals, residuals)
 
     def least_anywhere(self) -> np.ndarray:

@@ -22,6 +22,18 @@ def needed_distance2(error: float) -> float:
     return 4 * NormalDist().inv_cdf(error) ** 2
 
 
+def resolved_spans(
+    grid: np.ndarray, distance2: np.ndarray, error: float
+) -> list[tuple[float, float]]:
+    """Where on an ascending grid the distance is large enough. Past its end counts as inf."""
+    excess, logs = np.log(distance2 / needed_distance2(error) + 1e-300), np.log(grid)
+    at = np.flatnonzero(np.diff(excess > 0))
+    share = excess[at] / (excess[at] - excess[at + 1])
+    ends = np.exp(logs[at] + share * (logs[at + 1] - logs[at])).tolist()
+    ends = [float(grid[0])] * int(excess[0] > 0) + ends + [math.inf] * int(excess[-1] > 0)
+    return list(zip(ends[::2], ends[1::2], strict=True))
+
+
 @dataclass(frozen=True, eq=False)
 class KnownScene:
     curves: Curves
@@ -57,11 +69,9 @@ class KnownScene:
 
         Success is reached at the first, lost again at the second, and so on.
         """
-        log_d = np.linspace(math.log(1e-7), 0, 4000) + math.log(self.widest_um)
-        excess = np.log(self.distance2(np.exp(log_d)) / needed_distance2(error) + 1e-300)
-        at = np.flatnonzero(np.diff(excess > 0))
-        share = excess[at] / (excess[at] - excess[at + 1])
-        return np.exp(log_d[at] + share * (log_d[at + 1] - log_d[at])).tolist()
+        grid_um = self.widest_um * np.geomspace(1e-7, 1, 4000)
+        spans = resolved_spans(grid_um, self.distance2(grid_um), error)
+        return [end for span in spans for end in span if math.isfinite(end)]
 
     def simulate(self, separation_um: float, trials: int, rng: np.random.Generator) -> np.ndarray:
         """Noisy means of a pair: trials by channels."""

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -19,12 +19,12 @@ class Question(Settings):
 
     duration_s: Seconds = Field(default=1.0, gt=0, le=1e6)
     """How long a scene is averaged."""
-    rate_hz: Hertz = Field(default=10_000.0, gt=0, le=1e9)
+    rate_hz: Hertz = Field(default=10_000.0, ge=0.01, le=1e9)
     """Samples, or counting bins, per second."""
     centroid_um: Micrometres | None = None
     """The pair's midpoint. Unset: the middle of the prior."""
-    separation_um: Micrometres = Field(default=10.0, gt=0)
-    """The smallest separation that matters, for the time needed and the bias in favour."""
+    separation_um: Annotated[Micrometres, Field(gt=0)] | None = None
+    """The smallest separation that matters. Unset: 10 um, less on a narrow scan."""
     q: float = Field(default=0.5, gt=0, lt=1)
     """Source 1's share of the light."""
     power: float = Field(default=1.0, ge=1e-9, le=100)
@@ -102,7 +102,8 @@ class Outlook:
     axis_um: float  # where HG10 is darkest
     paper: Sensitivity
     verdicts: Verdicts
-    resolution_um: float  # no single source can imitate a wider pair
+    resolved_um: list[tuple[float, float]]  # separations that no single source can imitate
+    resolution_um: float  # where the longest of those ranges starts
     drift_floor_um: float  # the same after endless averaging
     time_needed_s: float  # to resolve the question's separation
     durations_s: np.ndarray
@@ -121,8 +122,13 @@ class Outlook:
         elif math.isinf(self.time_needed_s):
             needed = "no amount of averaging is enough"
         best_case, wanted = "(known scene, no drift)", f"{question.separation_um:g} µm"
+        spans = [
+            f"pairs from {low:.3g} " + (f"to {high:.3g} µm" if math.isfinite(high) else "µm up")
+            for low, high in self.resolved_um
+        ]
         lines = {
-            f"Resolved in {question.duration_s:g} s": _length(self.resolution_um, "pairs from "),
+            f"Resolved in {question.duration_s:g} s": ", and ".join(spans)
+            or "no pair in the prior",
             "Drift floor": _length(self.drift_floor_um),
             f"Time to resolve {wanted}": needed,
             "Rayleigh limit": _length(self.rayleigh_limit_um),
@@ -156,6 +162,7 @@ class Outlook:
             "noise_from": self.noise_origin,
             "rayleigh_limit_um": self.rayleigh_limit_um,
             "axis_um": self.axis_um,
+            "resolved_um": _plain(self.resolved_um),
             "resolution_um": _plain(self.resolution_um),
             "drift_floor_um": _plain(self.drift_floor_um),
             "time_needed_s": _plain(self.time_needed_s),
@@ -202,8 +209,8 @@ class Outlook:
         return "\n".join(f"{name}: {text}" for name, text in self.summary().items())
 
 
-def _length(length_um: float, prefix: str = "") -> str:
-    return f"{prefix}{length_um:.3g} µm" if math.isfinite(length_um) else "beyond the prior"
+def _length(length_um: float) -> str:
+    return f"{length_um:.3g} µm" if math.isfinite(length_um) else "beyond the prior"
 
 
 def _plain(values: Any) -> Any:

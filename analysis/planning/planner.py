@@ -1,11 +1,10 @@
 """Everything that a calibration can say before a scene is measured."""
 
 import math
-import operator
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,12 +14,13 @@ from ...config.errors import InputError
 from ..calibration import Calibration
 from ..evidence import Scene
 from .forecast import Forecast
-from .known_scene import KnownScene
+from .known_scene import KnownScene, resolved_spans
 from .outlook import Outlook, Question, Rate, Sensitivity, Verdicts
 from .spots import SpotMap, last_crossing, map_spots, separation_grid_um
 from .trials import Study
 
 _DURATIONS_S = np.geomspace(1e-4, 1e4, 25)
+_USUAL_SEPARATION_UM = 10.0
 _BIAS_BATCHES = 3
 _CHEAP_TRIALS = 8  # of the paper's test, for each whole verdict
 _VERDICT_SPREAD = (0.25, 0.45, 0.6, 0.8, 1.0, 1.3, 2.0)  # times the resolution
@@ -56,8 +56,9 @@ def plan(
     distance2 = forecast.contrast(
         scenes, [*durations_s * question.rate_hz, samples, math.inf]
     ).anywhere
+    spans_um = [resolved_spans(separations_um, row[:-1], error) for row in distance2]
     *by_duration, resolution_um, floor_um = (
-        last_crossing(separations_um, row[:-1], error) for row in distance2
+        _start_of_longest(spans, separations_um[-1]) for spans in spans_um
     )
 
     known = _known_scene(forecast, pair, samples)
@@ -80,7 +81,7 @@ def plan(
             for d in paper_um
         ],
     }
-    results = iter(study.run(operator.call, [job for group in jobs.values() for job in group]))
+    results = iter(study.run(_do, [job for group in jobs.values() for job in group]))
     done = {name: [next(results) for _ in group] for name, group in jobs.items()}
 
     bias_trials = _BIAS_BATCHES * question.trials
@@ -88,7 +89,7 @@ def plan(
     known_hits, unknown_hits = zip(*done["paper"], strict=True)
     curve_um = np.linspace(0, paper_um[-1], 121)
     return Outlook(
-        question=question.model_copy(update={"centroid_um": pair.centroid_um}),
+        question=question.model_copy(update=pair._asdict()),
         model=settings.model,
         channels=forecast.channels,
         simulated=calibration.info.simulated,
@@ -106,6 +107,7 @@ def plan(
             crossings_um=crossings_um,
         ),
         verdicts=Verdicts(verdict_um, [tally.verdicts for tally in done["verdicts"]]),
+        resolved_um=spans_um[-2],
         resolution_um=resolution_um,
         drift_floor_um=floor_um,
         time_needed_s=last_crossing(durations_s, distance2[:-2, -1], error),
@@ -125,12 +127,13 @@ def _pair(forecast: Forecast, question: Question) -> Scene:
         raise InputError(
             f"the centroid, {centroid_um:g} um, is outside the prior, {low:.4g} to {high:.4g} um"
         )
-    if question.separation_um > widest_um:
+    separation_um = question.separation_um or min(_USUAL_SEPARATION_UM, widest_um / 2)
+    if separation_um > widest_um:
         raise InputError(
-            f"the separation, {question.separation_um:g} um, is beyond the prior, "
+            f"the separation, {separation_um:g} um, is beyond the prior, "
             f"which ends at {widest_um:.4g} um"
         )
-    return Scene(centroid_um, question.separation_um, question.q)
+    return Scene(centroid_um, separation_um, question.q)
 
 
 def _known_scene(forecast: Forecast, pair: Scene, samples: int) -> KnownScene:
@@ -139,6 +142,10 @@ def _known_scene(forecast: Forecast, pair: Scene, samples: int) -> KnownScene:
         raise InputError("analysis.channels has no port of the sorter to plan with")
     variance = forecast.noise.variance(pair.centroid_um, 0.0, pair.q, forecast.power)[ports]
     return KnownScene(forecast.curves.of(ports), variance / samples, pair.centroid_um, pair.q)
+
+
+def _start_of_longest(spans: list[tuple[float, float]], widest_um: float) -> float:
+    return max(spans, key=lambda span: min(span[1], widest_um) - span[0])[0] if spans else math.inf
 
 
 def _spread(scale_um: float, factors: Sequence[float], widest_um: float) -> np.ndarray:
@@ -165,6 +172,10 @@ def _with_and_without_quadrant(
         names[0]: forecast,
         names[1]: Forecast(calibration, other, present, question.rate_hz, question.power),
     }
+
+
+def _do(job: Callable[[np.random.Generator], Any], rng: np.random.Generator) -> Any:
+    return job(rng)
 
 
 def _map(forecast: Forecast, question: Question, _: np.random.Generator) -> SpotMap:

@@ -11,7 +11,7 @@ from ..assessment import Assessment
 from ..calibration import Calibration
 from ..evidence import Scene
 from .forecast import Contrast, Forecast
-from .known_scene import needed_distance2
+from .known_scene import needed_distance2, resolved_spans
 
 RESOLVED, AMBIGUOUS, BLIND = range(3)
 KINDS = ("resolved", "ambiguous", "blind")
@@ -57,14 +57,8 @@ def classify(contrast: Contrast, error: float) -> np.ndarray:
 
 def last_crossing(grid: np.ndarray, distance2: np.ndarray, error: float) -> float:
     """From where on an ascending grid the distance stays large enough; inf if it never does."""
-    excess = np.log(distance2 / needed_distance2(error) + 1e-300)
-    short = np.flatnonzero(excess < 0)
-    if not len(short):
-        return float(grid[0])
-    if short[-1] == len(grid) - 1:
-        return math.inf
-    around = slice(short[-1], short[-1] + 2)
-    return math.exp(np.interp(0, excess[around], np.log(grid[around])))
+    spans = resolved_spans(grid, distance2, error)
+    return spans[-1][0] if spans and math.isinf(spans[-1][1]) else math.inf
 
 
 def map_spots(forecast: Forecast, samples: int, q: float = 0.5, error: float = 1e-3) -> SpotMap:

@@ -119,13 +119,17 @@ def test_averaging_ends_at_the_drift_floor(outlook):
     assert outlook.paper.exact_distance_um < outlook.drift_floor_um <= outlook.resolution_um
 
 
-def test_time_needed_is_when_the_separation_is_resolved(ideal_sorter):
-    faint = {"power": 1e-3, "trials": 1, "separation_um": 40}
-    needed_s = plan(ideal_sorter[1], None, Question(**faint)).time_needed_s
+def test_time_needed_is_when_the_separation_is_resolved(ideal_sorter, outlook):
+    separation_um = 1.03 * outlook.drift_floor_um
+    needed_s = plan(
+        ideal_sorter[1], None, Question(trials=1, separation_um=separation_um)
+    ).time_needed_s
     assert 0.002 < needed_s < 1e4
-    forecast = Forecast(ideal_sorter[1], power=1e-3)
-    reached = forecast.contrast([Scene(0, 40, 0.5)], [needed_s * forecast.rate_hz]).anywhere
-    assert reached == pytest.approx(needed_distance2(1e-3), rel=0.1)
+    samples = 10_000 * needed_s * np.array([0.7, 1.4])
+    sooner, later = (
+        Forecast(ideal_sorter[1]).contrast([Scene(0, separation_um, 0.5)], samples).anywhere
+    )
+    assert sooner < needed_distance2(1e-3) < later
 
 
 def test_only_the_quadrant_lifts_the_mirror_ambiguity_of_an_ideal_sorter(outlook):
@@ -140,8 +144,8 @@ def test_only_the_quadrant_lifts_the_mirror_ambiguity_of_an_ideal_sorter(outlook
 def test_the_nearest_single_source_against_a_dense_grid(ideal_sorter):
     forecast = Forecast(ideal_sorter[1], AnalysisSettings(use_quadrant=False))
     signals = forecast.curves.mixture([0, 3, -30], [20, 4, 60], [0.5, 0.2, 0.7])
-    whiteners = np.eye(signals.shape[1]) / (1e-3 * np.abs(signals) + 1e-4)[None, :, None]
-    rivals = _Rivals(forecast, signals, whiteners)
+    covariances = np.eye(signals.shape[1]) * (1e-3 * np.abs(signals) + 1e-4)[None, :, None] ** 2
+    rivals = _Rivals(forecast, signals, covariances, 0.5)
     dense = rivals.chi2(np.linspace(-150, 150, 60_001)).min(axis=-1)
     assert rivals.least_anywhere() == pytest.approx(dense, rel=0.02, abs=0.01)
 
@@ -178,7 +182,7 @@ def test_the_outlook_as_json_text_and_figures(outlook):
         None,
         *np.linspace(-50, 50, 41),
     )
-    assert f"{outlook.resolution_um:.3g} µm" in describe_outlook(outlook)
+    assert f"from {outlook.resolution_um:.3g} µm up" in describe_outlook(outlook)
     for figure in outlook_figures(outlook):
         assert figure.render("csv").count(b"\n") == len(figure.rows) + 1 > 100
 
