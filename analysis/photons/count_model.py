@@ -95,7 +95,9 @@ class _Counted(GaussianLikelihood):
 
 class CountModel(RobustModel):
     budget_type = CountBudget
-    without_quadrant = "A pair can mirror one source; `spadelab plan` shows where more photons help."
+    without_quadrant = (
+        "A pair can mirror one source; `spadelab plan` shows where more photons help."
+    )
 
     def __init__(
         self, calibration: Calibration, settings: AnalysisSettings, channels: tuple[str, ...]

@@ -40,22 +40,17 @@ def plan(
     channels: Sequence[str] | None = None,
 ) -> Outlook:
     """`channels` are those that the scenes will have; by default, all the calibration's."""
-    settings, question, study = (
-        settings or AnalysisSettings(),
-        question or Question(),
-        study or Study(),
-    )
+    settings, question = settings or AnalysisSettings(), question or Question()
     forecast = Forecast(calibration, settings, channels, question.rate_hz, question.power)
     pair, samples, error = _pair(forecast, question), question.samples, question.error
 
     separations_um = separation_grid_um(forecast, 40)
-    durations_s = _DURATIONS_S[
-        _DURATIONS_S * question.rate_hz >= 0.999 * forecast.budget.least_samples
-    ]
+    shortest_s = 0.999 * forecast.budget.least_samples / question.rate_hz
+    durations_s = _DURATIONS_S[np.searchsorted(_DURATIONS_S, shortest_s) :]
+    # A row for each duration, the question's and endless; a column for each separation and its own.
+    lengths = [*durations_s * question.rate_hz, samples, math.inf]
     scenes = [pair._replace(separation_um=d) for d in (*separations_um, pair.separation_um)]
-    distance2 = forecast.contrast(
-        scenes, [*durations_s * question.rate_hz, samples, math.inf]
-    ).anywhere
+    distance2 = forecast.contrast(scenes, lengths).anywhere
     spans_um = [resolved_spans(separations_um, row[:-1], error) for row in distance2]
     *by_duration, resolution_um, floor_um = (
         _start_of_longest(spans, separations_um[-1]) for spans in spans_um
@@ -81,7 +76,7 @@ def plan(
             for d in paper_um
         ],
     }
-    results = iter(study.run(_do, [job for group in jobs.values() for job in group]))
+    results = iter((study or Study()).run(_do, [job for group in jobs.values() for job in group]))
     done = {name: [next(results) for _ in group] for name, group in jobs.items()}
 
     bias_trials = _BIAS_BATCHES * question.trials
@@ -159,9 +154,7 @@ def _with_and_without_quadrant(
     settings, present = forecast.discriminator.settings, forecast.discriminator.data_channels
     used = "quad_x" in forecast.channels
     names = ["with quadrant", "without quadrant"][:: 1 if used else -1]
-    if not used and not (
-        "quad_x" in present and calibration.scan.unit == "V" and "quad_x" in calibration.channels
-    ):
+    if "quad_x" not in set(present) & set(calibration.channels) or calibration.scan.unit != "V":
         return {names[0]: forecast}
     ports = tuple(name for name in forecast.channels if not name.startswith("quad"))
     channels = ports if used else (*ports, "quad_x")
