@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, NamedTuple
 
-from .estimation import Estimate, PairPosterior
+from .estimation import UNDETERMINED_Q, Estimate, PairPosterior
 from .evidence import Integral, Region
 from .hypotheses import PRIOR_PROBABILITY, Hypothesis, Verdict, Weighing
 
@@ -89,8 +89,8 @@ class Assessment:
     def __repr__(self) -> str:
         lines = [f"{self.verdict}: {self.reason}"]
         lines += [
-            f"  {name:10}  posterior {each.posterior:.4f}  relative belief {each.relative_belief:.3f}"
-            for name, each in self.hypotheses.items()
+            f"  {name:10}  posterior {h.posterior:.4f}  relative belief {h.relative_belief:.3f}"
+            for name, h in self.hypotheses.items()
         ]
         for name in _ESTIMATES if self.verdict == "two" else ():
             each, unit = getattr(self, name), " µm" * name.endswith("_um")
@@ -120,18 +120,15 @@ def conclude(
     if known is not None and known != pair.region:
         pair = Integral(weighing.likelihood, known, weighing.effort)
     posterior = PairPosterior(pair, position_error_um)
-    separation, centroid, q = (posterior.estimate(name) for name in _ESTIMATES)
-    single = weighing.integrals["source_1"], weighing.integrals["source_2"]
-    lone = max(single, key=lambda integral: integral.log_evidence)
-    points = lone.points(100)
-    position = float(points.centroid_um[points.weight.argmax()])
-    near = abs(points.centroid_um - position) <= max(abs(position) / 2, 1.0)  # not its mirror image
-    position = float(points.centroid_um[near] @ points.weight[near] / points.weight[near].sum())
+    separation, centroid, q = posterior.estimates()
+    position = weighing.lone_position_um()
 
     verdict, odds = weighing.verdict(decision_posterior), odds_of(decision_posterior)
     source = limits = None
     if verdict == "two":
-        reason = f"Two sources, {separation.estimate:.1f} µm apart."
+        reason = f"Two sources, {separation.estimate:.1f} µm apart"
+        wide = separation.high - separation.low > 0.2 * separation.estimate
+        reason += f" (95 %: {separation.low:.1f} to {separation.high:.1f})." if wide else "."
     elif verdict == "one":
         source, q0 = weighing.source(odds), weighing.prior.q0
         limits = Limits(
@@ -152,6 +149,11 @@ def conclude(
         edges = ["centroid_um"] * (min(position - low, high - position) < 0.02 * (high - low))
     fixed = [name for name in _ESTIMATES if getattr(pair.region, name).fixed]
     notes = [_EDGE_NOTES[name] for name in edges if name not in fixed]
+    if verdict == "two" and q.high - q.low > UNDETERMINED_Q:
+        notes.append(
+            "The data fix q(1 - q)d² but not q, so a wider and less equal pair fits too. "
+            "If q is known, set estimation.q."
+        )
     exact = weighing.exact and (pair.exact or pair is weighing.integrals["both"])
     if not exact:
         notes.append("The integral reached its limit on work, so the numbers are approximate.")

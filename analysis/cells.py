@@ -36,8 +36,9 @@ _BOUNDED, _INTEGRATED = 0.0, 1.0
 _ORDER = 4
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(_ORDER)
 _WEIGHTS = _WEIGHTS / 2
-# Rows turn values at the nodes into first, second and third derivatives across a cell of width 1.
-_DERIVATIVES = np.linalg.inv(np.vander(_NODES / 2, increasing=True))[1:] * [[1], [2], [6]]
+# These turn values at the nodes into the value and three derivatives at the centre of a unit cell.
+_POWERS = np.linalg.inv(np.vander(_NODES / 2, increasing=True))
+_CENTRE, _DERIVATIVES = _POWERS[0].copy(), _POWERS[1:] * [[1], [2], [6]]
 _GAUSS_REMAINDER = 5.6e-10  # times the eighth derivative
 _SMOOTH_SIGMAS = 6.0
 _LOG_CAUTION = math.log(6)  # cells left with a bound alone tend to err in one direction
@@ -144,6 +145,18 @@ def make_search(log_mean: Compiled, bound: Compiled, changes: Compiled) -> Compi
                 mass += masses[i, j]
         error_x = _rule_error(logs, masses, along_d, 0) if half_x > 0 else 0.0
         error_d = _rule_error(logs, masses, along_x, 1) if half_d > 0 else 0.0
+        # A fit that turns back on itself can look flat at the nodes, but then not at the centre.
+        x, d = cells[cell, X], cells[cell, D]
+        surprise = log_mean(data, x, d) + _log_prior(prior, x, d, 0.0, 0.0) - peak
+        for i in range(along_x):
+            for j in range(along_d):
+                weight = (_CENTRE[i] if half_x > 0 else 1.0) * (_CENTRE[j] if half_d > 0 else 1.0)
+                surprise -= weight * logs[i, j]
+        unseen = mass * min(surprise * surprise + 0.01 * abs(surprise), 0.5)
+        if cells[cell, AXIS] == 0:
+            error_x = max(error_x, unseen)
+        else:
+            error_d = max(error_d, unseen)
         scale = peak + _log_area(half_x, half_d)
         cells[cell, MASS] = scale + math.log(mass)
         cells[cell, STATE] = _INTEGRATED

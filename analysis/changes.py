@@ -9,6 +9,7 @@ from .chi_squared import chi2_limit
 from .moments import Moments
 
 _FALSE_ALARM_SIGMAS = 6.0
+_DRIFT_TIME_S = 10.0
 _BRIGHTNESS_DRIFT = 0.01
 _LEAST_POINTING_DRIFT_UM = 0.1
 
@@ -46,9 +47,10 @@ class ChangeDetector:
         noise = before.covariance[np.ix_(old, old)]
         white = before.sample_covariance[np.ix_(old, old)]
         covariance = noise + (noise * before.count + white) / after.count
-        covariance += np.diag(4 * drift + 0.2 * np.diag(covariance)) + around.T @ around / len(
-            around
-        )
+        # Little of the drift builds up within a short time.
+        built_up = min(max(before.duration_s / _DRIFT_TIME_S, 0.1), 1.0)
+        covariance += np.diag(2 * built_up * drift + 0.2 * np.diag(covariance))
+        covariance += around.T @ around / len(around)
         if self._calibration.scan.unit == "counts":
             # A port that has counted nothing so far is not noiseless, and Poisson tails are long.
             spans = 1 / before.count + 1 / after.count

@@ -67,7 +67,7 @@ def _choose_channels(
     for owner, has in (("calibration has", calibration.channels), ("data have", present)):
         if missing := [name for name in chosen if name not in has]:
             raise InputError(
-                f"the {owner} no {' or '.join(missing)} (only {', '.join(has) or 'other columns'}); "
+                f"the {owner} no {' or '.join(missing)} (only {', '.join(has) or 'others'}); "
                 "to analyse without, list the channels to use under analysis.channels"
             )
     needed = 2 if settings.model == "robust" else 1

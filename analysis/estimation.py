@@ -1,20 +1,27 @@
 """Estimates of a pair's separation, centroid and q, by relative belief."""
 
-import itertools
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 
 from ..config.analysis import EstimationSettings, LengthBelief, ShareBelief
 from ..config.errors import InputError
 from .evidence import Belief, Integral, Points, Region
+from .marginals import (
+    Marginal,
+    few_pieces,
+    highest_belief,
+    marginal_of,
+    prior_mass,
+    shortest_interval,
+)
 
 Parameter = Literal["separation_um", "centroid_um", "q"]
 _QUICK_POINTS, _PLOT_POINTS = 4000, 100_000
-_CREDIBLE = 0.95
+UNDETERMINED_Q = 0.5  # a credible interval this wide
 
 
 @dataclass(frozen=True)
@@ -29,19 +36,6 @@ class Estimate:
         numbers = {name: round(getattr(self, name), 5) for name in ("estimate", "low", "high")}
         pieces = [[round(low, 5), round(high, 5)] for low, high in self.plausible]
         return {**numbers, "plausible": pieces, "content": round(self.content, 4)}
-
-
-@dataclass(frozen=True, eq=False)
-class Marginal:
-    """One parameter's posterior, in bins that are narrow where it needs them."""
-
-    edges: np.ndarray
-    density: np.ndarray
-    relative_belief: np.ndarray
-
-    @property
-    def values(self) -> np.ndarray:
-        return (self.edges[1:] + self.edges[:-1]) / 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,30 +78,10 @@ def known_region(
     low, high = region.reach_um
     if low < range_um[0] - 1e-6 or high > range_um[1] + 1e-6:
         raise InputError(
-            f"the values held fixed under 'estimation' put sources from {low:.4g} to {high:.4g} um, "
+            f"the values fixed under 'estimation' put sources from {low:.4g} to {high:.4g} um, "
             f"but the calibration covers only {range_um[0]:.4g} to {range_um[1]:.4g} um"
         )
     return region
-
-
-def binned(values: np.ndarray, weight: np.ndarray, bins: int) -> tuple[np.ndarray, np.ndarray]:
-    """Edges and densities of bins that hold equal numbers of points, whatever their weights."""
-    order = np.argsort(values)
-    return _binned_sorted(values[order], weight[order], bins)
-
-
-def _binned_sorted(values: np.ndarray, weight: np.ndarray, bins: int) -> tuple[Any, np.ndarray]:
-    starts = np.linspace(0, len(values), min(bins, len(values)), endpoint=False).astype(int)
-    edges = np.append(values[starts], values[-1])
-    # A gap between mirror solutions gets a bin of its own, so it does not dilute its neighbours.
-    steps = np.diff(values)
-    typical = np.median(np.diff(edges))
-    gaps = np.flatnonzero(steps > 4 * typical)
-    edges = np.unique(np.concatenate([edges, values[gaps] + typical / 2, values[gaps + 1]]))
-    if len(edges) < 2:
-        edges = edges[0] + np.array([-1e-9, 1e-9])
-    index = np.searchsorted(edges[1:-1], values, side="right")
-    return edges, np.bincount(index, weight, len(edges) - 1) / np.diff(edges)
 
 
 class PairPosterior:
@@ -121,6 +95,23 @@ class PairPosterior:
         self.integral, self.position_error_um = integral, position_error_um
         self._marginals: dict[Parameter, Marginal] = {}
 
+    def estimates(self) -> tuple[Estimate, Estimate, Estimate]:
+        """Of separation, centroid and q, as one scene.
+
+        Where q is undetermined the three separate peaks belong to different scenes, so centroid
+        and q are then the medians at the estimated separation.
+        """
+        separation, centroid, q = (self.estimate(name) for name in get_args(Parameter))
+        if q.high - q.low <= UNDETERMINED_Q:
+            return separation, centroid, q
+        points = self._quick_points
+        distance = np.abs(points.separation_um - separation.estimate)
+        weight = points.weight * (distance <= _quantile(distance, points.weight, 0.2))
+        q = replace(q, estimate=_quantile(points.q, weight, 0.5))
+        distance = np.abs(points.q - q.estimate)
+        weight = weight * (distance <= _quantile(distance, weight, 0.3))
+        return separation, replace(centroid, estimate=_quantile(points.centroid_um, weight, 0.5)), q
+
     def estimate(self, parameter: Parameter, precise: bool = False) -> Estimate:
         """`precise` takes 25 times the points, for figures."""
         belief = self._belief(parameter)
@@ -129,12 +120,12 @@ class PairPosterior:
         points = self._plot_points if precise else self._quick_points
         order = np.argsort(getattr(points, parameter))
         values, weight = getattr(points, parameter)[order], points.weight[order]
-        marginal = _marginal(values, weight, belief, 120 if precise else 40)
+        marginal = marginal_of(values, weight, belief, 120 if precise else 40)
         over = marginal.relative_belief > 1
         ends = marginal.edges[np.flatnonzero(np.diff(over, prepend=False, append=False))]
         content = float((marginal.density * np.diff(marginal.edges))[over].sum())
-        low, high = _shortest_interval(values, weight)
-        return Estimate(_peak(marginal), low, high, _few_pieces(ends), min(content, 1.0))
+        low, high = shortest_interval(values, weight)
+        return Estimate(highest_belief(marginal), low, high, few_pieces(ends), min(content, 1.0))
 
     def marginal(self, parameter: Parameter) -> Marginal:
         """For plots. A parameter held fixed has a single bin."""
@@ -142,7 +133,7 @@ class PairPosterior:
             points = self._plot_points
             order = np.argsort(getattr(points, parameter))
             values, weight = getattr(points, parameter)[order], points.weight[order]
-            self._marginals[parameter] = _marginal(values, weight, self._belief(parameter), 120)
+            self._marginals[parameter] = marginal_of(values, weight, self._belief(parameter), 120)
         return self._marginals[parameter]
 
     def joint(
@@ -153,9 +144,7 @@ class PairPosterior:
         mass = np.histogram2d(
             getattr(points, x), getattr(points, y), (x_edges, y_edges), weights=points.weight
         )[0]
-        prior = np.outer(
-            _prior_mass(self._belief(x), x_edges), _prior_mass(self._belief(y), y_edges)
-        )
+        prior = np.outer(prior_mass(self._belief(x), x_edges), prior_mass(self._belief(y), y_edges))
         belief = mass / np.maximum(prior, 1e-300)
         i, j = np.unravel_index(belief.argmax(), belief.shape)
         return Joint(
@@ -212,54 +201,12 @@ class PairPosterior:
         return Points(x, _folded(np.abs(d), self._belief("separation_um")), q, weight)
 
 
+def _quantile(values: np.ndarray, weight: np.ndarray, share: float) -> float:
+    values, weight = values[weight > 0], weight[weight > 0]
+    return float(np.quantile(values, share, weights=weight, method="inverted_cdf"))
+
+
 def _folded(values: np.ndarray, belief: Belief) -> np.ndarray:
     """Values pushed past a limit of the prior are reflected back."""
     inside = values.clip(belief.low, belief.high)
     return (2 * inside - values).clip(belief.low, belief.high)
-
-
-def _prior_mass(belief: Belief, edges: np.ndarray) -> np.ndarray:
-    if belief.fixed:
-        return np.ones(len(edges) - 1)
-    masses = [belief.mass(low, high) for low, high in itertools.pairwise(edges.tolist())]
-    return np.array(masses) / belief.mass(belief.low, belief.high)
-
-
-def _marginal(values: np.ndarray, weight: np.ndarray, belief: Belief, bins: int) -> Marginal:
-    edges, density = _binned_sorted(values, weight, bins)
-    return Marginal(edges, density, density * np.diff(edges) / _prior_mass(belief, edges))
-
-
-def _shortest_interval(values: np.ndarray, weight: np.ndarray) -> tuple[float, float]:
-    below = np.cumsum(weight) - weight / 2
-    tails = np.linspace(5e-4, 1 - _CREDIBLE - 5e-4, 21)
-    lows, highs = np.interp(tails, below, values), np.interp(tails + _CREDIBLE, below, values)
-    # Among intervals as short as the sample can tell, the one with the most even tails.
-    best = np.argmin((highs - lows) * (1 + 0.02 * np.abs(np.linspace(-1, 1, len(tails)))))
-    return float(lows[best]), float(highs[best])
-
-
-def _peak(marginal: Marginal) -> float:
-    """The top of a parabola through the bins around the highest, which evens out their noise."""
-    belief, values = marginal.relative_belief, marginal.values
-    top = int(belief.argmax())
-    low = np.flatnonzero(belief < 0.55 * belief[top])
-    around = slice(low[low < top].max(initial=-1) + 1, low[low > top].min(initial=len(belief)))
-    x = values[around] - values[top]
-    if len(x) >= 5:
-        bend, slope, _ = np.polyfit(x / np.ptp(x), np.log(belief[around]), 2)
-        if bend < 0 and x[0] < (shift := -slope / (2 * bend) * np.ptp(x)) < x[-1]:
-            return float(values[top] + shift)
-    return float(values[top])
-
-
-def _few_pieces(ends: np.ndarray, most: int = 4) -> tuple[tuple[float, float], ...]:
-    """Pairs of ends, without the narrow gaps that noise opens where relative belief is near 1."""
-    if not len(ends):
-        return ()
-    gaps = ends[2::2] - ends[1:-1:2]
-    lengths = ends[1::2] - ends[::2]
-    real = gaps > 0.1 * np.maximum(lengths[1:], lengths[:-1])
-    real[np.argsort(-gaps * real)[most - 1 :]] = False
-    kept = ends[np.concatenate([[True], np.repeat(real, 2), [True]])].tolist()
-    return tuple(zip(kept[::2], kept[1::2], strict=True))

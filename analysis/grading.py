@@ -78,7 +78,7 @@ def _checks(calibration: "Calibration") -> Iterator[Check]:
         max(abs(null - (low + high) / 2) for null in nulls) / ((high - low) / 2),
         0.3,
         0.8,
-        f"The nulls are at {nulls[0]:.1f} and {nulls[1]:.1f} µm, in a scan from {low:g} to {high:g}",
+        f"The nulls are at {nulls[0]:.1f} and {nulls[1]:.1f} µm; the scan spans {low:g} to {high:g}",
         "centre the scan on them",
     )
 

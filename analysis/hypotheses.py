@@ -7,8 +7,8 @@ from typing import Literal
 
 import numpy as np
 
-from .estimation import binned
 from .evidence import Belief, Effort, Integral, Likelihood
+from .marginals import binned
 from .prior import ScenePrior
 
 Verdict = Literal["one", "two", "undecided", "misfit"]
@@ -80,6 +80,14 @@ class Weighing:
         """The lone source, if one is favoured over the other by these odds."""
         lead = self.integrals["source_1"].log_evidence - self.integrals["source_2"].log_evidence
         return None if abs(lead) <= max(math.log(odds), 1e-6) else 1 if lead > 0 else 2
+
+    def lone_position_um(self) -> float:
+        """Given one source: the mean about the likeliest position, without its mirror image."""
+        lone = self.integrals["source_1"], self.integrals["source_2"]
+        x, _, _, weight = max(lone, key=lambda integral: integral.log_evidence).points(100)
+        likeliest = x[weight.argmax()]
+        near = np.abs(x - likeliest) <= max(abs(likeliest) / 2, 1.0)
+        return float(np.average(x[near], weights=weight[near]))
 
     def widest_pair_um(self, shares: tuple[float, ...], odds: float) -> float:
         """The widest separation, at any of these q, whose evidence is 1/odds of one source's."""

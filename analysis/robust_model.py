@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..config.analysis import AnalysisSettings
+from ..config.analysis import DEFAULT_CENTROID_UM, AnalysisSettings
 from ..config.errors import InputError
 from .assessment import Assessment, conclude, describe_one, odds_of
 from .calibration import Calibration
@@ -25,6 +25,7 @@ _STRAINED_SIGMAS = 3.3  # beyond this, the rig is taken to have changed since it
 _MISFIT_SIGMAS = 3.7  # beyond this even so, nothing fits
 _LOG_ODDS_OF_CHANGE = math.log(0.1)  # that the rig has changed, before a scene is seen
 _WIDEST_ONE = 1 / 20  # of the Rayleigh limit
+_DEFAULT_SPAN_UM = DEFAULT_CENTROID_UM[1] - DEFAULT_CENTROID_UM[0]
 _LEAST_AXIS_ERROR_UM = 0.02
 
 
@@ -147,6 +148,9 @@ class RobustModel:
             return f"A pair fits, but so do both beams at one position. {remedy}"
         if self._lone_evidence(reshaped) > needed:
             return f"A pair fits, but so does one beam whose shape has changed a little. {remedy}"
+        # Without a quadrant only the prior rules out the mirror image, so trust a narrow one.
+        if not has_quadrant and self.settings.prior.centroid_um and high - low < _DEFAULT_SPAN_UM:
+            return None
         for start, end in ((self.range_um[0], low), (high, self.range_um[1])):
             if start < end:
                 needed_here = needed - math.log((end - start) / (high - low))

@@ -9,14 +9,14 @@ import numpy as np
 from .chi_squared import chi2_limit
 from .discrimination import Discriminator
 from .error_budget import best_scale
-from .evidence import Belief, Effort, Integral, Region, Scene
+from .evidence import Belief, Effort, GaussianLikelihood, Integral, Region, Scene
 from .moments import Moments
 from .robust_model import RobustModel
 from .rough_fit import rough_fit
 from .screening import unusable
 
-_DRIFT_MARGIN = 2.0  # in variance: a false alarm stops a night's work
-_SIGMAS = 4.5
+_DRIFT_MARGIN = 1.5  # in variance: a false alarm stops a night's work
+_SIGMAS = 4.2
 _LEAST_POSITION_ERROR_UM = 0.15
 
 
@@ -64,14 +64,15 @@ def check_single_source(
     near = np.abs(points.centroid_um - position_um) < allowed_um
 
     fits, reason = False, f"Source {source} reads as calibrated."
+    suspect, sigmas, excess = _most_suspect(likelihood, source, scene.centroid_um)
     if chi2 > chi2_limit(len(signal) - 2, _SIGMAS):
-        name, worst = max(
-            budget.intensities(likelihood, scene).items(),
-            key=lambda item: abs(item[1].measured - item[1].predicted) / item[1].error,
-        )
+        suspect, sigmas, excess = _most_suspect(likelihood, source, position_um)
+        sigmas = math.inf
+    if sigmas > _SIGMAS:
         reason = (
-            f"Source {source} no longer matches its calibration: {name} reads {worst.measured:.5g}, "
-            f"not {worst.predicted:.5g}. A gain, an offset or the beam's shape has changed."
+            f"Source {source} no longer matches its calibration: {budget.channels[suspect]} reads "
+            f"{abs(excess):.2g} {calibration.scan.unit} too {'high' if excess > 0 else 'low'}. "
+            "A gain, an offset or the beam's shape has changed."
         )
     elif points.weight[near].sum() < 1e-3:
         reason = (
@@ -81,3 +82,14 @@ def check_single_source(
         fits = True
     power = brightness * best_scale(likelihood, scene)
     return SourceCheck(fits, reason, scene.centroid_um, power, error_um, chi2)
+
+
+def _most_suspect(
+    likelihood: GaussianLikelihood, source: int, near_um: float
+) -> tuple[int, float, float]:
+    """The channel furthest from what the others predict: by how many sigmas, and by how much."""
+    shape, slope = likelihood.curves.at(source, near_um), likelihood.curves.slope(source, near_um)
+    precision = np.linalg.inv(likelihood.covariance + np.outer(slope, slope))
+    pull, own = precision @ (likelihood.mean - shape), np.diag(precision)
+    worst = int(np.argmax(pull**2 / own))
+    return worst, float(abs(pull[worst]) / own[worst] ** 0.5), float(pull[worst] / own[worst])

@@ -38,7 +38,7 @@ class SceneTracker:
         self._early_readings: deque[Mapping[str, float]] = deque(maxlen=64)
         self._window: deque[MomentAccumulator] = deque()
         self._scene: MomentAccumulator | None = None
-        self._scene_moments: Moments | None = None
+        self._so_far: list[Moments] = []  # of the scene and, once that is longer, of the window
         self._latest: Update | None = None
         self.set_discriminator(discriminator)
 
@@ -71,7 +71,6 @@ class SceneTracker:
         """No window will span this point, as for a gap in the stream. The scene goes on."""
         self._absorb()
         self._window.clear()
-        self._outdated = True
 
     def update(self) -> Update:
         """Assess what has come in. With no samples, both assessments say so, as a misfit."""
@@ -85,10 +84,10 @@ class SceneTracker:
             self._latest, self._outdated = Update(mixed, mixed, False), False
             return Update(mixed, mixed, True)
         if self._latest is None or (self._outdated and self._scene):
-            scene = self.discriminator.assess(self._scene_moments or self._joined([]).moments())
-            window = scene
-            if sum(each.count for each in self._window) < self.samples:
-                window = self.discriminator.assess(self._joined(self._window).moments())
+            scene = self.discriminator.assess(
+                self._so_far[0] if self._so_far else self.scene_moments()
+            )
+            window = self.discriminator.assess(self._so_far[1]) if self._so_far[1:] else scene
             self._latest, self._outdated = Update(window, scene, False), False
         return self._latest
 
@@ -105,13 +104,13 @@ class SceneTracker:
         if fresh is None or not fresh.count:
             return False
         self._fresh, self._outdated = self._joined([]), True
-        if self._scene_moments and self._detector.differs(self._scene_moments, fresh.moments()):
+        latest = fresh.moments()
+        if any(self._detector.differs(before, latest) for before in self._so_far):
             self._window.clear()
-            self._scene = self._scene_moments = None
+            self._scene, self._so_far = None, []
             return True
         self._scene = self._scene or self._joined([])
         self._scene.extend(fresh)
-        self._scene_moments = self._scene.moments()
 
         wanted = self.discriminator.settings.window_s * self._rate_hz
         if self._window and self._window[-1].count < wanted / _MAX_STRETCHES:
@@ -121,6 +120,9 @@ class SceneTracker:
         held = sum(each.count for each in self._window)
         while held - self._window[0].count >= wanted - 0.5:
             held -= self._window.popleft().count
+        self._so_far = [self._scene.moments()]
+        if held < self._scene.count:
+            self._so_far.append(self._joined(self._window).moments())
         return False
 
     def _joined(self, parts: Iterable[MomentAccumulator]) -> MomentAccumulator:

@@ -92,7 +92,8 @@ class AnalysisSettings(Settings):
     model: Literal["robust", "paper"] = "robust"
     """'robust' allows for drift, brightness and calibration error; 'paper' is as published."""
     channels: tuple[ChannelName, ...] | None = None
-    """Exactly these channels. Unset: HG00 to HG30, and for 'robust' quad_x, quad_sum and power."""
+    """Exactly these channels. Unset: HG00 to HG30, and for 'robust' also quad_x, quad_sum and
+    power, or for photon counts HG01 and HG02, where calibration and data have them."""
     use_quadrant: bool = True
     """False leaves the quadrant detector's channels out."""
     prior: PriorSettings = PriorSettings()
