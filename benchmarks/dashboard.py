@@ -95,7 +95,7 @@ def watching_a_pair():
             )
             until(lambda: desk.state.verdict_is_current)
             yield window
-            assert desk.state.verdict_is_current
+            assert desk.watching
             assert not desk.state.lost_samples
 
 

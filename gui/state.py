@@ -69,7 +69,6 @@ class RigState:
         self.head = 0
         self._calibration: events.CalibrationChanged | None = None
         self._slow: dict[str, float] = {}
-        self._updated_s = 0.0
 
     @property
     def calibration(self) -> "Calibration | None":
@@ -98,10 +97,20 @@ class RigState:
         return self.mark.kind in JUDGED_MARKS and self.final is None
 
     @property
+    def streaming(self) -> bool:
+        """A paused replay counts."""
+        return not self.live or time.monotonic() - self.block_arrived_s < _STALE_AFTER_S
+
+    @property
+    def verdict_lag_s(self) -> float:
+        """How far the engine is behind the samples."""
+        if self.update is None or self.signals is None:
+            return math.inf
+        return (self.head - self.update.end) / self.signals.rate_hz
+
+    @property
     def verdict_is_current(self) -> bool:
-        if not self.judging or self.update is None or self.update.number != self.mark.number:
-            return False
-        return not self.live or time.monotonic() - self._updated_s < _STALE_AFTER_S
+        return self.judging and self.streaming and self.verdict_lag_s < _STALE_AFTER_S
 
     def judgement(self, whole_scene: bool) -> Judgement | None:
         """The latest; once a scene has ended, always that of the whole scene."""
@@ -179,7 +188,7 @@ class RigState:
 
     def _take_update(self, update: events.Update) -> None:
         assert self.signals is not None
-        self.update, self._updated_s = update, time.monotonic()
+        self.update = update
         factors = (result.get("log_bayes_factor") for result in (update.window, update.scene))
         window, scene = (math.nan if factor is None else factor for factor in factors)
         self.history.append(EvidencePoint(update.end / self.signals.rate_hz, window, scene))

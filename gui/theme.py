@@ -124,6 +124,8 @@ def _style_sheet() -> str:
         for role in ("muted", "blue", "orange", "green", "red", "purple", "yellow")
     )
     return f"""
+    QAbstractButton, QLineEdit, QComboBox, QComboBox QAbstractItemView, QHeaderView, QToolTip {{
+        font-family: {", ".join(map(repr, _FAMILIES))}; font-size: {px(13)}px; }}
     QLabel, QCheckBox {{ color: {c["text"]}; }}
     QLabel:disabled, QCheckBox:disabled {{ color: {c["faint"]}; }}
     QToolTip {{ background: {c["raised"]}; color: {c["text"]}; border: 1px solid {c["line"]};

@@ -71,7 +71,7 @@ class AlignView(View):
 
     def refresh(self) -> None:
         desk, state, meter = self.desk, self.desk.state, self.desk.feed.meter
-        reading = _NOTHING if "digitizer" in state.faulty_devices else meter.reading
+        reading = meter.reading if state.streaming else _NOTHING
         self.traces.span_s = self.span.value
         self.traces.follow(state, reading)
         for control in (self.light, *self.centre.values()):
@@ -116,7 +116,7 @@ class AlignView(View):
         if state.signals is None:
             return "Connect the rig in the Rig view.", "muted"
         if reading is _NOTHING:
-            return "No samples arrive: the digitizer has a fault.", "red"
+            return "No samples are arriving from the digitizer.", "red"
         if clipped := [name for name, headroom in reading.headroom.items() if not headroom]:
             return f"Clipped: {', '.join(clipped)}. Lower the gain or the light.", "red"
         if state.lit == ():
@@ -138,7 +138,7 @@ class AlignView(View):
         factor, unit = wording.scale_for(float(np.median(spectrum[1])), signals.unit)
         self.spectrum.label("frequency (Hz)", f"{unit}/√Hz")
         role = theme.CHANNEL_ROLES.get(channel, "muted")
-        self.spectrum.draw([Series(channel, role, *spectrum, "thin").scaled(factor)])
+        self.spectrum.draw([Series(channel, role, *spectrum, "hair").scaled(factor)])
 
     def _show_allan(self, allan: tuple[np.ndarray, dict[str, np.ndarray]] | None) -> None:
         if allan is None or len(allan[0]) < 2:

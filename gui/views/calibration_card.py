@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from ...analysis.calibration import Calibration
 
 _GRADE_ROLES = {"poor": "red", "fair": "orange", "good": "green"}
+_NONE_YET = Fact("None yet", "Start a scan, or load one.")
+_SCANNING = Fact("Preview", "The full fit and its grade follow the last point.")
 _FILES = "Calibrations, scan tables and runs (*.json *.csv *.tsv *.txt *.h5);;All files (*)"
 
 
@@ -40,12 +42,10 @@ class CalibrationCard(View):
             return
         self.compare.setText("Compare…" if self.earlier is None else "Hide earlier")
         self.grade.setVisible(calibration is not None)
-        preview = "The curves are a preview. The full fit and its grade follow the scan."
-        self.facts.setPlaceholderText(
-            preview if state.scan_points else "Start a scan, or load one."
-        )
-        self.facts.show_facts(self._facts(calibration) if calibration else ())
-        if calibration is not None:
+        if calibration is None:
+            self.facts.show_facts([_SCANNING if state.scan_points else _NONE_YET])
+        else:
+            self.facts.show_facts(self._facts(calibration))
             self.grade.say(calibration.grade.level.upper(), _GRADE_ROLES[calibration.grade.level])
 
     def _facts(self, calibration: "Calibration") -> list[Fact]:

@@ -99,8 +99,10 @@ class DiscriminateView(View):
             signal += f", {lost / state.signals.rate_hz:.2f} s lost"
         if state.verdict_is_current:
             when = "LIVE" if state.live else "REPLAY"
+        elif not state.judging:
+            when = "ENDED"
         else:
-            when = "NO NEW SAMPLES" if state.judging else "ENDED"
+            when = f"{state.verdict_lag_s:.0f} S BEHIND" if state.streaming else "NO NEW SAMPLES"
         parts = when, state.scene_name, signal, "simulated" * state.simulated
         return "  ·  ".join(filter(None, parts)), ""
 
@@ -119,7 +121,7 @@ class DiscriminateView(View):
             [
                 Series("enough for two", "green", ends_s, [needed] * 2, "zone", [high] * 2),
                 Series("enough for one", "blue", ends_s, [low] * 2, "zone", [-needed] * 2),
-                Series("latest window", "faint", times_s, window, "thin"),
+                Series("latest window", "faint", times_s, window, "hair"),
                 Series("whole scene", "text", times_s, scene),
             ],
             ends_s,

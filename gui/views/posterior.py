@@ -12,7 +12,7 @@ from ...analysis.estimation import Joint
 from ...analysis.planning import SpotWatch
 from ..widgets.chart import Heat, Series
 
-_BINS = 48
+_BINS = 40
 
 spot_watch: Callable[..., SpotWatch] = functools.lru_cache(maxsize=1)(SpotWatch)
 
@@ -20,7 +20,8 @@ spot_watch: Callable[..., SpotWatch] = functools.lru_cache(maxsize=1)(SpotWatch)
 def joint_series(assessment: Assessment, truth: Json | None) -> list[Series | Heat]:
     assert assessment.posterior and assessment.separation_um and assessment.centroid_um
     joint = assessment.posterior.joint(bins=_BINS)
-    shade = np.sqrt(joint.density / joint.density.max())
+    density = _blended(joint.density)
+    shade = np.sqrt(density / density.max())
     shown: list[Series | Heat] = [
         Heat(
             "root of the density over its peak", "green", joint.x_edges, joint.y_edges, shade, True
@@ -38,13 +39,18 @@ def joint_series(assessment: Assessment, truth: Json | None) -> list[Series | He
 
 
 def plausible_outline(joint: Joint) -> tuple[np.ndarray, np.ndarray]:
-    """Closed lines, parted by NaN. Each cell is blended with its neighbours, or the few samples
-    in the tails would fray the line; the cap keeps a steep edge from spreading."""
+    """Closed lines, parted by NaN. The cap keeps a steep edge from spreading as it is blended."""
     x, y = (np.r_[e[0], (e[1:] + e[:-1]) / 2, e[-1]] for e in (joint.x_edges, joint.y_edges))
-    belief = np.pad(np.minimum(joint.relative_belief, 3.0), 1, mode="edge")
-    for _ in range(2):
-        belief = ((belief[:-2] + 2 * belief[1:-1] + belief[2:]) / 4).T
+    belief = _blended(np.minimum(joint.relative_belief, 3.0))
     lines = contour_generator(x, y, np.pad(belief, 1).T, line_type="Separate").lines(1.0)
     parted = [np.vstack([line, [np.nan, np.nan]]) for line in map(np.asarray, lines)]
     points = np.vstack([np.empty((0, 2)), *parted])
     return points[:, 0], points[:, 1]
+
+
+def _blended(grid: np.ndarray) -> np.ndarray:
+    """Each cell with its neighbours, or the few samples in the tails would fray the picture."""
+    grid = np.pad(grid, 1, mode="edge")
+    for _ in range(2):
+        grid = ((grid[:-2] + 2 * grid[1:-1] + grid[2:]) / 4).T
+    return grid

@@ -25,9 +25,11 @@ from ..widgets.parts import (
     text_field,
 )
 from ..widgets.table import Cell, Table
+from ..widgets.traces import Traces
 from .base import View, side_by_side
 from .config_card import ConfigCard
 
+_ROOM_FOR_CHANNELS = 780
 _JOG_STEPS_UM = (0.1, 1.0, 10.0, 100.0)
 
 
@@ -42,12 +44,20 @@ class RigView(View):
         self.arms = {source: ArmCard(desk, source) for source in SOURCES}
         beside = self.remark, self.disconnect_button, self.connect_button
         devices = Card("Devices", self.devices, beside=beside)
-        right = panel(column((devices, 1), row(*((arm, 1) for arm in self.arms.values()), gap=8)))
-        self.setLayout(row(side_by_side("rig", (0, 520), self.config, right), margin=8))
+        self.traces = Traces()
+        self._channels = Card("Channels", self.traces, gap=0)
+        self._channels.hide()
+        arms = row(*((arm, 1) for arm in self.arms.values()), gap=8)
+        right = panel(column((devices, 2), (self._channels, 3), arms))
+        halves = side_by_side("rig", (0, 0), self.config, right)
+        halves.setSizes([px(2300), px(1800)])
+        self.setLayout(row(halves, margin=8))
 
     def refresh(self) -> None:
         desk, state = self.desk, self.desk.state
         self.config.refresh()
+        self._channels.setVisible(self.height() > px(_ROOM_FOR_CHANNELS))
+        self.traces.follow(state, desk.feed.meter.reading)
         idle = not (desk.session or desk.connecting or desk.letting_go)
         self.connect_button.setEnabled(idle and desk.player is None)
         self.disconnect_button.setEnabled(desk.session is not None and not desk.busy)

@@ -46,7 +46,6 @@ class RunsView(View):
             "Data",
             "Length",
             "Status",
-            stretch=1,
             selectable=True,
             hint="Every scan, watch and plan is recorded, and appears here",
         )

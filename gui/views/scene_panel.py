@@ -73,8 +73,9 @@ class ScenePanel(View):
         self.place.setEnabled(desk.can_move if watching else desk.can_start)
         self.watch.setText("Stop watching" if watching else "Watch as it is")
         self.watch.setEnabled(watching or desk.can_start)
-        self.light.setEnabled(self.place.isEnabled())
-        if self.changed("light", state.lit, state.judging) and state.judging and state.lit:
+        for control in (self.light, self.scene):
+            control.setEnabled(watching or desk.can_start)
+        if self.changed("light", state.lit, state.mark) and state.judging and state.lit:
             self.light.show_value(state.lit)
         self.analysis.setEnabled(desk.in_command)
         if self.changed("analysis", state.analysis):
@@ -88,7 +89,7 @@ class ScenePanel(View):
             self.simulator.refresh()
 
     def _switch_light(self, lit: tuple[SourceNumber, ...]) -> None:
-        if self.desk.watching:
+        if self.desk.watching and self.desk.can_move:
             self.desk.do(plan.Light(sources=lit))
 
     def _place(self) -> None:

@@ -16,7 +16,7 @@ from ..theme import px
 from .axis import Axis
 from .canvas import WRAPPED_CENTRE, Brush, Canvas, Numbers
 
-Style = Literal["line", "thin", "dashed", "points", "band", "zone", "bars", "cross"]
+Style = Literal["line", "thin", "hair", "dashed", "points", "band", "zone", "bars", "cross"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,8 +177,9 @@ class Chart(pg.PlotWidget):
             edge = pg.mkPen(theme.colour("card"))
             item = pg.ScatterPlotItem(size=px(15), pen=edge, brush=colour, symbol="+")
         else:
-            # A pen wider than a pixel is tens of times slower on a long, noisy curve.
-            pen = pg.mkPen(colour, width=1.6 * theme.look.scale if style == "line" else 1)
+            # A pen wider than a pixel is tens of times slower on a long, noisy curve: hence hair.
+            width = theme.look.scale * self.devicePixelRatioF() * (1.6 if style == "line" else 1)
+            pen = pg.mkPen(colour, width=1 if style == "hair" else width)
             pen.setStyle(Qt.PenStyle.DashLine if style == "dashed" else Qt.PenStyle.SolidLine)
             item = pg.PlotCurveItem(pen=pen, antialias=True, connect="finite")
         self.box.addItem(item, ignoreBounds=True)

@@ -18,12 +18,11 @@ class Fact(NamedTuple):
 
 
 class Facts(QTextEdit):
-    def __init__(self, hint: str = "") -> None:
+    def __init__(self) -> None:
         super().__init__()
         self.setReadOnly(True)
         self.setFont(theme.font(12))
         self.setMinimumHeight(theme.px(40))
-        self.setPlaceholderText(hint)
         self.facts: list[Fact] = []
         if document := self.document():
             document.setDocumentMargin(0)

@@ -36,11 +36,16 @@ class RatioGauge(Canvas):
     def paint(self, brush: Brush, area: QRectF) -> None:
         role = theme.CHANNEL_ROLES[self.mode]
         figure = area.adjusted(0, 0, 0, -px(40))
-        size = brush.size_that_fits(figure, "8.88×10⁻⁸", figure.height() / px(1), bold=True)
+        size = min(0.95 * figure.height(), figure.width() / 3.9) / theme.look.scale
         if self.ratio is None:
             brush.text(figure, "–", size, "faint", bold=True)
         else:
-            brush.text(figure, wording.scientific(self.ratio), size, role, bold=True)
+            # The exponent matters most from afar, so it is larger than a superscript would be.
+            mantissa, exponent = f"{self.ratio:.2e}".split("e")
+            power = wording.number(int(exponent), "d")
+            for text, share, lift in ((mantissa, 1, 0), (" ×10", 0.45, -0.19), (power, 0.7, 0.15)):
+                brush.text(figure.translated(0, -px(lift * size)), text, share * size, role, True)
+                figure.adjust(brush.fontMetrics().horizontalAdvance(text), 0, 0, 0)
 
         bar = QRectF(0, area.bottom() - px(30), area.width(), px(13))
         brush.pill(bar, theme.colour("raised"))

@@ -71,7 +71,7 @@ class Traces(Canvas):
             hint = "Connect the rig to see its channels"
             brush.text(area, hint, 13, "muted", align=WRAPPED_CENTRE)
             return
-        plot = area.adjusted(px(72), px(16), -px(132), -px(18))
+        plot = area.adjusted(px(76), px(16), -px(140), -px(18))
         count = max(2, round(plot.width() * self.devicePixelRatioF()))
         lows, highs = self._state.envelopes[self.span_s].columns(count, self._behind_rows)
         bottoms, tops = np.fmin.reduce(lows, axis=1), np.fmax.reduce(highs, axis=1)
@@ -130,7 +130,7 @@ class Traces(Canvas):
             box = QRectF(x - px(30), plot.bottom(), px(60), px(18))
             brush.text(box, f"−{ago_s:g} s" if ago_s else "now", 11, "muted", align=CENTRE)
         side = QRectF(plot.right(), 0, area.right() - plot.right(), plot.top())
-        brush.text(part(side, 0, 0, 0.46, 0.9), "span", 11, "muted", align=RIGHT)
+        brush.text(part(side, 0, 0, 0.5, 0.9), "span", 11, "muted", align=RIGHT)
         brush.text(part(side, 0.5, 0, 1, 0.9), "headroom", 11, "muted", align=RIGHT)
         for index, name in enumerate(signals.all_channels):
             top, unit = plot.top() + index * lane, wording.unit_of(name, signals)
@@ -138,9 +138,9 @@ class Traces(Canvas):
             self._write_level(brush, QRectF(0, top, plot.left(), lane), name, unit)
             side = QRectF(side.left(), top, side.width(), lane)
             span = wording.quantity(float(spans[index]), unit, 2)
-            brush.text(part(side, 0, 0, 0.46, 1), span, 11, "muted", align=RIGHT)
+            brush.text(part(side, 0, 0, 0.5, 1), span, 11, "muted", align=RIGHT)
             if (headroom := self._reading.headroom.get(name)) is not None:
-                _headroom(brush, part(side, 0.55, 0, 1, 1), headroom)
+                _headroom(brush, part(side, 0.6, 0, 1, 1), headroom)
 
     def _write_level(self, brush: Brush, box: QRectF, name: str, unit: str) -> None:
         role, middle = theme.CHANNEL_ROLES.get(name, "muted"), box.center().y()

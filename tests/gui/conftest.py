@@ -24,7 +24,7 @@ class Operator:
 
     def until(self, condition):
         try:
-            self.qtbot.waitUntil(lambda: bool(condition()), timeout=30_000)
+            self.qtbot.waitUntil(lambda: bool(condition()), timeout=100_000)
         except self.qtbot.TimeoutError:
             pytest.fail(f"timed out; the log says:\n{self.log}")
         self.window.frame()

@@ -1,0 +1,45 @@
+"""Makes dashboard.png: the demo's rig, as it turns from one source to two.
+
+Run it on a display, or under `xvfb-run`.
+"""
+
+import contextlib
+import tempfile
+from pathlib import Path
+
+from PyQt6.QtCore import QEventLoop, QSettings, QTimer
+
+from spadelab.config import plan
+from spadelab.config.loading import load_config
+from spadelab.gui.draft import Draft
+from spadelab.gui.launch import running_window
+
+PICTURE = Path(__file__).resolve().with_name("dashboard.png")
+SIZE = 1440, 820
+
+
+def wait_until(condition):
+    loop = QEventLoop()
+    while not condition():
+        QTimer.singleShot(50, loop.quit)
+        loop.exec()
+
+
+def main():
+    config = load_config("demo")
+    *before, last = config.plan.steps
+    steps = plan.Plan(steps=(*before, last.model_copy(update={"duration_s": 20})))
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        settings = QSettings(str(Path(folder, "layout.ini")), QSettings.Format.IniFormat)
+        with running_window(Draft.of(config), "fast_until_scenes", settings=settings) as window:
+            desk, view = window.desk, window.show_view("Discriminate")
+            window.resize(*SIZE)
+            view.panel.simulator.show_truth.setChecked(True)
+            desk.connect_rig(lambda: desk.run("demo", steps, config.output))
+            wait_until(lambda: view.verdict.headline == "Two sources")
+            wait_until(lambda: view.verdict.result["samples"] >= 50_000)
+            window.grab().save(str(PICTURE))
+
+
+if __name__ == "__main__":
+    main()
