@@ -31,7 +31,8 @@ def add_sensitivity(page: Page, recording: Recording, scene_names: list[str]) ->
     page.section("Prior sensitivity")
     page.text(
         f"The first scene of each name, for up to {_MOST_SCENES} names, is judged again with one "
-        "choice changed at a time. Shorter windows give several verdicts, which are counted."
+        "choice changed at a time. Shorter windows give several verdicts, which are counted. "
+        "All of a scene's samples are used, also where its light changed and the run began it anew."
     )
     cells: dict[str, dict[str, str]] = {}
     rows = []

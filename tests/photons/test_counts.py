@@ -112,6 +112,13 @@ def test_one_source_is_not_called_two_at_any_brightness(kind):
     assert verdicts["two"] == verdicts["misfit"] == 0
 
 
+def test_dim_ports_pile_up_at_zero_and_are_not_clipped():
+    means = np.geomspace(0.01, 30, 60)
+    for rows in (50, 4000):
+        counts = np.random.default_rng(0).poisson(means, (rows, len(means)))
+        assert Moments.from_samples([f"{mean:g}" for mean in means], counts, 1000).clipped == ()
+
+
 def test_faults_give_misfit():
     rig, _, judge = calibrated()
     assert "No light" in judged(rig, judge, rig.shine({}, 1.0).samples).reason
