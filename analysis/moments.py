@@ -228,8 +228,10 @@ class MomentAccumulator:
         # short; so does a converter with steps as large as the noise, which is not clipping.
         reach = self._extremes - np.outer([1, -1], self._scatter.mean)
         piled = self._at_extremes >= max(8, 0.01 * self.count)
-        piled[1] &= (self._extremes[1] != 0) | (self._extremes[0] % 1 != 0)  # counts stop at zero
         cut = (reach < 0.8 * reach[::-1]) & self._finely_read
+        # Small counts of photons tie and are lopsided by nature.
+        whole = (self._extremes % 1 == 0).all(axis=0) & (self._extremes[1] <= 0)
+        cut &= ~(whole & (self._extremes[0] < 1000))
         stuck = (self._extremes.sum(axis=0) == 0) & (self._extremes > 0.5 * self._extremes.max())
         clipped |= (piled & (cut | stuck)).any(axis=0)
         return tuple(name for name, hit in zip(self.channels, clipped, strict=True) if hit)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...config.analysis import AnalysisSettings
+from ...config.analysis import DEFAULT_CENTROID_UM, AnalysisSettings
 from ..calibration import Calibration
 from ..discrimination import Discriminator
 from ..evidence import Scene
@@ -49,6 +49,14 @@ class Forecast:
         if not isinstance(model, RobustModel):
             model = RobustModel(self.calibration, self.discriminator.settings, model.channels)
         self.channels, self.range_um = model.channels, model.range_um
+        # As in the verdict, without a quadrant a narrow prior is trusted to rule out mirror images.
+        stated_um = model.settings.prior.centroid_um
+        if (
+            stated_um
+            and "quad_x" not in self.channels
+            and np.ptp(stated_um) < np.ptp(DEFAULT_CENTROID_UM)
+        ):
+            self.range_um = stated_um
         self.budget = model.budget_type(
             self.calibration, self.channels, model.settings.unknown_offset_v
         )
@@ -131,10 +139,11 @@ class _Rivals:
         best = grid[np.argsort(np.where(in_basin, chi2, np.inf))[..., :_RIVAL_BASINS]]
         # Each side is searched alone: mirror solutions near the null may share a step.
         low = np.concatenate([best - step, best], axis=-1)
-        return self.least(low.clip(*self._range_um), (low + step).clip(*self._range_um))
+        return self.least(low, low + step)
 
     def least(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
         """Over the intervals along the last axis, by golden sections."""
+        low, high = low.clip(*self._range_um), high.clip(*self._range_um)
         at = low + _GOLDEN * (high - low)
         value = self.chi2(at)
         for _ in range(_GOLDEN_STEPS):

@@ -112,9 +112,9 @@ def test_one_source_is_not_called_two_at_any_brightness(kind):
     assert verdicts["two"] == verdicts["misfit"] == 0
 
 
-def test_dim_ports_pile_up_at_zero_and_are_not_clipped():
-    means = np.geomspace(0.01, 30, 60)
-    for rows in (50, 4000):
+def test_small_counts_pile_up_and_are_not_clipped():
+    means = np.geomspace(0.01, 100, 600)
+    for rows in (50, 100, 1000):
         counts = np.random.default_rng(0).poisson(means, (rows, len(means)))
         assert Moments.from_samples([f"{mean:g}" for mean in means], counts, 1000).clipped == ()
 

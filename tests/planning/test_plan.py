@@ -17,7 +17,7 @@ from spadelab.analysis.planning.known_scene import KnownScene, needed_distance2
 from spadelab.analysis.planning.noise import SampleNoise
 from spadelab.analysis.scan import Scan
 from spadelab.cli.planning_text import describe_outlook
-from spadelab.config.analysis import AnalysisSettings
+from spadelab.config.analysis import AnalysisSettings, PriorSettings
 from spadelab.config.bench import BenchSettings
 from spadelab.config.errors import InputError
 from spadelab.reports.planning import outlook_figures
@@ -139,6 +139,14 @@ def test_only_the_quadrant_lifts_the_mirror_ambiguity_of_an_ideal_sorter(outlook
     }
     assert kinds == {"with quadrant": "resolved", "without quadrant": "ambiguous"}
     assert abs(outlook.maps["with quadrant"].best[0]) <= 10
+
+
+def test_a_known_centroid_lifts_it_too(ideal_sorter):
+    rig, calibration = ideal_sorter
+    known = AnalysisSettings(use_quadrant=False, prior=PriorSettings(centroid_um=(-2, 2)))
+    contrast = Forecast(calibration, known).contrast([Scene(0, 20, 0.5)], [1000])
+    assert contrast.anywhere > needed_distance2(1e-3)
+    assert judged(rig, Discriminator(calibration, known), rig.pair(0, 20)).verdict == "two"
 
 
 def test_the_nearest_single_source_against_a_dense_grid(ideal_sorter):
