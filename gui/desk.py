@@ -1,10 +1,10 @@
-"""What the views act through: the session, a replay, and work done off the GUI thread."""
+"""What the views act through: the session with its queue, and a replay."""
 
-from collections.abc import Callable, Hashable
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable
+from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from PyQt6.QtCore import QObject, pyqtSignal
 
@@ -14,18 +14,17 @@ from ..acquisition.replay import Player
 from ..acquisition.runs import RunReport
 from ..acquisition.sequencer.orders import Aborted
 from ..acquisition.session import ManualStep, Pace, Session
-from ..acquisition.stream import Listener, as_failure
+from ..acquisition.stream import Listener
 from ..config import plan
 from ..config.errors import SpadelabError
-from ..config.run import OutputSettings
+from ..config.run import OutputSettings, RunConfig
 from ..drivers.errors import MoveStopped
+from .background import Background
 from .draft import Draft
 from .feed import Feed
 from .state import LogLine, RigState
 
-T = TypeVar("T")
-OnError = Callable[[SpadelabError], None]
-_Opened = tuple[Session, Outlook]
+_Opened = tuple[Session, Outlook | None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +54,7 @@ class Desk(QObject):
     ) -> None:
         super().__init__()
         self.draft = draft
+        self.background = Background(self.fail)
         self.session: Session | None = None
         self.connected = self.closing = False
         self.player: Player | None = None
@@ -65,12 +65,9 @@ class Desk(QObject):
         self._replay_failure: SpadelabError | None = None
         self._pace: Pace = pace
         self._listener = listener
-        self._workers = ThreadPoolExecutor(6, "dashboard")
-        self._awaited: list[tuple[Future[Any], Callable[[Any], object], OnError]] = []
-        self._latest: dict[Hashable, Future[Any]] = {}
         self._steps: list[Future[Any]] = []
         self._opening: Future[_Opened] | None = None
-        self._closing: list[Future[None]] = []
+        self._letting_go: Future[None] | None = None
         self._once_connected: Callable[[], object] | None = None
 
     @property
@@ -88,7 +85,7 @@ class Desk(QObject):
 
     @property
     def letting_go(self) -> bool:
-        return any(not future.done() for future in self._closing)
+        return self._letting_go is not None and not self._letting_go.done()
 
     @property
     def busy(self) -> bool:
@@ -145,78 +142,34 @@ class Desk(QObject):
     def fail(self, error: SpadelabError) -> None:
         self.say(error, "warning" if isinstance(error, Aborted | MoveStopped) else "error")
 
-    def when_done(
-        self, future: Future[T], then: Callable[[T], object] | None, on_error: OnError | None = None
-    ) -> Future[T]:
-        """Calls back on the GUI thread. A failure is shown as a message unless it is handled."""
-        self._awaited.append((future, then or (lambda _: None), on_error or self.fail))
-        return future
-
-    def later(
-        self,
-        work: Callable[[], T],
-        then: Callable[[T], object] | None = None,
-        on_error: OnError | None = None,
-    ) -> Future[T]:
-        return self.when_done(self._workers.submit(work), then, on_error)
-
-    def is_working_on(self, key: Hashable) -> bool:
-        return key in self._latest
-
-    def one_at_a_time(
-        self,
-        key: Hashable,
-        work: Callable[[], T],
-        then: Callable[[T], object],
-        on_error: OnError | None = None,
-    ) -> None:
-        """As `later`, but does nothing while earlier work under this key is unfinished."""
-        if key not in self._latest:
-            self._latest[key] = self.later(work, then, on_error)
-
     def tick(self) -> None:
         """Take in what the other threads have produced."""
         for feed in filter(None, (self.live, self._replayed)):
-            feed.catch_up()
-            lines, feed.state.unlogged = feed.state.unlogged, []
-            for line in lines:
-                self.said.emit(*(line if feed is self.live else _replayed(line)))
+            self._catch_up(feed)
         if self.player and self.player.failure is not self._replay_failure:
             self._replay_failure = self.player.failure
             if self._replay_failure:
                 self.fail(self._replay_failure)
-        finished = [entry for entry in self._awaited if entry[0].done()]
-        if not finished:
-            return
-        done = {future for future, _, _ in finished}
-        self.finished_runs += sum(job.future in done for job in self.jobs)
-        self.jobs = [job for job in self.jobs if job.future not in done]
-        self._steps = [future for future in self._steps if future not in done]
-        self._latest = {key: future for key, future in self._latest.items() if future not in done}
-        for entry in finished:
-            if entry not in self._awaited:  # a callback may run a frame of its own
-                continue
-            self._awaited.remove(entry)
-            future, then, on_error = entry
-            if future.cancelled():
-                continue
-            if error := future.exception():
-                on_error(as_failure(error, "the dashboard"))
-            else:
-                then(future.result())
+        unfinished = [job for job in self.jobs if not job.future.done()]
+        self.finished_runs += len(self.jobs) - len(unfinished)
+        self.jobs = unfinished
+        self._steps = [future for future in self._steps if not future.done()]
+        self.background.deliver()
 
-    def connect_rig(self, then: Callable[[], object] | None = None) -> None:
-        """To the draft's rig. Nothing moves."""
+    def connect_rig(
+        self, then: Callable[[], object] | None = None, config: RunConfig | None = None
+    ) -> None:
+        """To the rig of a checked config, or else to the draft's. Nothing moves."""
         if self.session or self._opening or self.letting_go:
             return
         self._once_connected = then
         check, pace = self.draft.checker(), self._pace
 
         def open_session() -> _Opened:
-            config, outlook = check()
-            return Session(config, pace), outlook
+            chosen, outlook = check() if config is None else (config, None)
+            return Session(chosen, pace), outlook
 
-        self._opening = self.later(open_session, self._opened, self._refused)
+        self._opening = self.background.run(open_session, self._opened, self._refused)
 
     def disconnect_rig(self, reason: str = "the rig was disconnected") -> None:
         session, opening, feed = self.session, self._opening, self.live
@@ -235,9 +188,10 @@ class Desk(QObject):
             feed.close()
 
         def forget(_: None) -> None:
+            self._catch_up(feed)
             self.live = Feed(True, self.woken.emit)
 
-        self._closing = [*self._closing[-1:], self.later(let_go, forget)]
+        self._letting_go = self.background.run(let_go, forget)
 
     def run(self, label: str, steps: plan.Plan, output: OutputSettings) -> Job:
         """Queue a recorded run."""
@@ -252,7 +206,7 @@ class Desk(QObject):
         return self._keep(Job(f"the rest of {earlier.folder.name}", future))
 
     def do(self, *steps: ManualStep) -> None:
-        self._steps.append(self.when_done(self._session().do(*steps), None))
+        self._steps.append(self.background.when_done(self._session().do(*steps)))
 
     def stop(self) -> None:
         """Also calls off a run that was waiting for the connection or for its config."""
@@ -266,24 +220,32 @@ class Desk(QObject):
                 "stop: the stages halt, the shutters close and the queue is dropped", "warning"
             )
 
-    def replay(self, recording: Recording, speed: float | None = 1.0) -> None:
+    def replay(
+        self, recording: Recording, speed: float | None = 1.0, listener: Listener | None = None
+    ) -> None:
         self.end_replay()
-        self._replayed = Feed(False, self.woken.emit, None if self.session else self._listener)
+        self._replayed = Feed(False, self.woken.emit, listener)
         self.player = Player(recording, self._replayed, speed)
 
     def end_replay(self) -> None:
         player, feed, self.player, self._replayed = self.player, self._replayed, None, None
         if player and feed:
             feed.stop_waiting()
-            self._workers.submit(lambda: (player.close(), feed.close()))
+            self.background.run(lambda: (player.close(), feed.close()))
 
     def close(self, reason: str = "the window was closed") -> None:
         """Returns once the rig is safe and the recording is closed."""
         self.closing = True
         self.end_replay()
         self.disconnect_rig(reason)
-        self._workers.shutdown()
+        self.background.close()
         self.live.close()
+
+    def _catch_up(self, feed: Feed) -> None:
+        feed.catch_up()
+        lines, feed.state.unlogged = feed.state.unlogged, []
+        for line in lines:
+            self.said.emit(*(line if feed.state.live else _replayed(line)))
 
     def _session(self) -> Session:
         if self.session is None or not self.connected:
@@ -292,23 +254,23 @@ class Desk(QObject):
 
     def _keep(self, job: Job) -> Job:
         self.jobs.append(job)
-        self.when_done(job.future, None)
+        self.background.when_done(job.future)
         return job
 
     def _opened(self, opened: _Opened) -> None:
         session, outlook = opened
         if self._opening is None:  # disconnected meanwhile
             return
-        self.live.close()
+        self.live.close()  # it has had no events, so this does not wait
         self.session, self._opening = session, None
         self.draft.config = session.config
         self.live = Feed(True, self.woken.emit, self._listener)
         session.subscribe(self.live)
-        self.when_done(
+        self.background.when_done(
             session.connect(), lambda _: self._streaming(session, outlook), self._refused
         )
 
-    def _streaming(self, session: Session, outlook: Outlook) -> None:
+    def _streaming(self, session: Session, outlook: Outlook | None) -> None:
         if session is not self.session:
             return
         self.connected = True
@@ -317,8 +279,8 @@ class Desk(QObject):
         then, self._once_connected = self._once_connected, None
         if then is not None:
             then()
-        elif outlook.calibration is not None:
-            self.when_done(session.set_calibration(outlook.calibration), None)
+        elif outlook and outlook.calibration:
+            self.background.when_done(session.set_calibration(outlook.calibration))
 
     def _refused(self, error: SpadelabError) -> None:
         self._opening = None

@@ -42,7 +42,7 @@ class Feed:
         deadline_s = time.perf_counter() + _LONGEST_CATCH_UP_S
         while self._waiting and time.perf_counter() < deadline_s:
             event = self._waiting.popleft()
-            if isinstance(event, RunStarted) and not self._live:
+            if isinstance(event, RunStarted) and not self._live:  # as after every seek
                 self.state = RigState(live=False)
             self.state.take(event)
         self._aside.check()

@@ -2,7 +2,6 @@
 
 import contextlib
 import gc
-import signal
 import sys
 from collections.abc import Generator
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import Literal
 from PyQt6.QtCore import QSettings
 from PyQt6.QtWidgets import QApplication
 
+from ..acquisition.interrupts import caught_signals
 from ..acquisition.recording import Recording
 from ..acquisition.session import Pace
 from ..acquisition.stream import Listener
@@ -20,7 +20,6 @@ from .desk import Desk, Job
 from .draft import Draft
 from .window import Window
 
-_STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
 # Each call from Qt into Python must win the interpreter back from the engine. At Python's own
 # 5 ms, one frame's calls would add up to a visible stall.
 _SWITCH_INTERVAL_S = 0.0005
@@ -52,14 +51,14 @@ def open_dashboard(
         if start != "nothing":
             window.show_view("Align")
             window.following = True
-            desk.connect_rig(begin)
+            desk.connect_rig(begin, config)
         QApplication.exec()
     return int(start != "nothing" and not any(job.completed for job in started))
 
 
 def open_replay(recording: Recording, speed: float | None, listener: Listener | None = None) -> int:
-    with running_window(Draft.of(recording.config()), listener=listener) as window:
-        window.desk.replay(recording, speed)
+    with running_window(Draft.of(recording.config())) as window:
+        window.desk.replay(recording, speed, listener)
         player = window.desk.player
         QApplication.exec()
     return int(player is not None and player.failure is not None)
@@ -79,13 +78,7 @@ def running_window(
     desk = Desk(draft, pace, listener)
     window = Window(desk, settings or QSettings(*scope, "spadelab", "dashboard"))
     with contextlib.ExitStack() as undo:
-        caught: list[str] = []
-        for name in _STOP_SIGNALS:
-            number = getattr(signal, name, None)
-            # nohup ignores SIGHUP, so that a night's run outlives its terminal.
-            if number and (name == "SIGINT" or signal.getsignal(number) != signal.SIG_IGN):
-                before = signal.signal(number, lambda *_, name=name: caught.append(name))
-                undo.callback(signal.signal, number, before)
+        caught = undo.enter_context(caught_signals())
         window.timer.timeout.connect(lambda: caught and window.leave(f"stopped by {caught[0]}"))
         undo.callback(setattr, sys, "excepthook", sys.excepthook)
         sys.excepthook = lambda _kind, error, _trace: window.report(error)

@@ -34,6 +34,7 @@ CHANNEL_ROLES = {
 }  # fmt: skip
 
 _FAMILIES = ["Inter", "Segoe UI", "SF Pro Text", "Noto Sans", "Liberation Sans", "DejaVu Sans"]
+_MONO_FAMILIES = ["Consolas", "Menlo", "DejaVu Sans Mono"]
 _FULL_SIZE_SCREEN_PX = 1080
 
 
@@ -73,11 +74,19 @@ def font(size: float = 13, bold: bool = False, mono: bool = False) -> QFont:
 
 @functools.cache
 def _font(size_px: int, bold: bool, mono: bool) -> QFont:
-    chosen = QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont) if mono else QFont()
-    chosen.setFamilies(["Consolas", "Menlo", "DejaVu Sans Mono"] if mono else _FAMILIES)
+    chosen = QFont(_family(mono))
     chosen.setPixelSize(size_px)
     chosen.setWeight(QFont.Weight.DemiBold if bold else QFont.Weight.Normal)
     return chosen
+
+
+@functools.cache
+def _family(mono: bool) -> str:
+    """One that is installed, since an exported SVG names only the first of a list."""
+    kinds, installed = QFontDatabase.SystemFont, QFontDatabase.families()
+    usual = QFontDatabase.systemFont(kinds.FixedFont if mono else kinds.GeneralFont).family()
+    wanted = _MONO_FAMILIES if mono else _FAMILIES
+    return next((family for family in wanted if family in installed), usual)
 
 
 def fit_to_screen(height_px: int) -> None:
@@ -125,7 +134,7 @@ def _style_sheet() -> str:
     )
     return f"""
     QAbstractButton, QLineEdit, QComboBox, QComboBox QAbstractItemView, QHeaderView, QToolTip {{
-        font-family: {", ".join(map(repr, _FAMILIES))}; font-size: {px(13)}px; }}
+        font-family: "{_family(False)}"; font-size: {px(13)}px; }}
     QLabel, QCheckBox {{ color: {c["text"]}; }}
     QLabel:disabled, QCheckBox:disabled {{ color: {c["faint"]}; }}
     QToolTip {{ background: {c["raised"]}; color: {c["text"]}; border: 1px solid {c["line"]};

@@ -132,9 +132,13 @@ class Window(QMainWindow):
 
         def build_next(_: object = None) -> None:
             if name := next((name for name in VIEWS if name not in self._views), None):
-                self.desk.later(lambda: _view_class(name), lambda _: build_next(self._view(name)))
+                self.desk.background.run(
+                    lambda: _view_class(name), lambda _: build_next(self._view(name))
+                )
 
-        self.desk.later(lambda: parse_quantity("1 µm", "um"), build_next)  # loads the units
+        self.desk.background.run(
+            lambda: parse_quantity("1 µm", "um"), build_next
+        )  # loads the units
 
     def set_dark(self, dark: bool) -> None:
         theme.choose(dark)
@@ -233,7 +237,9 @@ class Window(QMainWindow):
             when = f"{datetime.datetime.now():%Y-%m-%d %H:%M:%S}"
             caption = "  ·  ".join(filter(None, (name, when, run and Path(run.folder).name)))
             write = capture(self._views[name], path, caption, desk.state.simulated)
-            desk.later(write, lambda paths: desk.say(f"saved {' and '.join(map(str, paths))}"))
+            desk.background.run(
+                write, lambda paths: desk.say(f"saved {' and '.join(map(str, paths))}")
+            )
 
         start = Path(f"{name.lower()}-{datetime.datetime.now():%Y%m%d-%H%M%S}")
         choose_path(self, "Export this view", export, PICTURE_FILES, start, save=True)

@@ -88,11 +88,11 @@ class AlignView(View):
             "spectrum", reading, self.channel.currentData(), every_s=_SPECTRUM_EVERY_S
         ):
             channel = self.channel.currentData()
-            desk.one_at_a_time(
-                self.spectrum, lambda: (channel, meter.spectrum(channel)), self._show_spectrum
+            desk.background.run(
+                lambda: (channel, meter.spectrum(channel)), self._show_spectrum, key=self.spectrum
             )
         elif self.changed("allan", reading, every_s=_ALLAN_EVERY_S):
-            desk.one_at_a_time(self.allan, meter.allan, self._show_allan)
+            desk.background.run(meter.allan, self._show_allan, key=self.allan)
 
     def _forget(self) -> None:
         self.desk.feed.meter.start_again = True

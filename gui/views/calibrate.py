@@ -39,6 +39,7 @@ _KEYS = (
     "darks",
     "revisit_every",
 )
+_POSITION = "beam position (µm)"
 _REDRAW_EVERY_S = 0.3
 
 
@@ -77,7 +78,7 @@ class CalibrateView(View):
         earlier = self.calibration.earlier
         if self._undrawn:  # one a frame, so that none is late
             self._undrawn.pop(0).show_plots(self._plots, state)
-        elif not desk.is_working_on(self) and self.changed(
+        elif not desk.background.is_working_on(self) and self.changed(
             "plots", state, calibration, len(points), earlier, every_s=_REDRAW_EVERY_S
         ):
             signals, so_far = state.signals, list(points)
@@ -89,7 +90,7 @@ class CalibrateView(View):
                     return curves.of_scan(so_far, signals)
                 return curves.of_calibration(calibration, earlier) if calibration else {}
 
-            desk.one_at_a_time(self, plots, self._take_plots)
+            desk.background.run(plots, self._take_plots, key=self)
 
     def _take_plots(self, plots: "dict[str, Plot]") -> None:
         self._plots, self._undrawn = plots, list(self.cards)
@@ -106,7 +107,7 @@ class CalibrateView(View):
                 self.outlook.say(f"about {takes}")
 
         trial = config.with_plan(steps=(scan,), calibration=None)
-        self.desk.later(
+        self.desk.background.run(
             lambda: examine(trial, Rig(trial.rig)),
             show,
             lambda error: self.form.complain(str(error)),
@@ -126,8 +127,9 @@ class ChannelCard(Card):
     def __init__(self, channel: str) -> None:
         self.channel = Choice({name: name for name in CHANNELS})
         self.channel.show_value(channel)
-        self.curves = Chart("", "")
-        self.residuals = Chart("beam position (µm)", "")
+        self.curves = Chart(_POSITION, "")
+        self.curves.hide_x_labels()
+        self.residuals = Chart(_POSITION, "")
         sources = [Key(f"source {source}", role, "points") for source, role in SOURCE_ROLES.items()]
         legend = Legend(*sources, Key("±2σ", "faint", "band"))
         super().__init__(
@@ -147,11 +149,11 @@ class ChannelCard(Card):
         x_um = np.concatenate([series.x for series in plot.curves])
         margin_um = 0.03 * np.ptp(x_um) or 1.0
         x_range = x_um.min() - margin_um, x_um.max() + margin_um
-        for chart, shown, x_label, word in (
-            (self.curves, plot.curves, "", "signal"),
-            (self.residuals, plot.residuals, "beam position (µm)", "residual"),
+        for chart, shown, word in (
+            (self.curves, plot.curves, "signal"),
+            (self.residuals, plot.residuals, "residual"),
         ):
             largest = max((np.nanmax(np.abs(each.y), initial=0) for each in shown), default=0.0)
             factor, prefixed = wording.scale_for(float(largest), unit)
-            chart.label(x_label, f"{word} ({prefixed})")
+            chart.label(_POSITION, f"{word} ({prefixed})")
             chart.draw([each.scaled(factor) for each in shown], x_range)

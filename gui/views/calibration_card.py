@@ -73,10 +73,12 @@ class CalibrationCard(View):
         def adopt(calibration: "Calibration") -> None:
             done = f"now using the calibration from {calibration.info.origin or 'the file'}"
             if desk.session is not None:
-                desk.when_done(desk.session.set_calibration(calibration), lambda _: desk.say(done))
+                desk.background.when_done(
+                    desk.session.set_calibration(calibration), lambda _: desk.say(done)
+                )
 
         def load(path: Path) -> None:
-            desk.later(lambda: _read(path), adopt)
+            desk.background.run(lambda: _read(path), adopt)
 
         choose_path(self, "Load a calibration", load, _FILES, desk.runs_folder)
 
@@ -93,7 +95,9 @@ class CalibrationCard(View):
             return earlier
 
         def load(path: Path) -> None:
-            self.desk.later(lambda: comparable(path), lambda found: setattr(self, "earlier", found))
+            self.desk.background.run(
+                lambda: comparable(path), lambda found: setattr(self, "earlier", found)
+            )
 
         choose_path(self, "Compare with", load, _FILES, self.desk.runs_folder)
 
@@ -107,7 +111,7 @@ class CalibrationCard(View):
             return save_calibration(calibration, path)
 
         def save(path: Path) -> None:
-            desk.later(lambda: write(path), lambda saved: desk.say(f"saved {saved}"))
+            desk.background.run(lambda: write(path), lambda saved: desk.say(f"saved {saved}"))
 
         start = Path("calibration.json")
         choose_path(self, "Save as a new file", save, "Calibrations (*.json)", start, save=True)

@@ -46,9 +46,11 @@ class ConfigCard(Card):
         self.title.setText(draft.name + " (edited)" * draft.modified)
         self.save_button.setEnabled(draft.modified or draft.own_path is None)
         resting = time.monotonic() - self._typed_s > _CHECK_AFTER_S
-        if draft.text != self._checked_text and resting and not desk.is_working_on(self):
+        if draft.text != self._checked_text and resting and not desk.background.is_working_on(self):
             self._checked_text = draft.text
-            desk.one_at_a_time(self, draft.checker(), partial(self._valid, draft), self._invalid)
+            desk.background.run(
+                draft.checker(), partial(self._valid, draft), self._invalid, key=self
+            )
 
     def _typed(self) -> None:
         if self._shown is not None and self.editor.toPlainText() != self._shown.text:
@@ -81,7 +83,7 @@ class ConfigCard(Card):
         choose_path(self, "Open a config", self._open, CONFIG_FILES, start)
 
     def _open(self, path: Path) -> None:
-        self._desk.later(lambda: Draft.read(path), self._desk.replace_draft)
+        self._desk.background.run(lambda: Draft.read(path), self._desk.replace_draft)
 
     def _save(self) -> None:
         if (path := self._desk.draft.own_path) is None:
@@ -102,4 +104,6 @@ class ConfigCard(Card):
             self._checked_text = None  # relative paths start at the file's folder
             self._desk.say(f"saved {path}")
 
-        self._desk.later(partial(replace_file if replace else write_new_file, path, text), saved)
+        self._desk.background.run(
+            partial(replace_file if replace else write_new_file, path, text), saved
+        )

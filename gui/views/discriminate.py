@@ -81,7 +81,7 @@ class DiscriminateView(View):
         latest = state.history[-1] if state.history else None
         if self.changed("history", latest, state.analysis, every_s=_HISTORY_EVERY_S):
             self._show_history(state)
-        elif not self.desk.is_working_on(self.posterior) and self.changed(
+        elif not self.desk.background.is_working_on(self.posterior) and self.changed(
             "posterior", result, self.panel.showing_truth, every_s=_POSTERIOR_EVERY_S
         ):
             self._ask_for_details(judgement)
@@ -144,7 +144,7 @@ class DiscriminateView(View):
 
             return joint_series(assessment, truth), spot_watch(*basis).warning(assessment)
 
-        self.desk.one_at_a_time(self.posterior, work, self._show_details)
+        self.desk.background.run(work, self._show_details, key=self.posterior)
 
     def _show_details(self, details: tuple[list[Series | Heat], str | None]) -> None:
         shown, warning = details

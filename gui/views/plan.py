@@ -60,7 +60,7 @@ class PlanView(View):
 
     def refresh(self) -> None:
         desk, state = self.desk, self.desk.state
-        working = desk.is_working_on(self)
+        working = desk.background.is_working_on(self)
         self.compute.setEnabled(state.calibration is not None and not working)
         self.compute.setText(f"Simulating… {self._done_share:.0%}" if working else "Compute")
         if not working and self.changed("basis", state.calibration, state.analysis):
@@ -88,7 +88,9 @@ class PlanView(View):
                 return plan(calibration, settings, question, study, signals.all_channels)
 
         self._done_share = 0.0
-        desk.one_at_a_time(self, work, self._show, lambda error: self.form.complain(str(error)))
+        desk.background.run(
+            work, self._show, lambda error: self.form.complain(str(error)), key=self
+        )
 
     def _show(self, outlook: Outlook | None) -> None:
         self.outlook = outlook

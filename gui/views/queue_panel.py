@@ -71,7 +71,7 @@ class QueuePanel(View):
 
     def _add(self, label: str, load: Callable[[], tuple[RunConfig, Outlook]]) -> None:
         stops = self.desk.stops
-        self.desk.later(load, lambda checked: self._offer(label, checked[0], stops))
+        self.desk.background.run(load, lambda checked: self._offer(label, checked[0], stops))
 
     def _offer(self, label: str, config: RunConfig, stops: int) -> None:
         """Nothing in the config may be dropped unnoticed, and nothing starts after a stop."""
@@ -84,7 +84,7 @@ class QueuePanel(View):
                 desk.run(label, config.plan, config.output)
 
         def adopt_and_queue() -> None:
-            desk.when_done(session.set_analysis(config.analysis), queue)
+            desk.background.when_done(session.set_analysis(config.analysis), queue)
 
         if not config.plan.steps:
             desk.say(f"{label}: plan.steps is empty, so there is nothing to run", "error")

@@ -84,10 +84,10 @@ class RunsView(View):
         self.resume.setEnabled(desk.can_start and entry is not None and entry.status in _RESUMABLE)
         folder = self._folder or desk.runs_folder
         news = folder, desk.live.state.run, desk.finished_runs, self._looks
-        if not desk.is_working_on(self) and self.changed("runs", *news):
+        if not desk.background.is_working_on(self) and self.changed("runs", *news):
             self.where.say(str(folder))
             known = {each.folder: each for each in self._entries if each.status != "running"}
-            desk.one_at_a_time(self, lambda: _entries(folder, known), self._list)
+            desk.background.run(lambda: _entries(folder, known), self._list, key=self)
 
     def _list(self, entries: list[_Entry]) -> None:
         chosen = self._entry and self._entry.folder
@@ -106,7 +106,7 @@ class RunsView(View):
                 self.details.show_facts(_details(about))
 
         if recording is not None:
-            self.desk.later(recording.info, show, self._show_problem)
+            self.desk.background.run(recording.info, show, self._show_problem)
 
     def _show_problem(self, problem: object) -> None:
         self.details.show_facts([Fact("Unreadable", str(problem), "red")] * bool(problem))
@@ -119,7 +119,7 @@ class RunsView(View):
 
     def _replay(self) -> None:
         if entry := self._entry:
-            self.desk.later(lambda: Recording(entry.folder), self.desk.replay)
+            self.desk.background.run(lambda: Recording(entry.folder), self.desk.replay)
 
     def _resume(self) -> None:
         if recording := self._recording:
@@ -131,10 +131,10 @@ class RunsView(View):
         def adopt(config: RunConfig) -> None:
             desk.replace_draft(Draft.of(config))
             if desk.session and desk.can_start:
-                desk.when_done(desk.session.set_analysis(config.analysis), None)
+                desk.background.when_done(desk.session.set_analysis(config.analysis))
 
         if recording is not None:
-            desk.later(recording.config, adopt)
+            desk.background.run(recording.config, adopt)
 
     def _add_note(self) -> None:
         recording, text = self._recording, self.note.text().strip()
@@ -144,7 +144,7 @@ class RunsView(View):
             self._describe()
 
         if recording is not None and text:
-            self.desk.later(lambda: recording.add_note(text), added)
+            self.desk.background.run(lambda: recording.add_note(text), added)
 
 
 def _entries(folder: Path, known: dict[Path, _Entry]) -> list[_Entry]:

@@ -114,7 +114,7 @@ class ScenePanel(View):
         desk, settings = self.desk, self.analysis.value()
         if settings is None or desk.session is None or settings == desk.state.analysis:
             return
-        desk.when_done(
+        desk.background.when_done(
             desk.session.set_analysis(settings),
             lambda _: desk.say("the analysis settings were changed"),
             lambda error: self.analysis.complain(f"Not applied: {error}"),
@@ -186,7 +186,9 @@ class SimulatorPanel(View):
 
     def _dim(self, source: SourceNumber, percent: int) -> None:
         if session := self.desk.session:
-            self.desk.later(lambda: session.rig.arms[source].set_transmission(percent / 100))
+            self.desk.background.run(
+                lambda: session.rig.arms[source].set_transmission(percent / 100)
+            )
 
     def _inject(self) -> None:
         session, fault = self.desk.session, self.fault.value()

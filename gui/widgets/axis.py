@@ -25,11 +25,12 @@ class Axis(pg.AxisItem):
         self._upright, self._scale = side == "left", scale
         self._fitted = 0.0, 0.0
         self.title = ""
+        self.bare = False
+        """Grid only, for a chart that lies on top of another with the same axis."""
         super().__init__(side)
         self.setGrid(255)  # so that the plot's area counts as this item's own
 
     def set_title(self, title: str) -> None:
-        """An axis with no title lies against another chart's, and has no labels either."""
         if title != self.title:
             self.title = title
             self.restyle()
@@ -38,7 +39,7 @@ class Axis(pg.AxisItem):
         if self._upright:
             self.setWidth(px(56))
         else:
-            self.setHeight(px(32 if self.title else 6))
+            self.setHeight(px(6 if self.bare else 32))
         self.update()
 
     def place(self, values: ArrayLike) -> np.ndarray:
@@ -84,7 +85,7 @@ class Axis(pg.AxisItem):
         p.setPen(theme.colour("line"))
         for line in lines:
             p.drawLine(line)
-        if not self.title:
+        if self.bare:
             return
         p.setFont(theme.font(11))
         p.setPen(theme.colour("muted"))

@@ -91,6 +91,10 @@ class Chart(pg.PlotWidget):
         self._axes["bottom"].set_title(x_label)
         self._axes["left"].set_title(y_label)
 
+    def hide_x_labels(self) -> None:
+        self._axes["bottom"].bare = True
+        self.restyle()
+
     def restyle(self) -> None:
         self.setBackground(theme.colour("card"))
         for axis in self._axes.values():
