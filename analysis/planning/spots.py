@@ -80,7 +80,7 @@ def map_spots(forecast: Forecast, samples: int, q: float = 0.5, error: float = 1
 
 
 class SpotWatch:
-    """Tells the live view when its scene sits where a pair could pass for one source.
+    """Tells the live view when its scene sits where a pair might not be recognised.
 
     Make one per calibration and settings. Answers are remembered by position and window length.
     """
@@ -130,10 +130,10 @@ class SpotWatch:
             return None
         kinds = classify(contrast, 1e-3)[0]
         mirrored = kinds[kinds != RESOLVED][-1] == AMBIGUOUS
-        kind, where = ("Ambiguous", " elsewhere") if mirrored else ("Blind", "")
         return (
-            f"{kind} spot near {position_um:g} µm: an equal pair up to "
-            f"{min(hidden_um, separations_um[-1]):.0f} µm apart could pass for one source{where}."
+            f"{'Ambiguous' if mirrored else 'Blind'} spot near {position_um:g} µm: if a pair up to "
+            f"{min(hidden_um, separations_um[-1]):.0f} µm apart came here, "
+            "it might not be called two."
         )
 
 

@@ -167,7 +167,7 @@ def test_the_live_view_warns_only_where_a_pair_could_hide(ideal_sorter):
         warnings[quadrant] = watch.warning(judged(rig, judge, scene))
         assert watch.warning(judged(rig, judge, rig.shine({}, 0.01))) is None
     assert warnings[True] is None
-    assert "could pass for one source" in warnings[False]
+    assert "might not be called two" in warnings[False]
 
 
 def test_noise_is_the_same_from_raw_rows_and_from_variances(ideal_sorter):
