@@ -5,11 +5,12 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, NamedTuple
 
-from .estimation import UNDETERMINED_Q, Estimate, PairPosterior
+from .estimation import Estimate, PairPosterior
 from .evidence import Integral, Region
 from .hypotheses import PRIOR_PROBABILITY, Hypothesis, Verdict, Weighing
 
 _ESTIMATES = ("separation_um", "centroid_um", "q")
+_UNDETERMINED_Q = 0.5  # a credible interval this wide
 _EDGE_NOTES = {
     "separation_um": "The separation is at the prior's limit; raise prior.max_separation.",
     "centroid_um": "The position is at the prior's edge; widen prior.centroid.",
@@ -119,7 +120,8 @@ def conclude(
     pair = weighing.integrals["both"]
     if known is not None and known != pair.region:
         pair = Integral(weighing.likelihood, known, weighing.effort)
-    posterior = PairPosterior(pair, position_error_um)
+    wanted = weighing.log_bayes_factor > 0 or pair is not weighing.integrals["both"]
+    posterior = PairPosterior(pair.with_tails() if wanted else pair, position_error_um)
     separation, centroid, q = posterior.estimates()
     position = weighing.lone_position_um()
 
@@ -149,7 +151,7 @@ def conclude(
         edges = ["centroid_um"] * (min(position - low, high - position) < 0.02 * (high - low))
     fixed = [name for name in _ESTIMATES if getattr(pair.region, name).fixed]
     notes = [_EDGE_NOTES[name] for name in edges if name not in fixed]
-    if verdict == "two" and q.high - q.low > UNDETERMINED_Q:
+    if verdict == "two" and q.high - q.low > _UNDETERMINED_Q:
         notes.append(
             "The data fix q(1 - q)d² but not q, so a wider and less equal pair fits too. "
             "If q is known, set estimation.q."

@@ -41,7 +41,7 @@ _POWERS = np.linalg.inv(np.vander(_NODES / 2, increasing=True))
 _CENTRE, _DERIVATIVES = _POWERS[0].copy(), _POWERS[1:] * [[1], [2], [6]]
 _GAUSS_REMAINDER = 5.6e-10  # times the eighth derivative
 _SMOOTH_SIGMAS = 6.0
-_LOG_CAUTION = math.log(6)  # cells left with a bound alone tend to err in one direction
+_LOG_CAUTION = math.log(10)  # cells left with a bound alone tend to err in one direction
 _UNSEEN_PEAK = 6.0  # a bound this far above every node may hide a peak between them
 # Steps of the R3 sequence, which fills a cube evenly at any length.
 _STEPS = 1.2207440846057596 ** -np.arange(1.0, 4.0)

@@ -12,16 +12,15 @@ from ..config.errors import InputError
 from .evidence import Belief, Integral, Points, Region
 from .marginals import (
     Marginal,
-    few_pieces,
     highest_belief,
     marginal_of,
+    plausible_pieces,
     prior_mass,
     shortest_interval,
 )
 
 Parameter = Literal["separation_um", "centroid_um", "q"]
 _QUICK_POINTS, _PLOT_POINTS = 4000, 100_000
-UNDETERMINED_Q = 0.5  # a credible interval this wide
 
 
 @dataclass(frozen=True)
@@ -98,19 +97,19 @@ class PairPosterior:
     def estimates(self) -> tuple[Estimate, Estimate, Estimate]:
         """Of separation, centroid and q, as one scene.
 
-        Where q is undetermined the three separate peaks belong to different scenes, so centroid
-        and q are then the medians at the estimated separation.
+        On a ridge, or with mirror solutions, the three separate peaks can belong to different
+        scenes. A peak that does not go with the estimated separation gives way to the median there.
         """
-        separation, centroid, q = (self.estimate(name) for name in get_args(Parameter))
-        if q.high - q.low <= UNDETERMINED_Q:
-            return separation, centroid, q
-        points = self._quick_points
-        distance = np.abs(points.separation_um - separation.estimate)
-        weight = points.weight * (distance <= _quantile(distance, points.weight, 0.2))
-        q = replace(q, estimate=_quantile(points.q, weight, 0.5))
-        distance = np.abs(points.q - q.estimate)
-        weight = weight * (distance <= _quantile(distance, weight, 0.3))
-        return separation, replace(centroid, estimate=_quantile(points.centroid_um, weight, 0.5)), q
+        found = {name: self.estimate(name) for name in get_args(Parameter)}
+        points, given = self._quick_points, "separation_um"
+        for name, share in (("q", 0.25), ("centroid_um", 0.7)):
+            distance = np.abs(getattr(points, given) - found[given].estimate)
+            near = distance <= _quantiles(distance, points.weight, [share])[0]
+            points, given = Points(*(column[near] for column in points)), name
+            low, median, high = _quantiles(getattr(points, name), points.weight, [0.02, 0.5, 0.98])
+            if not low <= found[name].estimate <= high:
+                found[name] = replace(found[name], estimate=median)
+        return found["separation_um"], found["centroid_um"], found["q"]
 
     def estimate(self, parameter: Parameter, precise: bool = False) -> Estimate:
         """`precise` takes 25 times the points, for figures."""
@@ -122,10 +121,11 @@ class PairPosterior:
         values, weight = getattr(points, parameter)[order], points.weight[order]
         marginal = marginal_of(values, weight, belief, 120 if precise else 40)
         over = marginal.relative_belief > 1
-        ends = marginal.edges[np.flatnonzero(np.diff(over, prepend=False, append=False))]
         content = float((marginal.density * np.diff(marginal.edges))[over].sum())
         low, high = shortest_interval(values, weight)
-        return Estimate(highest_belief(marginal), low, high, few_pieces(ends), min(content, 1.0))
+        return Estimate(
+            highest_belief(marginal), low, high, plausible_pieces(marginal), min(content, 1.0)
+        )
 
     def marginal(self, parameter: Parameter) -> Marginal:
         """For plots. A parameter held fixed has a single bin."""
@@ -201,9 +201,10 @@ class PairPosterior:
         return Points(x, _folded(np.abs(d), self._belief("separation_um")), q, weight)
 
 
-def _quantile(values: np.ndarray, weight: np.ndarray, share: float) -> float:
-    values, weight = values[weight > 0], weight[weight > 0]
-    return float(np.quantile(values, share, weights=weight, method="inverted_cdf"))
+def _quantiles(values: np.ndarray, weight: np.ndarray, shares: list[float]) -> list[float]:
+    order = np.argsort(values)
+    below = np.cumsum(weight[order])
+    return values[order[below.searchsorted(np.multiply(shares, below[-1]))]].tolist()
 
 
 def _folded(values: np.ndarray, belief: Belief) -> np.ndarray:

@@ -10,6 +10,7 @@ import numpy as np
 from .curves import Curves
 
 _MASS, _BOUND = 4, 6  # as in `cells`, which imports numba and is loaded only when needed
+_FEW_CELLS = 500
 
 
 @dataclass(frozen=True)
@@ -113,7 +114,7 @@ class Integral:
         effort: Effort = Effort(),  # noqa: B008 (immutable)
         negligible: float = -math.inf,
     ) -> None:
-        self.likelihood, self.region = likelihood, region
+        self.likelihood, self.region, self._effort = likelihood, region, effort
         self._kernel = kernel = likelihood.kernel(region)
         roots = region.roots()
         log_factor = kernel.log_factor - math.log(len(roots))
@@ -135,6 +136,13 @@ class Integral:
         self.exact = bool(exact)
         self.log_ceiling = float(cells[:, _BOUND].max() + kernel.log_factor)  # holds if inexact too
         self.cell_count = len(cells)
+
+    def with_tails(self) -> "Integral":
+        """Finer, where that is cheap: a plausible region ends far out in a compact posterior."""
+        if self.cell_count > _FEW_CELLS:
+            return self
+        effort = Effort(self._effort.tolerance / 200, 3 * _FEW_CELLS)
+        return Integral(self.likelihood, self.region, effort)
 
     def points(self, count: int) -> Points:
         """About `count` points of the posterior, and at least one in each cell that matters."""

@@ -111,4 +111,4 @@ def _crosstalk(calibration: "Calibration") -> Check:
         floor = max(float(curve.at(source, null)[0]), 0.0)
         shares.append(min(floor / total, 1.0) if total > 0 else 1.0)
     text = f"At its null HG10 receives {shares[0]:.1e} and {shares[1]:.1e} of the light"
-    return _check("crosstalk floor", max(shares), 3e-3, 2e-2, text, "align the beams' tilt")
+    return _check("crosstalk floor", max(shares), 5e-3, 2e-2, text, "align the beams' tilt")

@@ -79,10 +79,17 @@ def highest_belief(marginal: Marginal) -> float:
     return float(values[top])
 
 
-def few_pieces(ends: np.ndarray, most: int = 4) -> tuple[tuple[float, float], ...]:
-    """Pairs of ends, without the narrow gaps that noise opens where relative belief is near 1."""
-    if not len(ends):
+def plausible_pieces(marginal: Marginal, most: int = 4) -> tuple[tuple[float, float], ...]:
+    """Where relative belief exceeds 1, without the narrow gaps that noise opens near that level."""
+    logs = np.log(np.maximum(marginal.relative_belief, 1e-300))
+    crossings = np.flatnonzero(np.diff(logs > 0, prepend=False, append=False))
+    if not len(crossings):
         return ()
+    ends = marginal.edges[crossings]
+    inner = (crossings > 0) & (crossings < len(logs))
+    after, values = crossings[inner], marginal.values
+    share = logs[after - 1] / (logs[after - 1] - logs[after])
+    ends[inner] = values[after - 1] + share * (values[after] - values[after - 1])
     gaps = ends[2::2] - ends[1:-1:2]
     lengths = ends[1::2] - ends[::2]
     real = gaps > 0.1 * np.maximum(lengths[1:], lengths[:-1])
