@@ -8,10 +8,11 @@ from typing import Self
 
 from PyQt6.QtCore import QIODevice, QSaveFile
 
-from ..acquisition.preflight import Outlook, load_checked
+from ..acquisition.preflight import Outlook, examine
+from ..acquisition.rig import Rig
 from ..config.document import MAX_BYTES, Document
 from ..config.errors import InputError
-from ..config.loading import bundled_configs, config_to_yaml, load_config
+from ..config.loading import bundled_configs, config_to_yaml, load_config, parse_config
 from ..config.run import RunConfig
 
 
@@ -62,9 +63,19 @@ class Draft:
         return None if self.path is None or self.path.resolve() in bundled else self.path
 
     def checker(self) -> Callable[[], tuple[RunConfig, Outlook]]:
-        """Checks the text as it is now, on whichever thread calls it."""
+        """Checks the text as it is now, on whichever thread calls it.
+
+        A plan may count on a calibration made in the window; its run is refused if there is none.
+        """
         text, name, folder = self.text, self.name, self.path.parent if self.path else Path()
-        return lambda: load_checked(Document(text, name), folder=folder)
+
+        def check() -> tuple[RunConfig, Outlook]:
+            document = Document(text, name)
+            config = parse_config(document, folder)
+            with document.locating():
+                return config, examine(config, Rig(config.rig), calibrated=True)
+
+        return check
 
 
 def replace_file(path: Path, text: str) -> None:

@@ -38,9 +38,10 @@ class Feed:
                 time.sleep(0.005)
 
     def catch_up(self) -> None:
-        """Bring `state` up to date, as far as a frame has time for."""
-        deadline_s = time.perf_counter() + _LONGEST_CATCH_UP_S
-        while self._waiting and time.perf_counter() < deadline_s:
+        """Bring `state` up to date, as far as a frame has time for. That is CPU time, so that
+        the backlog still shrinks on a busy machine."""
+        deadline_s = time.thread_time() + _LONGEST_CATCH_UP_S
+        while self._waiting and time.thread_time() < deadline_s:
             event = self._waiting.popleft()
             if isinstance(event, RunStarted) and not self._live:  # as after every seek
                 self.state = RigState(live=False)

@@ -71,6 +71,8 @@ class Meter:
             case events.DeviceChanged(state={"open": is_open}):
                 if self._open.get(event.device) != is_open:
                     self._open[event.device], self._steady_readings = is_open, 0
+            case events.DeviceChanged(state={"transmission": _}):
+                self._steady_readings = 0
             case events.CalibrationChanged():
                 self._calibration = event
             case events.Gap():

@@ -1,4 +1,4 @@
-"""The config's editor. What is typed is checked as the `check` command would check it."""
+"""The config's editor. What is typed is checked as soon as the typing rests."""
 
 import re
 import time

@@ -5,10 +5,11 @@ from pathlib import Path
 
 from PyQt6.QtWidgets import QStackedWidget
 
-from ...acquisition.preflight import Outlook, load_checked
+from ...acquisition.preflight import Outlook
 from ...config.plan import STEP_TYPES
 from ...config.run import RunConfig
 from ..desk import Desk
+from ..draft import Draft
 from ..widgets.form import Form
 from ..widgets.parts import Card, Choice, Label, button, choose_path, column, row, scrolling
 from ..widgets.table import Table
@@ -65,7 +66,7 @@ class QueuePanel(View):
 
     def _add_file(self) -> None:
         def add(path: Path) -> None:
-            self._add(path.name, lambda: load_checked(path))
+            self._add(path.name, lambda: Draft.read(path).checker()())
 
         choose_path(self, "Queue a config's plan", add, CONFIG_FILES)
 

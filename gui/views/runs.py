@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ...acquisition.events import Json
 from ...acquisition.recording import Recording, find_runs
+from ...acquisition.recording.folder import is_being_written
 from ...config.errors import InputError
 from ...config.run import RunConfig
 from ...drivers.protocols import Identity
@@ -19,7 +20,8 @@ from ..widgets.table import Cell, Table
 from .base import View, side_by_side
 from .queue_panel import QueuePanel
 
-_MOST_LISTED = 300
+_MOST_LISTED = 500
+_READ_AT_ONCE = 25
 _STATUS_ROLES = {"complete": "green", "running": "blue", "aborted": "orange"}
 _RESUMABLE = ("aborted", "failed", "interrupted")
 
@@ -89,7 +91,9 @@ class RunsView(View):
             known = {each.folder: each for each in self._entries if each.status != "running"}
             desk.background.run(lambda: _entries(folder, known), self._list, key=self)
 
-    def _list(self, entries: list[_Entry]) -> None:
+    def _list(self, found: tuple[list[_Entry], bool]) -> None:
+        entries, more = found
+        self._looks += more
         chosen = self._entry and self._entry.folder
         self.table.clearSelection()
         self._entries = entries
@@ -105,7 +109,9 @@ class RunsView(View):
             if self._recording is recording:
                 self.details.show_facts(_details(about))
 
-        if recording is not None:
+        if entry is not None and entry.status == "running":
+            self.details.show_facts([Fact("Status", "running"), Fact("Folder", str(entry.folder))])
+        elif recording is not None:
             self.desk.background.run(recording.info, show, self._show_problem)
 
     def _show_problem(self, problem: object) -> None:
@@ -147,14 +153,21 @@ class RunsView(View):
             self.desk.background.run(lambda: recording.add_note(text), added)
 
 
-def _entries(folder: Path, known: dict[Path, _Entry]) -> list[_Entry]:
-    return [known.get(run) or _entry(run) for run in find_runs(folder)[:_MOST_LISTED]]
+def _entries(folder: Path, known: dict[Path, _Entry]) -> tuple[list[_Entry], bool]:
+    """The newest runs, a batch further than last time, and whether there are more to read."""
+    runs = find_runs(folder)[:_MOST_LISTED]
+    unread = [run for run in runs if run not in known]
+    known = known | {run: _entry(run) for run in unread[:_READ_AT_ONCE]}
+    progress = any(known[run].status != "running" for run in unread[:_READ_AT_ONCE])
+    return [known[run] for run in runs if run in known], progress and len(unread) > _READ_AT_ONCE
 
 
 def _entry(folder: Path) -> _Entry:
     try:
         recording = Recording(folder)
-        status, length = recording.status, wording.clock(recording.duration_s)
+        status, length = "running", ""
+        if not is_being_written(folder):  # reading all its events would take time from the run
+            status, length = recording.status, wording.clock(recording.duration_s)
     except InputError as error:
         return _Entry(
             folder, None, "", ["", folder.name, "", "", ("unreadable", "red")], str(error)

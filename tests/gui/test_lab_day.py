@@ -147,6 +147,17 @@ def test_the_live_view_warns_of_an_ambiguous_spot(dashboard):
     assert "could pass for one source" in view.blind_spot.text()
 
 
+def test_a_plan_may_use_the_calibration_loaded_in_the_window(dashboard, recording):
+    operator = dashboard(PAIR)
+    operator.connect()
+    operator.click(operator.view("Runs").queue.add_config)
+    assert "needs a calibration" in operator.error()
+    operator.choose(operator.view("Calibrate").calibration.load, recording.folder)
+    operator.until(lambda: operator.desk.state.calibration)
+    operator.click(operator.view("Runs").queue.add_config)
+    operator.until(lambda: "both: two" in operator.log)
+
+
 def test_planning(calibrated):
     calibrated.window._view("Plan").form.editors["trials"].setText("1")
     view = calibrated.view("Plan")
