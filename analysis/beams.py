@@ -10,6 +10,7 @@ from .dwells import Dwells
 
 TOTAL_POWER_CHANNELS = ("power", "quad_sum")
 NOMINAL_WIDTH_UM = 320.0
+_PLAUSIBLE_WIDTH_UM = (2.0, 20_000.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +48,7 @@ def measure_beams(dwells: Dwells) -> Beams:
     unit = (first + second) / 2
     return Beams(
         dark=dark,
-        has_dark=read.any(axis=0),
+        has_dark=read.sum(axis=0) > 0,
         brightness=np.where(dwells.lit, total / unit, 0.0),
         source_brightness=(first / unit, second / unit),
         widths_um=(widths[0] or NOMINAL_WIDTH_UM, widths[1] or NOMINAL_WIDTH_UM),
@@ -95,5 +96,10 @@ def _gaussian(source: int, x: np.ndarray, values: np.ndarray) -> tuple[float, fl
         raise InputError(f"HG00 has a dip, not a peak, in source {source}'s scan; is it swapped?")
     if bend > -0.004:
         return float(np.median(values)), float(middle), 0.0
+    width = float(half / np.sqrt(-bend))
+    if not _PLAUSIBLE_WIDTH_UM[0] < width < _PLAUSIBLE_WIDTH_UM[1]:
+        raise InputError(
+            f"source {source} would be {width:.3g} um wide; are the positions in micrometres?"
+        )
     centre = middle - half * slope / (2 * bend)
-    return float(np.exp(fit(centre))), float(centre), float(half / np.sqrt(-bend))
+    return float(np.exp(fit(centre))), float(centre), width

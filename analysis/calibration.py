@@ -85,7 +85,8 @@ class Calibration:
 
         def null(source: int) -> float:
             centre, reach = self.beams.centres_um[source - 1], self.rayleigh_limit_um / 2
-            x = np.linspace(*np.clip([centre - reach, centre + reach], *self.range_um), 30_001)
+            low, high = np.clip([centre - reach, centre + reach], *self.range_um)
+            x = np.linspace(low, high, 30_001)
             return float(x[curve.at(source, x).argmin()])
 
         return null(1), null(2)

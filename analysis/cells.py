@@ -49,8 +49,9 @@ _STEPS = 1.2207440846057596 ** -np.arange(1.0, 4.0)
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract", "arcp", "nsz"}}
 _allocating = njit(**_OPTIONS)
 # For functions that make no array. Counting references to their arguments would triple their cost.
-compiled = njit(_nrt=False, **_OPTIONS)
-inlined = njit(_nrt=False, forceinline=True, **_OPTIONS)
+_LEAN_OPTIONS: dict[str, Any] = {**_OPTIONS, "_nrt": False}
+compiled = njit(**_LEAN_OPTIONS)
+inlined = njit(forceinline=True, **_LEAN_OPTIONS)
 
 
 @compiled

@@ -10,6 +10,8 @@ from .scan import DARK, Scan
 
 MIN_POSITIONS = 5
 _MAX_DWELLS = 2400
+_MOST_PASSES = 8
+_LONGEST_PAUSE = 30  # in usual steps from one dwell to the next
 _DARK_PARTS = 5  # a long dark is kept as this many rows, whose scatter shows the noise
 
 
@@ -18,7 +20,8 @@ class Dwells:
     channels: tuple[str, ...]
     source: np.ndarray
     position_um: np.ndarray
-    time_s: np.ndarray  # one second a dwell, if the scan has no times
+    time_s: np.ndarray  # with long pauses cut short
+    timed: bool  # if not, the order of the rows stands in for time, though it may not be
     mean: np.ndarray  # dwells x channels; NaN where clipped or not read
     clipped: np.ndarray  # dwells x channels
 
@@ -37,14 +40,16 @@ class Dwells:
 
 def gather_dwells(scan: Scan) -> Dwells:
     _check(scan)
-    order = np.arange(len(scan)) if scan.time_s is None else np.argsort(scan.time_s, kind="stable")
+    timed = scan.time_s is not None and bool(np.ptp(scan.time_s) > 0)
+    time_s = scan.time_s if timed and scan.time_s is not None else np.arange(len(scan), dtype=float)
+    order = np.argsort(time_s, kind="stable")
     source, readings = scan.source[order], scan.readings[order]
     position = np.where(source == DARK, 0.0, scan.position_um[order])
     clipped = _piled_up(readings, position, source) & (scan.unit == "V")
     if scan.clipped is not None:
         clipped |= scan.clipped[order]
 
-    labels = _visits(source, position)
+    labels = _visits(source, position, timed)
     order_by_label = np.argsort(labels, kind="stable")
     starts = np.flatnonzero(np.diff(labels[order_by_label], prepend=-1))
 
@@ -59,9 +64,8 @@ def gather_dwells(scan: Scan) -> Dwells:
         channels=scan.channels,
         source=source[order_by_label][starts],
         position_um=total(position) / counts,
-        time_s=np.arange(len(starts), dtype=float)
-        if scan.time_s is None
-        else total(scan.time_s[order]) / counts,
+        time_s=_without_pauses(total(time_s[order]) / counts) if timed else np.arange(len(starts)),
+        timed=timed,
         mean=np.where(any_clipped, np.nan, mean),
         clipped=any_clipped,
     )
@@ -69,9 +73,19 @@ def gather_dwells(scan: Scan) -> Dwells:
     return dwells
 
 
-def _visits(source: np.ndarray, position: np.ndarray) -> np.ndarray:
+def _without_pauses(time_s: np.ndarray) -> np.ndarray:
+    """A scan resumed a day later should not spend its knots in time on the night between."""
+    steps = np.diff(time_s)
+    longest = _LONGEST_PAUSE * np.quantile(np.abs(steps), 0.75)
+    return np.append(0.0, np.cumsum(np.minimum(steps, longest) if longest else steps))
+
+
+def _visits(source: np.ndarray, position: np.ndarray, timed: bool) -> np.ndarray:
     """A label for each row, shared by the rows to be averaged and rising with time."""
     new = (np.diff(source, prepend=-1) != 0) | (np.diff(position, prepend=np.nan) != 0)
+    if not timed and len(source) <= min(_MOST_PASSES * new.sum(), _MAX_DWELLS):
+        # Short runs may be the passes of a sorted table, and averaging would hide their drift.
+        return np.arange(len(source))
     if new.sum() > _MAX_DWELLS:
         # A sweep in motion, or jittering measured positions: narrow bins stand for the dwells.
         position = np.round(position * (_MAX_DWELLS / 4 / max(np.ptp(position), 1e-9)))

@@ -29,7 +29,7 @@ class Grade:
     @property
     def level(self) -> Level:
         """That of the worst check."""
-        return max((check.level for check in self.checks), key=get_args(Level).index)
+        return max(self.checks, key=lambda check: get_args(Level).index(check.level)).level
 
     def to_json(self) -> dict[str, Any]:
         return {"level": self.level, "checks": [asdict(check) for check in self.checks]}
@@ -78,7 +78,7 @@ def _checks(calibration: "Calibration") -> Iterator[Check]:
         max(abs(null - (low + high) / 2) for null in nulls) / ((high - low) / 2),
         0.3,
         0.8,
-        f"The nulls are at {nulls[0]:.1f} and {nulls[1]:.1f} µm; the scan spans {low:g} to {high:g}",
+        f"They are at {nulls[0]:.1f} and {nulls[1]:.1f} µm, of {low:g} to {high:g} scanned",
         "centre the scan on them",
     )
 
@@ -106,7 +106,7 @@ def _crosstalk(calibration: "Calibration") -> Check:
     for source, null, width in zip(
         SOURCES, calibration.nulls_um, calibration.widths_um, strict=True
     ):
-        x = np.linspace(*np.clip([null - 0.1 * width, null + 0.1 * width], *curve.range_um), 9)
+        x = np.clip(null + width * np.linspace(-0.1, 0.1, 9), *curve.range_um)
         total = np.polyfit(x - null, curve.at(source, x)[:, 0], 2)[0] * width**2
         floor = max(float(curve.at(source, null)[0]), 0.0)
         shares.append(min(floor / total, 1.0) if total > 0 else 1.0)

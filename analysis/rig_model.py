@@ -29,6 +29,7 @@ _USUAL_QUADRANT_DRIFT_UM = 0.07
 _USUAL_DRIFT = 1e-3  # of a gain, or of a crosstalk floor
 _USUAL_SPREAD = (1.2, 1.0, 0.7)  # of the logs of those, by kind
 _CAUTION = 0.4  # standard errors added to the log of a learnt variance
+_UNTIMED_MARGIN = 1.5  # for the part of the drift that has gone into the curves
 _LEAST_DRIFT = 0.2  # of the usual: no scan shows drift that is slower than itself
 _OUTLIER_CHI2_PER_CHANNEL = 8.0
 
@@ -140,10 +141,8 @@ class _Fit:
                 self.trust = np.minimum(limit / np.maximum(chi2, 1e-9), 1.0) ** 1.5
         self.wander.usual[OFFSET] = self.noise[OFFSET].clip(1e-12, 1e-8)
 
-    def solve(self, steps: int) -> None:
+    def solve(self) -> None:
         """Fit curves, offsets and wander together, and learn how large the wander is."""
-        from scipy.linalg import lapack
-
         rows, channels = self.values.shape
         knots, fixed = self.wander.hats.shape[1], self.terms + 1
         amplitudes = np.sqrt(self.patterns)
@@ -170,25 +169,34 @@ class _Fit:
         normal.flat[:: len(normal) + 1] = np.diag(normal) * (1 + 1e-13) + prior.ravel()
         processes = np.arange(channels * size).reshape(channels, size)[:, fixed:]
         processes = processes.reshape(channels, 3, knots).swapaxes(0, 1)
-        for _ in range(steps):
-            precision, of_wander = normal.copy(), self.wander.precision()
-            precision[processes[..., None], processes[..., None, :]] += of_wander
-            factor, failed = lapack.dpotrf(precision.T, lower=True, overwrite_a=True)
-            if failed:
-                raise np.linalg.LinAlgError
-            self.root = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
-            solution = self.root.T @ (self.root @ right)
-            columns = self.root.T[processes]
-            covariance = columns @ columns.swapaxes(-1, -2)
-            self.wander.learn(solution[processes], covariance)
-
-        self.coefficients = solution.reshape(channels, size)
-        variance = np.einsum("ij,ij->j", self.root, self.root).reshape(channels, size)
-        used = size - (variance * prior).sum(axis=1) - (covariance * of_wander).sum(axis=(0, 2, 3))
-        self.freedom = (1 - used / np.maximum(self.read.sum(axis=0), 1)).clip(0.02, 1)
+        for _ in range(2):
+            self._solve_once(normal, right, prior, processes)
         fitted = np.einsum("icp,cp->ic", design, self.coefficients)
         self.residuals = np.where(self.read, self.values - fitted, 0.0)
         self._linearise()
+
+    def _solve_once(
+        self, normal: np.ndarray, right: np.ndarray, prior: np.ndarray, processes: np.ndarray
+    ) -> None:
+        """`processes` indexes each wander's values at its knots among all the coefficients."""
+        from scipy.linalg.lapack import dpotrf, dtrtri  # pyright: ignore
+
+        precision, of_wander = normal.copy(), self.wander.precision()
+        precision[processes[..., None], processes[..., None, :]] += of_wander
+        factor, failed = dpotrf(precision.T, lower=True, overwrite_a=True)
+        if failed:
+            raise np.linalg.LinAlgError
+        self.root = dtrtri(factor, lower=True, overwrite_c=True)[0]
+        solution = self.root.T @ (self.root @ right)
+        self.coefficients = solution.reshape(prior.shape)
+        columns = self.root.T[processes]
+        covariance = columns @ columns.swapaxes(-1, -2)
+        self.wander.learn(solution[processes], covariance)
+
+        # The share of the readings that the coefficients have not used up.
+        variance = np.einsum("ij,ij->j", self.root, self.root).reshape(prior.shape)
+        used = (1 - variance * prior).sum(axis=1) - (covariance * of_wander).sum(axis=(0, 2, 3))
+        self.freedom = (1 - used / np.maximum(self.read.sum(axis=0), 1)).clip(0.02, 1)
 
     def covariance(self) -> np.ndarray:
         channels, fixed = len(self.freedom), self.terms + 1
@@ -201,7 +209,7 @@ def fit_rig(dwells: Dwells, beams: Beams, first: FirstFit) -> RigModel:
     fit = _Fit(dwells, beams, first)
     for _ in range(_ROUNDS):
         fit.learn_noise(steps=6)
-        fit.solve(steps=2)
+        fit.solve()
 
     basis, scale = first.basis, first.scale
     low, high = dwells.range_um([])
@@ -213,6 +221,13 @@ def fit_rig(dwells: Dwells, beams: Beams, first: FirstFit) -> RigModel:
     # A variance learnt from a few slow swings is uncertain, and too low is the worse mistake.
     drift = fit.wander.variance * np.exp(_CAUTION * fit.wander.log_error)
     drift = np.maximum(drift, _LEAST_DRIFT**2 * fit.wander.usual)
+    # Wander too quick for the knots, or out of order, lands in the dwells' noise. Only in the
+    # offsets of a timed scan is that mostly electronic noise, which a window measures for itself.
+    unexplained = fit.noise.copy()
+    if dwells.timed:
+        unexplained[OFFSET] = np.minimum(fit.noise[OFFSET], drift[OFFSET] / 2)
+    else:
+        unexplained *= _UNTIMED_MARGIN
     shifts = fit.shifts_um[dwells.lit]
     # What successive dwells share of their position error is the beam wandering, not the stage.
     shared = max(float(shifts[1:] @ shifts[:-1] / max(shifts @ shifts, 1e-30)), 0.0)
@@ -221,8 +236,7 @@ def fit_rig(dwells: Dwells, beams: Beams, first: FirstFit) -> RigModel:
         offset=beams.dark + fit.coefficients[:, fit.terms] * scale,
         basis=basis,
         covariance=fit.covariance() * np.outer(scale, scale)[:, None, :, None],
-        # Wander too quick for the knots in time lands in the dwell's noise.
-        drift=(drift + np.minimum(fit.noise, drift / 2)) * units,
+        drift=(drift + unexplained) * units,
         dwell_noise=fit.noise * units,
         is_mode=fit.is_mode,
         stage_error_um=float(np.sqrt(fit.stage_variance * (1 - shared))),

@@ -137,7 +137,7 @@ class RobustModel:
     def _lone_evidence(self, likelihood: GaussianLikelihood) -> float:
         lone = (self.prior.regions[name] for name in ("source_1", "source_2"))
         logs = [Integral(likelihood, region, EFFORT).log_evidence for region in lone]
-        return float(np.logaddexp(*logs)) - math.log(2)
+        return float(np.logaddexp.reduce(logs)) - math.log(2)
 
     def _doubt_two(self, fit: _Fit, reshaped: GaussianLikelihood, has_quadrant: bool) -> str | None:
         """A pair must also beat the things that one source can do to look like one."""

@@ -2,10 +2,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from reference_data import drifting_scenes
 from simulated_rigs import POSITIONS_UM, calibration, new_rig
 from verdict_study import scan_of
 
 from spadelab.analysis.calibration import Calibration, CalibrationInfo
+from spadelab.analysis.discrimination import Discriminator
 from spadelab.analysis.rig_model import GAIN
 from spadelab.analysis.scan import Scan
 from spadelab.config.bench import DetectorSettings
@@ -57,6 +59,23 @@ def test_drift_and_stage_error_are_learnt():
     assert np.median(np.sqrt(rough.drift[GAIN])) == pytest.approx(0.005, rel=0.4)
     assert np.median(np.sqrt(calibration().rig.drift[GAIN])) == pytest.approx(0.001, rel=0.5)
     assert rough.stage_error_um == pytest.approx(0.4, rel=0.2)
+
+
+@pytest.mark.parametrize("variant", ["untimed", "sorted", "shuffled", "resumed", "one time"])
+def test_the_drift_survives_any_order_of_the_rows(variant):
+    fitted, scenes = drifting_scenes()
+    scan = fitted.scan
+    rows = {
+        "sorted": np.lexsort((scan.position_um, scan.source)),
+        "shuffled": np.random.default_rng(0).permutation(len(scan)),
+    }.get(variant, slice(None))
+    times = {"resumed": scan.time_s + 86_400 * (scan.time_s > 510), "one time": 0 * scan.time_s}
+    columns = scan.source[rows], scan.position_um[rows], scan.readings[rows], times.get(variant)
+    found, expected = (
+        Discriminator(each).assess(scenes[16][1]).log_bayes_factor
+        for each in (Calibration.fit(Scan(scan.channels, *columns)), fitted)
+    )
+    assert 0.4 * expected < found < 1.5 * expected
 
 
 def test_a_narrow_scan_does_not_pass_its_curves_off_as_drift():
@@ -114,6 +133,7 @@ GOOD = ideal_scan(np.linspace(-150, 150, 11))
         ({"position_um": np.sign(GOOD.position_um)}, "at 3 positions"),
         ({"position_um": GOOD.position_um + 400 * GOOD.source}, "do not overlap"),
         ({"position_um": GOOD.position_um * np.nan}, "no position"),
+        ({"position_um": GOOD.position_um / 1000}, "in micrometres"),
         ({"readings": GOOD.readings * 0}, "no light"),
         ({"readings": GOOD.readings * (GOOD.source == 1)[:, None]}, "no light from source 2"),
         ({"readings": GOOD.readings * np.inf}, "infinite"),
