@@ -73,6 +73,8 @@ class Meter:
                     self._open[event.device], self._steady_readings = is_open, 0
             case events.DeviceChanged(state={"transmission": _}):
                 self._steady_readings = 0
+            case events.ScanPoint(source=0, carried=False):
+                self._take_dark(event.mean)
             case events.CalibrationChanged():
                 self._calibration = event
             case events.Gap():

@@ -93,7 +93,10 @@ class Axis(pg.AxisItem):
             p.drawText(box, (RIGHT if self._upright else CENTRE) | UNCLIPPED, text)
         if self._upright:
             p.rotate(-90)
-            box = QRectF(-plot.center().y(), px(7), 0, 0)
+            middle = max(
+                plot.center().y(), p.fontMetrics().horizontalAdvance(self.title) / 2 - px(4)
+            )
+            box = QRectF(-middle, px(7), 0, 0)
         else:
             box = QRectF(plot.center().x(), plot.bottom() + px(24), 0, 0)
         p.drawText(box, CENTRE | UNCLIPPED, self.title)

@@ -4,13 +4,15 @@ import math
 from collections import deque
 
 from PyQt6.QtCore import QPointF, QRectF, Qt
-from PyQt6.QtGui import QPen, QPolygonF
+from PyQt6.QtGui import QFontMetrics, QPen, QPolygonF
 
 from .. import theme, wording
 from ..theme import px
 from .canvas import CENTRE, LEFT, RIGHT, WRAPPED_CENTRE, Brush, Canvas, Numbers, part
 
 _DECADES = 6
+# A sample of each piece, its size and its lift. The exponent matters most from afar.
+_FIGURE = ("8.88", 1.0, 0.0), (" ×10", 0.45, -0.19), ("−8", 0.7, 0.15)
 _TRAIL = 30
 _SPOT_RANGES = (0.01, 0.03, 0.1, 0.3, 1.0)
 
@@ -36,14 +38,14 @@ class RatioGauge(Canvas):
     def paint(self, brush: Brush, area: QRectF) -> None:
         role = theme.CHANNEL_ROLES[self.mode]
         figure = area.adjusted(0, 0, 0, -px(40))
-        size = min(0.95 * figure.height(), figure.width() / 3.9) / theme.look.scale
+        width = sum(share * _width_per_size(widest) for widest, share, _ in _FIGURE)
+        size = min(0.95 * figure.height() / theme.look.scale, 0.97 * figure.width() / width)
         if self.ratio is None:
             brush.text(figure, "–", size, "faint", bold=True)
         else:
-            # The exponent matters most from afar, so it is larger than a superscript would be.
             mantissa, exponent = f"{self.ratio:.2e}".split("e")
-            power = wording.number(int(exponent), "d")
-            for text, share, lift in ((mantissa, 1, 0), (" ×10", 0.45, -0.19), (power, 0.7, 0.15)):
+            texts = mantissa, " ×10", wording.number(int(exponent), "d")
+            for text, (_, share, lift) in zip(texts, _FIGURE, strict=True):
                 brush.text(figure.translated(0, -px(lift * size)), text, share * size, role, True)
                 figure.adjust(brush.fontMetrics().horizontalAdvance(text), 0, 0, 0)
 
@@ -67,6 +69,10 @@ class RatioGauge(Canvas):
             brush.setBrush(theme.colour("text"))
             corners = [tip, tip + QPointF(-arm, -1.7 * arm), tip + QPointF(arm, -1.7 * arm)]
             brush.drawPolygon(QPolygonF(corners))
+
+
+def _width_per_size(text: str) -> float:
+    return QFontMetrics(theme.font(100, bold=True)).horizontalAdvance(text) / 100
 
 
 def _share(ratio: float) -> float:

@@ -59,7 +59,7 @@ class Verdict(Canvas):
         for place, (label, figure, detail) in enumerate(reversed(figures), 1):
             box = QRectF(area.right() - place * width, sign.top(), width, side)
             brush.fillRect(QRectF(round(box.left()), box.top(), 1, side), theme.colour("line"))
-            box.adjust(px(14), 0, -px(4), 0)
+            box.adjust(px(14), 0, -px(10), 0)
             size = brush.size_that_fits(part(box, 0, 0, 1, 0.6), figure, 27 * grown, bold=True)
             strong = "text" if self.current else "muted"
             brush.text(part(box, 0, 0.04, 1, 0.28), label, 12 * grown, "muted")
@@ -133,7 +133,7 @@ class Beliefs(Canvas):
             hint = "No hypothesis fits, so none is weighed" if self._misfit else usual
             brush.text(area, hint, 12, "muted", align=WRAPPED_CENTRE)
             return
-        plot = area.adjusted(px(64), px(18), -px(72), -px(32))
+        plot = area.adjusted(px(72), px(18), -px(72), -px(32))
         posteriors = QRectF(plot.right(), 0, px(72), plot.top())
         brush.text(posteriors, "posterior", 11, "muted", align=RIGHT)
         lane = plot.height() / len(_HYPOTHESES)
