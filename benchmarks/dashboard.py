@@ -197,6 +197,9 @@ def measure():
         for name in VIEWS:
             window.show_view(name)
             wait(2)
+        for dark in (False, True):
+            window.set_dark(dark)
+            wait(1)
 
         traces = window.show_view("Align").traces
         wait(1)
@@ -218,7 +221,7 @@ def measure():
             worst_ms <= 100,
         )
         stall_ms = 1e3 * np.diff(beats_s).max()
-        what = "Longest event-loop stall, opening every view"
+        what = "Longest event-loop stall, through every view and both themes"
         yield Row(what, "100 ms", f"{stall_ms:.0f} ms", stall_ms <= 100)
         signals, application = window.desk.state.signals, QApplication.instance()
         window.hide()

@@ -163,7 +163,7 @@ class RigState:
             self.unlogged.append(LogLine(*line))
 
     def _take_signals(self, signals: events.Connected) -> None:
-        self.signals = signals
+        self.signals, self.block_arrived_s = signals, time.monotonic()
         self.envelopes = self.envelopes or {
             span_s: Envelope(len(signals.all_channels), signals.rate_hz, span_s)
             for span_s in TRACE_SPANS_S

@@ -84,14 +84,12 @@ class AlignView(View):
             self.channel.show_value(wanted)
         if self.changed("reading", reading, state.lit, state.signals):
             self._show(reading)
-        elif self.changed(
-            "spectrum", reading, self.channel.currentData(), every_s=_SPECTRUM_EVERY_S
-        ):
+        if self.changed("spectrum", reading, self.channel.currentData(), every_s=_SPECTRUM_EVERY_S):
             channel = self.channel.currentData()
             desk.background.run(
                 lambda: (channel, meter.spectrum(channel)), self._show_spectrum, key=self.spectrum
             )
-        elif self.changed("allan", reading, every_s=_ALLAN_EVERY_S):
+        if self.changed("allan", reading, every_s=_ALLAN_EVERY_S):
             desk.background.run(meter.allan, self._show_allan, key=self.allan)
 
     def _forget(self) -> None:

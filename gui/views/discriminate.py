@@ -81,7 +81,7 @@ class DiscriminateView(View):
         latest = state.history[-1] if state.history else None
         if self.changed("history", latest, state.analysis, every_s=_HISTORY_EVERY_S):
             self._show_history(state)
-        elif not self.desk.background.is_working_on(self.posterior) and self.changed(
+        if not self.desk.background.is_working_on(self.posterior) and self.changed(
             "posterior", result, self.panel.showing_truth, every_s=_POSTERIOR_EVERY_S
         ):
             self._ask_for_details(judgement)

@@ -2,8 +2,13 @@
 
 import datetime
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+
+from PyQt6.QtCore import QUrl
+from PyQt6.QtGui import QDesktopServices
+from PyQt6.QtWidgets import QPushButton
 
 from ...acquisition.events import Json
 from ...acquisition.recording import Recording, find_runs
@@ -15,7 +20,7 @@ from .. import wording
 from ..desk import Desk
 from ..draft import Draft
 from ..widgets.facts import Fact, Facts
-from ..widgets.parts import Card, Line, button, choose_path, row, text_field
+from ..widgets.parts import Card, Line, button, choose_path, column, row, text_field
 from ..widgets.table import Cell, Table
 from .base import View, side_by_side
 from .queue_panel import QueuePanel
@@ -62,7 +67,11 @@ class RunsView(View):
         self.reuse = button("Reuse settings", self._reuse, "Puts this run's config in the editor")
         self.resume = button("Resume", self._resume, "Goes on from its last finished point")
         self.note = text_field("Add a note to this run", self._add_note)
-        actions = row((self.replay, 1), self.reuse, self.resume)
+        self.report = button("Write report", self._report, "One HTML file, with its figures")
+        self.tables = button("Write tables", self._tables, "The scan, scenes and results as CSV")
+        actions = column(
+            row(self.report, self.tables), row((self.replay, 1), self.reuse, self.resume), gap=6
+        )
         chosen = Card("Selected run", self.details, self.note, actions)
         self.setLayout(row(side_by_side("runs", (330, 0, 360), self.queue, past, chosen), margin=8))
 
@@ -83,6 +92,9 @@ class RunsView(View):
         self.queue.refresh()
         for control in (self.replay, self.reuse, self.note):
             control.setEnabled(self._recording is not None)
+        for control in (self.report, self.tables):
+            writing = desk.background.is_working_on(control)
+            control.setEnabled(self._recording is not None and not writing)
         self.resume.setEnabled(desk.can_start and entry is not None and entry.status in _RESUMABLE)
         folder = self._folder or desk.runs_folder
         news = folder, desk.live.state.run, desk.finished_runs, self._looks
@@ -141,6 +153,35 @@ class RunsView(View):
 
         if recording is not None:
             desk.background.run(recording.config, adopt)
+
+    def _report(self) -> None:
+        def write(recording: Recording) -> Path:
+            from ...reports.run import write_report
+
+            return write_report(recording.folder)
+
+        self._publish(write, self.report)
+
+    def _tables(self) -> None:
+        def write(recording: Recording) -> Path:
+            from ...acquisition.recording.export import export
+
+            export(Recording(recording.folder), folder := recording.folder / "export", False)
+            return folder
+
+        self._publish(write, self.tables)
+
+    def _publish(self, write: Callable[[Recording], Path], control: QPushButton) -> None:
+        desk, recording = self.desk, self._recording
+
+        def written(path: Path) -> None:
+            desk.say(f"saved {path}")
+            address = QUrl.fromLocalFile(str(path.resolve()))
+            answers = {"Open": lambda: QDesktopServices.openUrl(address), "Dismiss": None}
+            desk.asked.emit(f"saved {path}", answers)
+
+        if recording is not None:
+            desk.background.run(lambda: write(recording), written, key=control)
 
     def _add_note(self) -> None:
         recording, text = self._recording, self.note.text().strip()

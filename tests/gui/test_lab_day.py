@@ -1,6 +1,7 @@
 """A day's work, by mouse and keyboard, on the simulated rig."""
 
 import csv
+import shutil
 import xml.etree.ElementTree as ElementTree
 
 import pytest
@@ -144,7 +145,7 @@ def test_the_live_view_warns_of_an_ambiguous_spot(dashboard):
     operator.click(operator.view("Runs").queue.add_config)
     view = operator.view("Discriminate")
     operator.until(view.blind_spot.isVisible)
-    assert "could pass for one source" in view.blind_spot.text()
+    assert "might not be called two" in view.blind_spot.text()
 
 
 def test_a_plan_may_use_the_calibration_loaded_in_the_window(dashboard, recording):
@@ -215,6 +216,17 @@ def test_replay_scrub_note_reuse_and_export(dashboard, recording, tmp_path):
     assert not window.show_view("Rig").arms[1].controls.isEnabled()
     operator.click(transport.leave)
     assert desk.state.signals is None
+
+
+def test_a_past_run_is_published(dashboard, recording, tmp_path):
+    folder = shutil.copytree(recording.folder, tmp_path / "runs" / "copy")
+    operator = dashboard()
+    runs = operator.view("Runs")
+    operator.click(runs.tables)
+    operator.click(runs.report)
+    operator.until(lambda: operator.log.count("saved") == 2)
+    assert any((folder / "export").glob("*.csv"))
+    assert any((folder / "report").glob("*.html"))
 
 
 def test_photon_counts_have_their_own_units(dashboard):
