@@ -1,5 +1,6 @@
 """Analysing data that is already there: tables, arrays and recorded runs."""
 
+import functools
 import os
 import warnings
 from collections.abc import Iterator, Mapping
@@ -127,13 +128,15 @@ class Analyzer:
 
     def _judged(self, window: Window, table: SampleTable, discriminator: Discriminator) -> Result:
         file, moments = table.table, window.sums.moments()
-        if table.unit == "counts" and _bins_in_doubt(discriminator.calibration, moments):
-            file.warn(
-                "its counts per bin are far from the scan's; if the scan's bins had another "
-                "length, give it to `calibrate --scan-bin`, or the background will be wrong"
-            )
+        assessment = discriminator.assess(moments)
+        if table.unit == "counts" and (rival := _if_bins_differ(discriminator, moments)):
+            advice = "if the scan's bins had another length, give it to `calibrate --scan-bin`"
+            file.warn(f"its counts per bin are far from the scan's; {advice}")
+            if assessment.decided and rival.assess(moments).verdict != assessment.verdict:
+                reason = f"The verdict hangs on the background per bin: {advice}."
+                assessment = assessment.overruled("undecided", reason)
         result = Result(file=file.name, start_s=round(window.start_s, 9))
-        result |= discriminator.assess(moments).to_json()
+        result |= assessment.to_json()
         used = (*discriminator.channels, "power")  # the paper's model divides by the power
         places = [at for name, at in window.bad_cells.items() if name in used]
         if result.verdict == "misfit" and places:
@@ -201,12 +204,22 @@ def _sensitivity(
     return report.to_json()
 
 
-def _bins_in_doubt(calibration: Calibration, moments: Moments) -> bool:
+def _if_bins_differ(discriminator: Discriminator, moments: Moments) -> Discriminator | None:
+    """Counts far from the scan's mean another brightness, or else bins of another length."""
+    calibration = discriminator.calibration
     if calibration.info.bin_s is not None:
-        return False
+        return None
     scanned = np.nanmax(calibration.scan.readings[:, calibration.channels.index("HG00")])
     counted = moments.mean[moments.channels.index("HG00")]
-    return bool(counted > 3 * scanned or counted < scanned / 3)
+    if not counted > 0 or scanned / 3 <= counted <= 3 * scanned:
+        return None
+    return _with_bins_scaled(discriminator, 2 ** (round(8 * np.log2(counted / scanned)) / 8))
+
+
+@functools.lru_cache(maxsize=16)
+def _with_bins_scaled(discriminator: Discriminator, ratio: float) -> Discriminator:
+    rebinned = for_bins(load_calibration(discriminator.calibration, scan_bin=1.0), ratio)
+    return Discriminator(rebinned, discriminator.settings, discriminator.data_channels)
 
 
 def _settings_in(config: Config) -> AnalysisSettings:

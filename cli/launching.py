@@ -1,22 +1,18 @@
 """Starts a checked config, in the dashboard or in the terminal."""
 
-import contextlib
-import signal
 import sys
-from collections.abc import Generator
 from pathlib import Path
 
 import typer
 
 from ..acquisition.events import Event, SceneResult
+from ..acquisition.interrupts import caught_signals
 from ..acquisition.recording import Recording
 from ..acquisition.scripting import connect_and_run
 from ..acquisition.session import Session
 from ..config.run import RunConfig
 from .results import print_result
 from .terminal import Terminal
-
-_STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
 
 
 def use_window(headless: bool) -> bool:
@@ -60,7 +56,7 @@ def launch(
             )
         )
     session = Session(config, "realtime" if realtime else "fast", someone_is_there(False))
-    with Terminal(as_json, session.answer) as terminal, _caught_signals() as caught, session:
+    with Terminal(as_json, session.answer) as terminal, caught_signals() as caught, session:
         session.subscribe(terminal)
         handled = 0
 
@@ -78,22 +74,3 @@ def launch(
     terminal.say(f"{report.status}: {report.reason}", "red")
     terminal.say(f'recorded in {report.folder}; to go on: spadelab resume "{report.folder}"')
     raise typer.Exit(1)
-
-
-@contextlib.contextmanager
-def _caught_signals() -> Generator[list[str]]:
-    """Signals are only noted, so however many come, none can cut the clean-up short."""
-    caught: list[str] = []
-
-    def note(number: int, _frame: object) -> None:
-        caught.append("Ctrl-C" if number == signal.SIGINT else signal.Signals(number).name)
-
-    numbers = [getattr(signal, name) for name in _STOP_SIGNALS if hasattr(signal, name)]
-    # nohup ignores SIGHUP, so that a night's run outlives its terminal.
-    numbers = [n for n in numbers if n == signal.SIGINT or signal.getsignal(n) != signal.SIG_IGN]
-    before = {number: signal.signal(number, note) for number in numbers}
-    try:
-        yield caught
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)

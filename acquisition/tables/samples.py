@@ -103,7 +103,8 @@ class SampleTable:
         if own_hz is None:
             if given_hz is None:
                 lack = "its times do not advance" if TIME in self._contents else "has no time_s"
-                raise table.error(f"{lack}; give the sample rate, as in --rate 10kHz")
+                example = "10kHz" + ", or 0.5Hz for counts over 2 s" * (self.unit == "counts")
+                raise table.error(f"{lack}; give the sample rate, as in --rate {example}")
             return given_hz
         if given_hz is not None:
             if self._pace and not math.isclose(own_hz, given_hz, rel_tol=RATE_TOLERANCE):

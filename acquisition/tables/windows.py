@@ -39,17 +39,19 @@ def windows(table: SampleTable, window_s: float | None, keep_rows: int = 0) -> I
     """With no `window_s`, all that lies between two holes is one window."""
     file, rate_hz = table.table, table.rate_hz
     length = math.inf if window_s is None else round(min(window_s * rate_hz, 1e18))
-    if length < MIN_SAMPLES:
+    # Counts bring their own noise, so one row of totals is enough.
+    fewest, few = (1, 1) if table.unit == "counts" else (MIN_SAMPLES, FEW_SAMPLES)
+    if length < fewest:
         raise file.error(
             f"a window of {window_s:g} s holds {length} sample(s) at {rate_hz:g} Hz, "
-            f"and a verdict needs {MIN_SAMPLES}"
+            f"and a verdict needs {fewest}"
         )
-    least = MIN_SAMPLES if window_s is None else length
+    least = fewest if window_s is None else length
     longest = 0
     for window in _cut(table, length, keep_rows):
         longest = max(longest, window.sums.count)
         if window.sums.count >= least:
-            if window.sums.count < FEW_SAMPLES:
+            if window.sums.count < few:
                 file.warn(f"fewer than {FEW_SAMPLES} samples are too few to tell their own noise")
             yield window
     if longest < least:
