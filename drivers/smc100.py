@@ -127,7 +127,13 @@ class Smc100(PolledStage):
     def _state(self) -> StageState:
         code = self._state_code()
         homed = code in _READY or code in _MOVING or code in _DISABLED
-        position_um = 1000 * float(self._ask("TP", NUMBER)) if homed else None
+        try:
+            position_um = 1000 * float(self._ask("TP", NUMBER)) if homed else None
+        except DeviceError:
+            # A limit switch may have tripped since, and then the position goes unanswered.
+            if (code := self._state_code()) not in _NOT_REFERENCED:
+                raise
+            homed, position_um = False, None
         if position_um is not None and not math.isfinite(position_um):
             raise DeviceError(f"{self._name}: unreadable position. Try another cable.")
         faults = [fault for bit, fault in _FAULTS.items() if self._error_bits & bit]

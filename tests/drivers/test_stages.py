@@ -152,6 +152,21 @@ def test_an_smc100_keeps_its_configured_speed_after_the_reset_that_homing_needs(
         assert chain.controllers[1].motor.profile.speed_um_per_s == 7000
 
 
+def test_a_switch_that_trips_between_two_smc100_queries_is_not_taken_for_silence():
+    with wired("smc100", timeout="0.6 s") as (stage, chain, bench):
+        answer = chain._answer
+
+        def trip_first(line):
+            if line == "1TP" and bench.stages[1].is_moving:
+                chain.faults.inject("limit_switch")
+                chain._tick()
+            return answer(line)
+
+        chain._answer = trip_first
+        with pytest.raises(DeviceNeedsAttention, match="limit switch"):
+            stage.move_to(24_000)
+
+
 def test_two_smc100s_share_one_cable():
     with wired("smc100") as (first, chain, bench):
         with contextlib.closing(driver_for("smc100", chain.port, address=2)) as second:
