@@ -16,6 +16,7 @@ from .prior import ScenePrior
 from .rough_fit import first_brightness
 
 _BLUR = 0.005  # of each signal: faults are gross, and a blurred posterior needs few cells
+_BLUR_COST = 2.0  # roughly, in log evidence
 _EFFORT = Effort(tolerance=3.0, max_cells=300)
 
 
@@ -67,13 +68,14 @@ class Diagnosis:
             "stray light or a changed beam, and calibrate again."
         )
 
-    def hidden_swap(self) -> str | None:
-        """For a window that fits only loosely: whether it fits well with two cables exchanged."""
+    def hidden_swap(self, log_evidence: float) -> str | None:
+        """For a window that fits only loosely, with this evidence: whether a swap is as likely."""
         as_read = self._try(self._prior.any_scene)
         if as_read.fits:
             return None
         worst, *others = as_read.worst_first
-        return self._swapped_cables((min(worst, other), max(worst, other)) for other in others)
+        pairs = ((min(worst, other), max(worst, other)) for other in others)
+        return self._swapped_cables(pairs, log_evidence - _BLUR_COST)
 
     def _try(
         self,
@@ -124,7 +126,9 @@ class Diagnosis:
             "otherwise. Check their fibres and cables."
         )
 
-    def _swapped_cables(self, pairs: Iterable[tuple[int, int]]) -> str | None:
+    def _swapped_cables(
+        self, pairs: Iterable[tuple[int, int]], to_beat: float = -math.inf
+    ) -> str | None:
         readings, fitting = self._signal + self._budget.offset, []
         for first, second in pairs:
             if math.isclose(readings[first], readings[second], rel_tol=4 * _BLUR):
@@ -133,7 +137,8 @@ class Diagnosis:
             order[first], order[second] = second, first
             if not self._in_reach(readings[order] - self._budget.offset):
                 continue
-            if (trial := self._try(self._prior.any_scene, order=order)).fits:
+            trial = self._try(self._prior.any_scene, order=order)
+            if trial.fits and trial.log_evidence > to_beat:
                 fitting.append((trial.log_evidence, first, second))
         return self._swapped(*max(fitting)[1:]) if fitting else None
 

@@ -20,6 +20,7 @@ from .marginals import (
 )
 
 Parameter = Literal["separation_um", "centroid_um", "q"]
+_AXIS_ERROR_SHARE = {"separation_um": math.sqrt(2), "centroid_um": math.sqrt(0.5), "q": 0.0}
 _QUICK_POINTS, _PLOT_POINTS = 4000, 100_000
 
 
@@ -133,17 +134,20 @@ class PairPosterior:
             points = self._plot_points
             order = np.argsort(getattr(points, parameter))
             values, weight = getattr(points, parameter)[order], points.weight[order]
-            self._marginals[parameter] = marginal_of(values, weight, self._belief(parameter), 120)
+            self._marginals[parameter] = marginal_of(
+                values, weight, self._belief(parameter), 120
+            ).smoothed()
         return self._marginals[parameter]
 
     def joint(
         self, x: Parameter = "separation_um", y: Parameter = "centroid_um", bins: int = 64
     ) -> Joint:
-        points = self._plot_points
+        points = self.integral.points(2 * _PLOT_POINTS)
+        points = points._replace(separation_um=np.abs(points.separation_um))
         x_edges, y_edges = (self._zoom(parameter, bins) for parameter in (x, y))
-        mass = np.histogram2d(
-            getattr(points, x), getattr(points, y), (x_edges, y_edges), weights=points.weight
-        )[0]
+        values = getattr(points, x), getattr(points, y)
+        mass = np.histogram2d(*values, (x_edges, y_edges), weights=points.weight)[0]
+        mass = self._blur(x, x_edges) @ mass @ self._blur(y, y_edges).T
         prior = np.outer(prior_mass(self._belief(x), x_edges), prior_mass(self._belief(y), y_edges))
         belief = mass / np.maximum(prior, 1e-300)
         i, j = np.unravel_index(belief.argmax(), belief.shape)
@@ -172,11 +176,19 @@ class PairPosterior:
     def _belief(self, parameter: Parameter) -> Belief:
         return getattr(self.integral.region, parameter)
 
+    def _blur(self, parameter: Parameter, edges: np.ndarray) -> np.ndarray:
+        """Spreads each bin by the error of the axes, and by enough to even out the sample."""
+        error_um = self.position_error_um * _AXIS_ERROR_SHARE[parameter]
+        sigma = max(error_um / (edges[1] - edges[0]), 0.8)
+        index = np.arange(len(edges) - 1)
+        spread = np.exp(-0.5 * (np.subtract.outer(index, index) / sigma) ** 2)
+        return spread / spread.sum(axis=0)
+
     def _zoom(self, parameter: Parameter, bins: int) -> np.ndarray:
         marginal, belief = self.marginal(parameter), self._belief(parameter)
         below = np.append(0, np.cumsum(marginal.density * np.diff(marginal.edges)))
         low, high = np.interp([1e-4, below[-1] - 1e-4], below, marginal.edges)
-        margin = 0.15 * (high - low) + 1e-6
+        margin = 0.25 * (high - low) + 1e-6
         if belief.fixed:
             return np.linspace(low - margin, high + margin, 2)
         return np.linspace(max(low - margin, belief.low), min(high + margin, belief.high), bins + 1)
@@ -196,8 +208,9 @@ class PairPosterior:
             index = np.arange(len(x)) + 0.5
             radius = self.position_error_um * np.sqrt(-2 * np.log(index * math.sqrt(3) % 1))
             angle = 2 * math.pi * math.sqrt(7) * index
-            x = _folded(x + radius * np.cos(angle) / math.sqrt(2), self._belief("centroid_um"))
-            d = d + radius * np.sin(angle) * math.sqrt(2)
+            x = x + radius * np.cos(angle) * _AXIS_ERROR_SHARE["centroid_um"]
+            x = _folded(x, self._belief("centroid_um"))
+            d = d + radius * np.sin(angle) * _AXIS_ERROR_SHARE["separation_um"]
         return Points(x, _folded(np.abs(d), self._belief("separation_um")), q, weight)
 
 

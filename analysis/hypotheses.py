@@ -13,7 +13,6 @@ from .prior import ScenePrior
 
 Verdict = Literal["one", "two", "undecided", "misfit"]
 PRIOR_PROBABILITY = {"source_1": 0.25, "source_2": 0.25, "both": 0.5}
-_NEGLIGIBLE = 35.0  # in log evidence, below the best hypothesis
 
 
 @dataclass(frozen=True)
@@ -47,11 +46,9 @@ class Weighing:
 
     def __init__(self, likelihood: Likelihood, prior: ScenePrior, effort: Effort) -> None:
         self.likelihood, self.prior, self.effort = likelihood, prior, effort
-        self.integrals: dict[str, Integral] = {}
-        negligible = -math.inf
-        for name, region in prior.regions.items():
-            self.integrals[name] = integral = Integral(likelihood, region, effort, negligible)
-            negligible = max(negligible, integral.log_evidence - _NEGLIGIBLE)
+        self.integrals = {
+            name: Integral(likelihood, region, effort) for name, region in prior.regions.items()
+        }
         logs = {name: integral.log_evidence for name, integral in self.integrals.items()}
         self.hypotheses = compare(logs)
         self.log_evidence_one = float(np.logaddexp(logs["source_1"], logs["source_2"])) - math.log(
@@ -65,9 +62,8 @@ class Weighing:
 
     @property
     def exact(self) -> bool:
-        """Whether every integral that matters reached its tolerance within the limit on work."""
-        least = self.best.log_evidence - _NEGLIGIBLE
-        return all(each.exact or each.log_evidence < least for each in self.integrals.values())
+        """Whether every integral reached its tolerance within the limit on work."""
+        return all(each.exact for each in self.integrals.values())
 
     def verdict(self, decision_posterior: float) -> Verdict:
         """One and two are equally likely beforehand, so relative belief exceeds 1 above a half."""

@@ -23,6 +23,17 @@ class Marginal:
     def values(self) -> np.ndarray:
         return (self.edges[1:] + self.edges[:-1]) / 2
 
+    def smoothed(self) -> "Marginal":
+        """Similar neighbours exchange mass, which evens out sampling noise and keeps the edges."""
+        widths, density = np.diff(self.edges), self.density
+        for _ in range(6):
+            step = np.diff(density)
+            similar = np.abs(step) < 0.25 * (density[1:] + density[:-1])
+            flow = 0.3 * step * similar * np.minimum(widths[1:], widths[:-1])
+            density = density + np.diff(flow, prepend=0.0, append=0.0) / widths
+        scale = np.divide(density, self.density, out=np.ones(len(widths)), where=self.density > 0)
+        return Marginal(self.edges, density, self.relative_belief * scale)
+
 
 def binned(values: np.ndarray, weight: np.ndarray, bins: int) -> tuple[np.ndarray, np.ndarray]:
     """Edges and densities of bins that hold equal numbers of points, whatever their weights."""

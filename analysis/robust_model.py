@@ -26,7 +26,7 @@ _MISFIT_SIGMAS = 3.7  # beyond this even so, nothing fits
 _LOG_ODDS_OF_CHANGE = math.log(0.1)  # that the rig has changed, before a scene is seen
 _WIDEST_ONE = 1 / 20  # of the Rayleigh limit
 _DEFAULT_SPAN_UM = DEFAULT_CENTROID_UM[1] - DEFAULT_CENTROID_UM[0]
-_LEAST_AXIS_ERROR_UM = 0.02
+_LEAST_AXIS_ERROR_UM = 0.01
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ class RobustModel:
         if fit is None:
             reason = movement(budget, moments, scene, least_um=1.0) or diagnosis.explain()
         elif fit.likelihood is wider:
-            reason = diagnosis.hidden_swap()
+            reason = diagnosis.hidden_swap(fit.weighing.best.log_evidence)
         if fit is None or reason:
             intensities = budget.intensities(wider, wider.best_fit(coarse)[0])
             return Assessment("misfit", str(reason), moments.count, intensities=intensities)

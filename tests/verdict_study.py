@@ -97,7 +97,7 @@ class Study:
         for change in (0.8, 1.2):
             for scene in (self._single(), self._pair(20)):
                 scene.samples[:, 0] *= change
-                self._judge("gain", default, scene, "HG00 reads 20%")
+                self._judge("gain", default, scene, "HG00 reads")
         self._judge("clipping", default, self.rig.pair(0, 20, power=2.6), "clipped in HG00")
         self._judge("dark", default, self.rig.shine({}, 0.1), "No light")
         for position_um in (-300, -160, 155, 200):

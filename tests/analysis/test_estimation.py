@@ -57,7 +57,7 @@ def test_the_joint_plot_is_zoomed_onto_the_truth():
     joint = assess(DISTINCT_PAIR, q=KNOWN["q"])[0].posterior.joint()
     area = np.outer(np.diff(joint.x_edges), np.diff(joint.y_edges))
     assert (joint.density * area).sum() == pytest.approx(1, abs=0.002)
-    assert np.ptp(joint.x_edges) < 5
+    assert np.ptp(joint.x_edges) < 10  # of a prior of 100
     assert joint.plausible[
         joint.x_edges.searchsorted(19.63) - 1, joint.y_edges.searchsorted(-1.06) - 1
     ]

@@ -65,6 +65,13 @@ def test_evidence_saturates_at_the_drift_floor():
     assert 3 < ten_s < 1.5 * one_s
 
 
+def test_overlapping_windows_agree():
+    samples = new_rig().single(2, 8.75, duration_s=1.5).samples
+    windows = (samples[start : start + 10_000] for start in range(0, 5001, 1000))
+    found = [discriminator().assess(moments_of(rows)).log_bayes_factor for rows in windows]
+    assert np.abs(np.diff(found)).max() < 0.05 * abs(found[0])
+
+
 def test_no_window_spans_a_gap():
     tracker, samples = new_tracker(), new_rig().single(1, 0, duration_s=0.3).samples
     follow(tracker, samples[:2000])
