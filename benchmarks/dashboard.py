@@ -107,7 +107,7 @@ class Latencies(QObject):
         self.state, self.verdict = window.desk.state, verdict
         self.rate_hz = self.state.signals.rate_hz
         self.origin_s = np.inf
-        self.unseen, self.seen = [], []
+        self.ends, self.painted = [], []
         window.desk.session.subscribe(self.hear)
         verdict.installEventFilter(self)
 
@@ -117,20 +117,20 @@ class Latencies(QObject):
             end_s = (event.sample + len(event.values)) / self.rate_hz
             self.origin_s = min(self.origin_s, time.perf_counter() - end_s)
         elif isinstance(event, Update):
-            self.unseen.append(event.end)
+            self.ends.append(event.end)
 
     def eventFilter(self, watched, event):
         update = self.state.update
         if event.type() == QEvent.Type.Paint and self.verdict.result is update.scene:
-            QTimer.singleShot(0, lambda: self.painted(update.end))
+            QTimer.singleShot(0, lambda: self.painted.append((update.end, time.perf_counter())))
         return False
 
-    def painted(self, end):
-        while self.unseen and self.unseen[0] <= end:
-            self.seen.append((self.unseen.pop(0), time.perf_counter()))
-
     def milliseconds(self):
-        return [1e3 * (at_s - self.origin_s - end / self.rate_hz) for end, at_s in self.seen]
+        """An update that was never painted counts until a later one was."""
+        painted_ends, painted_s = np.transpose(self.painted)
+        ends = np.array([end for end in self.ends if end <= painted_ends[-1]])
+        shown_s = painted_s[np.searchsorted(painted_ends, ends)]
+        return 1e3 * (shown_s - self.origin_s - ends / self.rate_hz)
 
 
 def frame_times_ms(signals, samples):
@@ -213,9 +213,10 @@ def measure():
         latencies = Latencies(window, verdict)
         wait(60)
         heart.stop()
-        median_ms, worst_ms = np.percentile(latencies.milliseconds(), [50, 99])
+        delays_ms = latencies.milliseconds()
+        median_ms, worst_ms = np.percentile(delays_ms, [50, 99])
         yield Row(
-            f"Last sample to verdict on screen, 99th percentile of {len(latencies.seen)}",
+            f"Last sample to verdict on screen, 99th percentile of {len(delays_ms)}",
             "100 ms",
             f"{worst_ms:.0f} ms (median {median_ms:.0f} ms)",
             worst_ms <= 100,

@@ -4,7 +4,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 
-from ..acquisition.events import Block, Event, RunStarted, Update
+from ..acquisition.events import Event, RunStarted, Update
 from ..acquisition.stream import Consumer, Listener
 from .meter import Meter
 from .state import RigState
@@ -26,11 +26,10 @@ class Feed:
         self._aside = Consumer("dashboard", self._take_aside)
 
     def __call__(self, event: Event) -> None:
-        idle = not self._waiting or isinstance(self._waiting[0], Block)
         self._waiting.append(event)
         self._aside(event)
         if self._live:
-            if isinstance(event, Update) and idle:
+            if isinstance(event, Update):
                 self._wake()
         elif len(self._waiting) > _MOST_WAITING_IN_A_REPLAY:
             self._aside.drain()  # a replay can wait, where a live rig never does
