@@ -69,7 +69,10 @@ class RobustModel:
         return self._budgets[channels]
 
     def assess(self, moments: Moments) -> Assessment:
-        budget = self.budget(moments)
+        try:
+            budget = self.budget(moments)
+        except InputError:
+            return Assessment("misfit", "Too few channels were read in this window.", moments.count)
         if reason := unusable(budget, moments):
             return Assessment("misfit", reason, moments.count)
         signal, noise = budget.signal(moments), budget.noise(moments)
