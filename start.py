@@ -5,7 +5,10 @@ python3 start.py test   the tests; further arguments go to pytest
 python3 start.py setup  only the set-up, with the development tools
 """
 
+from __future__ import annotations
+
 import os
+import runpy
 import shutil
 import subprocess
 import sys
@@ -15,13 +18,6 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
 PROGRAMS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
-# What PyQt6's wheels link against on Debian and Ubuntu, and a font.
-QT_PACKAGES = """
-libegl1 libgl1 libglib2.0-0 libfontconfig1 libfreetype6 libdbus-1-3 libxkbcommon0 libx11-6
-libx11-xcb1 libxkbcommon-x11-0 libxcb-cursor0 libxcb-icccm4 libxcb-keysyms1 libxcb-image0
-libxcb-randr0 libxcb-render0 libxcb-render-util0 libxcb-shape0 libxcb-shm0 libxcb-sync1
-libxcb-util1 libxcb-xfixes0 libxcb-xkb1 fonts-dejavu-core
-"""
 
 
 def set_up(*command: str | Path) -> None:
@@ -68,7 +64,9 @@ def main(arguments: list[str]) -> int:
     extra = {"test": "test", "setup": "dev"}.get(arguments[0] if arguments else "", "")
     has_display = os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
     if extra or (has_display and "--headless" not in arguments):
-        install_system_packages(QT_PACKAGES.split())
+        needs = runpy.run_path(str(ROOT / "gui" / "display.py"))
+        libraries = needs["FOR_ANY_WINDOW"] | needs["FOR_X11"]
+        install_system_packages([*libraries.values(), "fonts-dejavu-core"])
     install_project(extra)
     if extra == "dev":
         return 0

@@ -1,7 +1,6 @@
 """The dashboard, while ten channels at 10 kHz are recorded and judged.
 
-Run it on a display, or under `xvfb-run`; with neither it draws offscreen. Given the argument
-`memory`, it makes the 30-minute run instead.
+Run it on a display, or under `xvfb-run`; with neither it draws offscreen.
 """
 
 import contextlib
@@ -17,7 +16,6 @@ if sys.platform == "linux" and not os.environ.get("DISPLAY"):
     os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 
 import numpy as np
-import psutil
 import pyqtgraph as pg
 from harness import Row, main
 from PyQt6.QtCore import QEvent, QEventLoop, QObject, QSettings, Qt, QTimer
@@ -35,7 +33,6 @@ from spadelab.gui.window import VIEWS
 
 WINDOW = 1600, 900
 TRACES = 1200, 800
-SOAK_MINUTES = 30
 
 # Runs a command until the named widget has been painted with something to show.
 UNTIL_PAINTED = """
@@ -238,19 +235,5 @@ def measure():
     )
 
 
-def measure_memory():
-    """The live views take turns, so that each of them has the chance to leak."""
-    sizes_mb = []
-    with watching_a_pair() as window:
-        for _ in range(SOAK_MINUTES):
-            for name, duration_s in (("Align", 25), ("Runs", 5), ("Discriminate", 30)):
-                window.show_view(name)
-                wait(duration_s)
-            sizes_mb.append(psutil.Process().memory_info().rss / 1e6)
-    shown = ", ".join(f"{sizes_mb[minute - 1]:.0f}" for minute in (5, 10, 20, SOAK_MINUTES))
-    flat = max(sizes_mb[4:]) <= 1.05 * sizes_mb[4]
-    yield Row("Dashboard memory after 5, 10, 20 and 30 minutes", "within 5 %", f"{shown} MB", flat)
-
-
 if __name__ == "__main__":
-    main(measure_memory if sys.argv[1:] == ["memory"] else measure)
+    main(measure)

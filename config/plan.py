@@ -194,8 +194,8 @@ class Check(Settings):
     """Shows each source alone at known positions, to find out whether the calibration is stale."""
 
     step: Literal["check"] = "check"
-    positions_um: tuple[Micrometres, ...] = Field(default=(-23.0, 1.0, 27.0), min_length=1)
-    """Where; best between the scan's points."""
+    positions_um: tuple[Micrometres, ...] = Field(default=(-43.0, 1.0, 47.0), min_length=1)
+    """Where: between the scan's points, and some far enough off axis to show a change of gain."""
     dwell_s: Duration = 0.5
     """Length of one reading."""
     if_stale: Literal["stop", "recalibrate", "continue"] = "stop"

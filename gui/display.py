@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from ctypes import CDLL
 
 # The libraries that Qt's wheels leave to the system, and the Debian packages that hold them.
-_FOR_ANY_WINDOW = {
+FOR_ANY_WINDOW = {
     "libEGL.so.1": "libegl1",
     "libGL.so.1": "libgl1",
     "libglib-2.0.so.0": "libglib2.0-0",
@@ -17,7 +17,7 @@ _FOR_ANY_WINDOW = {
     "libxkbcommon.so.0": "libxkbcommon0",
     "libX11.so.6": "libx11-6",
 }
-_FOR_X11 = {
+FOR_X11 = {
     "libX11-xcb.so.1": "libx11-xcb1",
     "libxkbcommon-x11.so.0": "libxkbcommon-x11-0",
     "libxcb-cursor.so.0": "libxcb-cursor0",
@@ -47,8 +47,8 @@ def why_no_window() -> str | None:
         if not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
             return "no display was found"
         on_x11 = platform == "xcb" or not os.environ.get("WAYLAND_DISPLAY")
-        return _missing(_FOR_ANY_WINDOW | (_FOR_X11 if on_x11 else {})) or _unreachable()
-    return _missing(_FOR_ANY_WINDOW)
+        return _missing(FOR_ANY_WINDOW | (FOR_X11 if on_x11 else {})) or _unreachable()
+    return _missing(FOR_ANY_WINDOW)
 
 
 def _missing(packages: Mapping[str, str]) -> str | None:
