@@ -45,6 +45,7 @@ class Diagnosis:
         self._budget, self._signal, self._noise = budget, signal, noise
         self._prior, self._range_um, self._names = prior, range_um, budget.channels
         self._centre = Scene(sum(prior.centroid_um) / 2, 0.0, 0.5)
+        self._systematics: dict[tuple[bytes, float], np.ndarray] = {}  # most trials share one
 
     def explain(self) -> str:
         low, high = self._range_um
@@ -89,7 +90,9 @@ class Diagnosis:
         trusted = np.where(np.isin(np.arange(len(signal)), kept), signal, 0.0)
         brightness = max(first_brightness(budget, trusted, self._centre.centroid_um), 1e-9)
         covariance = self._noise[order][:, order] + np.diag((_BLUR * signal) ** 2)
-        covariance += budget.systematic(signal, brightness, self._centre)
+        if (key := (signal.tobytes(), brightness)) not in self._systematics:
+            self._systematics[key] = budget.systematic(signal, brightness, self._centre)
+        covariance += self._systematics[key]
         full = budget.likelihood(trusted, brightness, covariance)
         likelihood = GaussianLikelihood(
             full.curves.of(kept), signal[kept], full.covariance[np.ix_(kept, kept)]

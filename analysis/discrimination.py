@@ -43,7 +43,10 @@ class Discriminator:
         self.channels = self.model.channels
         self.prior = self.model.prior
 
-    def assess(self, moments: Moments) -> Assessment:
+    def assess(self, moments: Moments, known_fault: str | None = None) -> Assessment:
+        """If nothing fits, `known_fault` is given as the reason, which spares the search for it."""
+        if isinstance(self.model, RobustModel):
+            return self.model.assess(moments, known_fault)
         return self.model.assess(moments)
 
     def with_settings(self, settings: AnalysisSettings) -> "Discriminator":

@@ -68,7 +68,7 @@ class RobustModel:
             self._budgets[channels] = self.budget_type(self.calibration, channels, offset_v)
         return self._budgets[channels]
 
-    def assess(self, moments: Moments) -> Assessment:
+    def assess(self, moments: Moments, known_fault: str | None = None) -> Assessment:
         try:
             budget = self.budget(moments)
         except InputError:
@@ -95,7 +95,8 @@ class RobustModel:
             fit = self._usual_or_wider(usual, wider)
         diagnosis = Diagnosis(budget, signal, noise, self.prior, self.range_um)
         if fit is None:
-            reason = movement(budget, moments, scene, least_um=1.0) or diagnosis.explain()
+            reason = movement(budget, moments, scene, least_um=1.0)
+            reason = reason or known_fault or diagnosis.explain()
         elif fit.likelihood is wider:
             reason = diagnosis.hidden_swap(fit.weighing.best.log_evidence)
         if fit is None or reason:

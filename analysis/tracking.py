@@ -84,10 +84,12 @@ class SceneTracker:
             self._latest, self._outdated = Update(mixed, mixed, False), False
             return Update(mixed, mixed, True)
         if self._latest is None or (self._outdated and self._scene):
-            scene = self.discriminator.assess(
-                self._so_far[0] if self._so_far else self.scene_moments()
-            )
-            window = self.discriminator.assess(self._so_far[1]) if self._so_far[1:] else scene
+            assess = self.discriminator.assess
+            window = scene = assess(self._so_far[-1] if self._so_far else self.scene_moments())
+            if self._so_far[1:]:
+                # The scene holds the window, so what is wrong with the one is with the other.
+                fault = window.reason if window.verdict == "misfit" else None
+                scene = assess(self._so_far[0], fault)
             self._latest, self._outdated = Update(window, scene, False), False
         return self._latest
 

@@ -3,6 +3,7 @@ import pytest
 from simulated_rigs import discriminator, moments_of, new_rig
 
 from spadelab.analysis.changes import ChangeDetector
+from spadelab.analysis.diagnosis import Diagnosis
 from spadelab.analysis.tracking import SceneTracker
 
 
@@ -89,3 +90,13 @@ def test_new_settings_judge_the_samples_so_far():
 
 def test_an_empty_scene_is_no_verdict():
     assert new_tracker().scene().verdict == "misfit"
+
+
+def test_a_fault_is_searched_for_once_an_update(monkeypatch):
+    explain, searches = Diagnosis.explain, []
+    monkeypatch.setattr(Diagnosis, "explain", lambda self: searches.append(1) or explain(self))
+    samples = new_rig().single(1, 0.0, duration_s=0.5).samples
+    samples[:, 0] *= 1.2
+    *_, last = follow(new_tracker(), samples)
+    assert (last.window.samples, last.scene.samples, len(searches)) == (3000, 5000, 5)
+    assert last.scene.verdict == "misfit" and last.scene.reason.startswith("HG00 reads 20%")
