@@ -183,8 +183,8 @@ def odds_of(posterior: float) -> float:
 
 def describe_one(source: int | None, limits: Limits, q0: float) -> str:
     who = f"Source {source} alone" if source else "One source"
-    equal, faintest = (max(math.ceil(10 * limit), 1) / 10 for limit in limits)
-    return (
-        f"{who}: no equal pair wider than {equal:g} µm, and no companion with "
-        f"{100 * q0:g} % of the light beyond {faintest:g} µm."
-    )
+    # A limit of zero is no resolution: the two beams differ enough to show at any separation.
+    equal, faintest = (math.ceil(10 * limit) / 10 for limit in limits)
+    pair = f"no equal pair wider than {equal:g} µm" if equal else "no equal pair of the two beams"
+    reach = f"beyond {faintest:g} µm" if faintest else "at any separation"
+    return f"{who}: {pair}, and no companion with {100 * q0:g} % of the light {reach}."
