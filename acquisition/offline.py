@@ -5,18 +5,20 @@ import os
 import warnings
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..analysis.calibration import Calibration
-from ..analysis.discrimination import Discriminator
+from ..analysis.discrimination import Assessment, Discriminator
 from ..analysis.moments import MomentAccumulator, Moments
 from ..config.analysis import AnalysisSettings
 from ..config.channels import SignalUnit
 from ..config.errors import InputError
 from ..config.problems import validate
+from .assessing import Job, assessed
 from .calibrations import for_bins, load_calibration
+from .parallel import worker_count
 from .results import Result, Results
 from .tables.columns import ChannelMap, Columns, signal_unit
 from .tables.opening import is_path, run_path
@@ -28,6 +30,15 @@ from .tables.windows import Window, windows
 Config = AnalysisSettings | str | os.PathLike | None
 
 SENSITIVITY_ROWS = 1_000_000  # shorter windows are tried on this many of a scene's first samples
+_OTHER_BINS = "if the scan's bins had another length, give it to `calibrate --scan-bin`"
+
+
+class _Read(NamedTuple):
+    """A table's window, as it was when read."""
+
+    window: Window
+    warnings: list[str]
+    rival: Discriminator | None
 
 
 def analyze(
@@ -40,6 +51,7 @@ def analyze(
     columns: Columns = None,
     unit: str | None = None,
     sensitivity: bool = False,
+    workers: int | None = 1,
     **settings: Any,
 ) -> Results:
     """A result for each table or recorded scene, or for each window of it.
@@ -51,9 +63,13 @@ def analyze(
     columns: a channel map, such as {"HG00": "Dev1/ai0"}.
     unit: "counts" for photon counts.
     sensitivity: also report how the verdict moves with the prior, the window and the quadrant.
+    workers: processes to use on a long input, or None for one per core. For more than one, a
+        script needs `if __name__ == "__main__":`.
     settings: keys of the `analysis` block as in YAML, such as model="paper" or prior={"q0": 0.05}.
     """
-    analyzer = Analyzer(calibration, config, settings, window, rate, columns, unit, sensitivity)
+    analyzer = Analyzer(
+        calibration, config, settings, window, rate, columns, unit, sensitivity, workers
+    )
     items = data if isinstance(data, list | tuple | Iterator) else [data]
     return Results(result for item in items for result in analyzer.results(item))
 
@@ -71,7 +87,9 @@ class Analyzer:
         columns: Columns = None,
         unit: str | None = None,
         sensitivity: bool = False,
+        workers: int | None = 1,
     ) -> None:
+        self._processes = worker_count(workers)
         self._window_s = positive_quantity("window", window, "s")
         self._rate_hz = positive_quantity("rate", rate, "Hz")
         if sensitivity and window is not None:
@@ -105,8 +123,8 @@ class Analyzer:
             discriminator = self._discriminator(calibration, table)
             if self._wants_quadrant(calibration) and "quad_x" not in table.channels:
                 file.warn("has no quad_x, so the calibration's quadrant goes unused")
-            for window in windows(table, self._window_s, SENSITIVITY_ROWS * self._sensitivity):
-                yield self._judged(window, table, discriminator)
+            for job, assessment in assessed(self._jobs(table, discriminator), self._processes):
+                yield self._result(table, job, assessment)
         finally:
             file.issue_warnings()
 
@@ -126,15 +144,18 @@ class Analyzer:
         by_default = settings.model == "robust" and settings.use_quadrant and not settings.channels
         return by_default and "quad_x" in calibration.channels
 
-    def _judged(self, window: Window, table: SampleTable, discriminator: Discriminator) -> Result:
-        file, moments = table.table, window.sums.moments()
-        assessment = discriminator.assess(moments)
-        if table.unit == "counts" and (rival := _if_bins_differ(discriminator, moments)):
-            advice = "if the scan's bins had another length, give it to `calibrate --scan-bin`"
-            file.warn(f"its counts per bin are far from the scan's; {advice}")
-            if assessment.decided and rival.assess(moments).verdict != assessment.verdict:
-                reason = f"The verdict hangs on the background per bin: {advice}."
-                assessment = assessment.overruled("undecided", reason)
+    def _jobs(self, table: SampleTable, discriminator: Discriminator) -> Iterator[Job[_Read]]:
+        for window in windows(table, self._window_s, SENSITIVITY_ROWS * self._sensitivity):
+            moments, rival = window.sums.moments(), None
+            if table.unit == "counts" and (rival := _if_bins_differ(discriminator, moments)):
+                table.table.warn(f"its counts per bin are far from the scan's; {_OTHER_BINS}")
+            yield Job(discriminator, moments, _Read(window, list(table.table.warnings), rival))
+
+    def _result(self, table: SampleTable, job: Job[_Read], assessment: Assessment) -> Result:
+        file, (discriminator, moments, (window, warned, rival)) = table.table, job
+        if rival and assessment.decided and rival.assess(moments).verdict != assessment.verdict:
+            reason = f"The verdict hangs on the background per bin: {_OTHER_BINS}."
+            assessment = assessment.overruled("undecided", reason)
         result = Result(file=file.name, start_s=round(window.start_s, 9))
         result |= assessment.to_json()
         used = (*discriminator.channels, "power")  # the paper's model divides by the power
@@ -145,7 +166,7 @@ class Analyzer:
             "rate_hz": table.rate_hz,
             "channels": list(discriminator.channels),
             "simulated": file.simulated or discriminator.calibration.info.simulated,
-            "warnings": list(file.warnings),
+            "warnings": warned,
         }
         if self._sensitivity:
             choices = discriminator.calibration, discriminator.settings
@@ -161,7 +182,8 @@ class Analyzer:
             recorded = validate(AnalysisSettings, Recording(path).run.config["analysis"])
             settings = _changed(recorded, self._changes)
         reports = _sensitivities(path, self.calibration, settings)
-        for result in analyze_recording(path, self.calibration, settings, self._window_s):
+        choices = self.calibration, settings, self._window_s
+        for result in analyze_recording(path, *choices, self._processes):
             yield Result(result, sensitivity=next(reports)) if self._sensitivity else Result(result)
 
 

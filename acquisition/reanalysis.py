@@ -12,6 +12,7 @@ from ..analysis.moments import MomentAccumulator
 from ..config.analysis import AnalysisSettings
 from ..config.errors import InputError
 from ..config.problems import validate
+from .assessing import Job, assessed
 from .engine import calibration_of, discriminator_for
 from .events import (
     JUDGED_MARKS,
@@ -135,8 +136,20 @@ def analyze_recording(
     calibration: "Calibration | None" = None,
     settings: AnalysisSettings | None = None,
     window_s: float | None = None,
+    processes: int = 1,
 ) -> Iterator[Json]:
     """A result per scene or per window. What is not given is taken from the recording."""
+    for job, assessment in assessed(_jobs(path, calibration, settings, window_s), processes):
+        place, described, quality = job.about
+        yield place | described.to_json(assessment.to_json() | quality)
+
+
+def _jobs(
+    path: str | Path,
+    calibration: "Calibration | None",
+    settings: AnalysisSettings | None,
+    window_s: float | None,
+) -> Iterator[Job[tuple[Json, SceneResult, Json]]]:
     recording = Recording(path)
     signals, found = recording.signals, 0
     rows = np.inf if window_s is None else round(window_s * signals.rate_hz)
@@ -150,15 +163,13 @@ def analyze_recording(
                 judged_with, discriminator = used, discriminator_for(*used, signals)
             except InputError as error:
                 raise InputError(f"{path}: {error}") from None
+        described = scene.outcome or SceneResult(number=0, name=scene.name, result={})
+        simulated = signals.simulated or used[0].info.simulated
         for window in _windows(recording, scene, rows):
             found += 1
-            result = discriminator.assess(window.sums.moments()).to_json() | {
-                "lost_samples": window.lost,
-                "simulated": signals.simulated or used[0].info.simulated,
-            }
-            described = scene.outcome or SceneResult(number=0, name=scene.name, result={})
             place = {"file": str(path), "start_s": window.start / signals.rate_hz}
-            yield place | described.to_json(result)
+            quality = {"lost_samples": window.lost, "simulated": simulated}
+            yield Job(discriminator, window.sums.moments(), (place, described, quality))
     if not found:
         whole = "scene" if window_s is None else f"scene as long as the window of {window_s:g} s"
         raise InputError(f"{path}: this run holds no {whole}")

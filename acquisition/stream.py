@@ -10,7 +10,7 @@ from .events import Block, Event, Gap, Mark, RunStarted
 
 Listener = Callable[[Event], None]
 
-# Twenty minutes of blocks at 10 kHz, about 500 MB. Past it the run stops, to save what it has.
+# Ten to twenty minutes at 10 kHz, and at most 500 MB. Past it the run stops, to save what it has.
 MAX_WAITING_EVENTS = 25_000
 
 _log = logging.getLogger(__name__)

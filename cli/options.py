@@ -15,3 +15,4 @@ Realtime = Annotated[bool, Option("--realtime", help="Never fast-forward a simul
 DryRun = Annotated[
     bool, Option("--dry-run", help="Check every move, give time and disk space, and stop.")
 ]
+Workers = Annotated[int | None, Option(help="Processes to use; by default one per core.")]

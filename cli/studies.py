@@ -10,7 +10,6 @@ if TYPE_CHECKING:
     from ..analysis.planning import Study
 
 StudySeed = Annotated[int, Option(min=0, help="The same seed gives the same numbers.")]
-Workers = Annotated[int | None, Option(help="Processes to use; by default one per core.")]
 Cluster = Annotated[
     str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler, as in tcp://host:8786.")
 ]
@@ -20,7 +19,7 @@ Cluster = Annotated[
 def shown_study(
     description: str, seed: int, count: int | None, cluster: str | None
 ) -> Generator["Study"]:
-    from ..acquisition.studies import workers
+    from ..acquisition.parallel import workers
     from ..analysis.planning import Study
     from .terminal import messages, progress_bar
 

@@ -11,7 +11,7 @@ Case = TypeVar("Case")
 Result = TypeVar("Result")
 
 OrderedMap = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
-"""Like the built-in `map`; `acquisition.studies.workers` gives one that uses many cores."""
+"""Like the built-in `map`; `acquisition.parallel.workers` gives one that uses many cores."""
 Progress = Callable[[int, int], None]
 """Called with the cases done and their total. It may raise, to stop the study."""
 

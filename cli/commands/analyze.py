@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from ..options import AsJson
+from ..options import AsJson, Workers
 from ..table_options import Map, Unit, warnings_printed
 
 app = typer.Typer()
@@ -53,6 +53,7 @@ def analyze(
     sensitivity: Annotated[
         bool, Option("--sensitivity", help="Also try other priors, windows and channels.")
     ] = False,
+    workers: Workers = None,
     as_json: AsJson = False,
 ) -> None:
     """Tell one source from two in recordings or tables."""
@@ -69,7 +70,9 @@ def analyze(
     changes = {key: value for key, value in flags.items() if value is not None}
     failed = False
     with warnings_printed():
-        analyzer = Analyzer(calibration, config, changes, window, rate, columns, unit, sensitivity)
+        analyzer = Analyzer(
+            calibration, config, changes, window, rate, columns, unit, sensitivity, workers
+        )
         for path in data:
             try:
                 for result in analyzer.results(path):

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
-from ..options import AsJson
-from ..studies import Cluster, StudySeed, Workers, shown_study
+from ..options import AsJson, Workers
+from ..studies import Cluster, StudySeed, shown_study
 from ..table_options import Map, Unit, warnings_printed
 
 app = typer.Typer()

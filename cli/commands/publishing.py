@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from ..options import Run
-from ..studies import Cluster, StudySeed, Workers, shown_study
+from ..options import Run, Workers
+from ..studies import Cluster, StudySeed, shown_study
 
 app = typer.Typer()
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...acquisition.studies import workers
+from ...acquisition.parallel import workers
 from ...analysis.planning import KINDS, Outlook, Question, Rate, Study, plan
 from ...config.errors import SpadelabError
 from ..desk import Desk

@@ -1,8 +1,10 @@
 """`analyze` and `calibrate`, in Python and as commands, on tables from the simulated bench."""
 
+import contextlib
 import json
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -12,7 +14,7 @@ from table_files import write_samples, write_scan
 from typer.testing import CliRunner
 
 from spadelab import acquisition
-from spadelab.acquisition import DataWarning, InputError, analyze, load_calibration
+from spadelab.acquisition import DataWarning, InputError, analyze, assessing, load_calibration
 from spadelab.acquisition.tables import arrays
 from spadelab.analysis.discrimination import Discriminator
 from spadelab.analysis.moments import Moments
@@ -175,3 +177,46 @@ def test_importing_the_package_loads_nothing_heavy_and_every_name_resolves():
     code = "import sys, spadelab.acquisition; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
     assert all(getattr(acquisition, name).__name__ == name for name in dir(acquisition))
+
+
+@pytest.fixture
+def eager_helpers(monkeypatch):
+    """Counts the batches that other processes take, and lets none start without them."""
+    taken, real_pool = [], assessing.process_pool
+
+    @contextlib.contextmanager
+    def pool_of(count):
+        with real_pool(count) as pool:
+
+            def submit(function, *arguments):
+                future = pool.submit(function, *arguments)
+                taken.append(arguments) if arguments else future.result()
+                return future
+
+            yield SimpleNamespace(submit=submit)
+
+    monkeypatch.setattr(assessing, "process_pool", pool_of)
+    monkeypatch.setattr(assessing, "_BATCH", 2)
+    return taken
+
+
+def test_other_processes_change_no_result(pair, calibration, eager_helpers):
+    pair.loc[700, "HG10"] = np.nan
+    shared = analyze(pair, calibration, window="4 ms", workers=2)
+    assert len(eager_helpers) >= 2 and len(shared) == 25
+    assert shared == analyze(pair, calibration, window="4 ms")
+
+
+def test_windows_before_a_bad_place_are_still_given(lab, calibration):
+    judge = Discriminator(calibration)
+    moments = Moments.from_samples(CHANNELS, pd.read_csv(lab / "pair.csv")[list(CHANNELS)], 1e4)
+
+    def jobs():
+        yield from (assessing.Job(judge, moments, number) for number in range(3))
+        raise InputError("line 4 is bad")
+
+    given = []
+    with pytest.raises(InputError, match="line 4"):
+        for job, assessment in assessing.assessed(jobs()):
+            given.append((job.about, assessment.verdict))
+    assert given == [(0, "two"), (1, "two"), (2, "two")]

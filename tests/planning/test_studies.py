@@ -7,8 +7,7 @@ import socket
 import numpy as np
 import pytest
 
-from spadelab.acquisition import studies
-from spadelab.acquisition.studies import workers
+from spadelab.acquisition.parallel import workers
 from spadelab.analysis.planning import Study
 from spadelab.config.errors import InputError, SpadelabError
 
@@ -49,7 +48,7 @@ def test_a_dask_cluster_gives_the_same_numbers(tmp_path):
 
 def test_a_scheduler_that_does_not_answer(monkeypatch):
     pytest.importorskip("distributed")
-    monkeypatch.setattr(studies, "_CONNECT_TIMEOUT_S", 0.2)
+    monkeypatch.setattr("spadelab.acquisition.parallel._CONNECT_TIMEOUT_S", 0.2)
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"

@@ -1,4 +1,4 @@
-"""Where Monte Carlo studies run: in this process, on every core, or on a Dask cluster."""
+"""Where long computations run: in this process, on every core, or on a Dask cluster."""
 
 import contextlib
 import multiprocessing
@@ -6,7 +6,7 @@ import os
 import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
 from multiprocessing.connection import wait
 from typing import TYPE_CHECKING, Any
 
@@ -25,27 +25,31 @@ def workers(count: int | None = None, cluster: str | None = None) -> Iterator["O
     scheduler at the address `cluster`."""
     if count is not None and cluster is not None:
         raise InputError("give either a number of workers or a cluster, not both")
-    if count is not None and not 1 <= count <= MAX_WORKERS:
-        raise InputError(f"the number of workers must be from 1 to {MAX_WORKERS}, not {count}")
-    count = count or min(_cores(), MAX_WORKERS)
-    if cluster is None and count == 1:
+    if cluster is not None:
+        with _dask(cluster) as parallel_map:
+            yield parallel_map
+    elif (count := worker_count(count)) == 1:
         yield map
-        return
-    with _processes(count) if cluster is None else _dask(cluster) as parallel_map:
-        yield parallel_map
+    else:
+        with process_pool(count) as pool:
+            yield pool.map
 
 
-def _cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+def worker_count(asked: int | None) -> int:
+    """One per core, unless a number is asked for."""
+    if asked is None:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        return min(cores or 1, MAX_WORKERS)
+    if not 1 <= asked <= MAX_WORKERS:
+        raise InputError(f"the number of workers must be from 1 to {MAX_WORKERS}, not {asked}")
+    return asked
 
 
 @contextlib.contextmanager
-def _processes(count: int) -> Iterator["OrderedMap"]:
+def process_pool(count: int) -> Iterator[Executor]:
     pool = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _start_worker)
     try:
-        yield pool.map
+        yield pool
     except BrokenExecutor:
         raise SpadelabError("a worker process died; try again with one worker") from None
     finally:
