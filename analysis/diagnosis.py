@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -17,6 +17,8 @@ from .rough_fit import first_brightness
 
 _BLUR = 0.005  # of each signal: faults are gross, and a blurred posterior needs few cells
 _BLUR_COST = 2.0  # roughly, in log evidence
+_LOG_ODDS_AGAINST_SWAP = 5.0  # before a scene is seen
+_LONE_POSITIONS = 101
 _EFFORT = Effort(tolerance=3.0, max_cells=300)
 
 
@@ -78,6 +80,35 @@ class Diagnosis:
         pairs = ((min(worst, other), max(worst, other)) for other in others)
         return self._swapped_cables(pairs, log_evidence - _BLUR_COST)
 
+    def swap_posing_as_pair(self, brightness: float) -> str | None:
+        """A pair can explain almost any two faint readings. If one source explains them swapped,
+        that is too much of a coincidence."""
+        if not (pairs := self._swaps_near_one_source(brightness)):
+            return None
+        *lone, pair = self._prior.regions.values()
+        to_beat = self._try(pair).log_evidence + _LOG_ODDS_AGAINST_SWAP
+        return self._swapped_cables(pairs, to_beat, lone)
+
+    def _swaps_near_one_source(self, brightness: float) -> list[tuple[int, int]]:
+        """A quick test, of all swaps at once, with generous room for every channel."""
+        budget, count = self._budget, len(self._names)
+        x = np.linspace(*self._prior.centroid_um, _LONE_POSITIONS)
+        lone = brightness * np.array([budget.curves.at(source, x) for source in SOURCES])
+        error = np.sqrt(np.diag(self._noise + self._systematic(self._signal, brightness)))
+        room = np.abs(np.gradient(lone, axis=1)) + 6 * _BLUR * np.abs(lone)
+        # Indexed by source, position, channel, and the cable that is taken to carry it.
+        miss = np.abs((lone + budget.offset)[..., None] - (self._signal + budget.offset))
+        near = miss < room[..., None] + 6 * np.maximum.outer(error, error)
+        wrong = ~near[..., range(count), range(count)]
+        others_wrong = wrong.sum(axis=-1)[..., None, None] - wrong[..., None] - wrong[..., None, :]
+        found = (near & near.swapaxes(-1, -2) & (others_wrong == 0)).any(axis=(0, 1))
+        return [(first, second) for first, second in np.argwhere(np.triu(found, 1)).tolist()]
+
+    def _systematic(self, signal: np.ndarray, brightness: float) -> np.ndarray:
+        if (key := (signal.tobytes(), brightness)) not in self._systematics:
+            self._systematics[key] = self._budget.systematic(signal, brightness, self._centre)
+        return self._systematics[key]
+
     def _try(
         self,
         region: Region,
@@ -90,9 +121,7 @@ class Diagnosis:
         trusted = np.where(np.isin(np.arange(len(signal)), kept), signal, 0.0)
         brightness = max(first_brightness(budget, trusted, self._centre.centroid_um), 1e-9)
         covariance = self._noise[order][:, order] + np.diag((_BLUR * signal) ** 2)
-        if (key := (signal.tobytes(), brightness)) not in self._systematics:
-            self._systematics[key] = budget.systematic(signal, brightness, self._centre)
-        covariance += self._systematics[key]
+        covariance += self._systematic(signal, brightness)
         full = budget.likelihood(trusted, brightness, covariance)
         likelihood = GaussianLikelihood(
             full.curves.of(kept), signal[kept], full.covariance[np.ix_(kept, kept)]
@@ -130,7 +159,10 @@ class Diagnosis:
         )
 
     def _swapped_cables(
-        self, pairs: Iterable[tuple[int, int]], to_beat: float = -math.inf
+        self,
+        pairs: Iterable[tuple[int, int]],
+        to_beat: float = -math.inf,
+        regions: Sequence[Region] = (),
     ) -> str | None:
         readings, fitting = self._signal + self._budget.offset, []
         for first, second in pairs:
@@ -140,9 +172,10 @@ class Diagnosis:
             order[first], order[second] = second, first
             if not self._in_reach(readings[order] - self._budget.offset):
                 continue
-            trial = self._try(self._prior.any_scene, order=order)
-            if trial.fits and trial.log_evidence > to_beat:
-                fitting.append((trial.log_evidence, first, second))
+            for region in regions or [self._prior.any_scene]:
+                trial = self._try(region, order=order)
+                if trial.fits and trial.log_evidence > to_beat:
+                    fitting.append((trial.log_evidence, first, second))
         return self._swapped(*max(fitting)[1:]) if fitting else None
 
     def _faulty_channels(self) -> str | None:

@@ -94,16 +94,18 @@ class RobustModel:
         if least_chi2 < chi2_limit(len(signal), 2 * _MISFIT_SIGMAS):
             fit = self._usual_or_wider(usual, wider)
         diagnosis = Diagnosis(budget, signal, noise, self.prior, self.range_um)
+        decision = self.settings.decision_posterior
         if fit is None:
             reason = movement(budget, moments, scene, least_um=1.0)
             reason = reason or known_fault or diagnosis.explain()
         elif fit.likelihood is wider:
             reason = diagnosis.hidden_swap(fit.weighing.best.log_evidence)
+        if fit and not reason and fit.weighing.verdict(decision) == "two":
+            reason = diagnosis.swap_posing_as_pair(brightness)
         if fit is None or reason:
             intensities = budget.intensities(wider, wider.best_fit(coarse)[0])
             return Assessment("misfit", str(reason), moments.count, intensities=intensities)
 
-        decision = self.settings.decision_posterior
         result = conclude(fit.weighing, moments.count, decision, self._known, self._axis_error_um)
         notes = result.notes
         if fit.likelihood is wider:

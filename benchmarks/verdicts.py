@@ -1,5 +1,6 @@
 """How often the default verdict is right, on simulated rigs and on the reference data."""
 
+import re
 import sys
 from collections import Counter
 from pathlib import Path
@@ -13,7 +14,8 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from reference_data import drifting_scenes
 from verdict_study import Study
 
-RIGS, SCENES = 20, 50
+SEEDS = range(2001, 2021)  # none of the model's margins was set on these rigs
+SCENES = 50
 
 # What is counted, in which condition, and the least and greatest share allowed.
 RATES = [
@@ -29,6 +31,7 @@ RATES = [
     ("One source, stopping at the first decision", "single, first decision", "two", None, 0.01),
     ("One source, waist changed by 0.3 %", "changed waist", "two", None, 0.01),
     ("One of two distinct beams, waist changed", "distinct, changed waist", "two", None, 0.01),
+    ("One source, any two channels swapped", "single, swapped", "two", None, 0.01),
     ("One source, ideal sorter, no quadrant", "single, ideal", "two", None, 0.01),
     ("Pairs 6 to 50 µm apart", "wide", "one", None, 0.01),
     ("Pairs 6 to 50 µm apart, no quadrant", "wide, no quadrant", "one", None, 0.01),
@@ -53,7 +56,7 @@ def rate(what, share, count, least=None, most=None):
 
 def simulated():
     study = Study()
-    for seed in range(1, RIGS + 1):
+    for seed in SEEDS:
         study.identical_beams(seed, SCENES)
         study.ideal_sorter(seed, SCENES)
         study.distinct_beams(seed, SCENES)
@@ -76,7 +79,7 @@ def simulated():
         share = study.mean(condition, "right")
         yield rate(f"{what}: `misfit` with the cause", share, len(outcomes[condition]), 0.95)
 
-    unhealthy = [name for name in outcomes if name in FAULTS or "waist" in name]
+    unhealthy = [name for name in outcomes if name in FAULTS or re.search("waist|swap", name)]
     healthy = [each for name in outcomes if name not in unhealthy for each in outcomes[name]]
     misfits = np.mean([each.verdict == "misfit" for each in healthy])
     yield rate("Healthy scenes called `misfit`", misfits, len(healthy), most=0.01)

@@ -74,6 +74,9 @@ class Study:
             self.rig.rate_hz = 1000.0  # noise is still far below drift, at a tenth of the work
             self._judge("single, 60 s", default, self._single(duration_s=60.0))
             self.rig.rate_hz = 10_000.0
+            cables = self.rng.choice(len(CHANNELS), 2, replace=False)
+            single.samples[:, cables] = single.samples[:, cables[::-1]]
+            self._judge("single, swapped", default, single)
 
     def ideal_sorter(self, seed, scenes):
         blind, _ = self._start(seed, MODES, identical_beams=True, crosstalk=0.0)

@@ -1,3 +1,4 @@
+import itertools
 import json
 
 import numpy as np
@@ -89,6 +90,17 @@ def test_swapped_fibres_are_named():
     rig.bench.inject(Fault(kind="swap", channel="HG20", other_channel="HG30"))
     found = assess(rig.single(1, 1.0).samples)
     assert (found.verdict, "HG20 and HG30 look swapped" in found.reason) == ("misfit", True)
+
+
+@pytest.mark.parametrize("position_um", [-3.0, 0.5, 1.0, 2.0, 4.0])
+def test_one_source_with_two_faint_channels_swapped_is_not_a_pair(position_um):
+    samples = new_rig(identical_beams=True).single(1, position_um).samples
+    for first, second in itertools.combinations(range(1, 5), 2):
+        swapped = samples.copy()
+        swapped[:, [first, second]] = samples[:, [second, first]]
+        found = assess(swapped, identical=True)
+        assert found.verdict == "misfit"
+        assert f"{CHANNELS[first]} and {CHANNELS[second]} look swapped" in found.reason
 
 
 @pytest.mark.parametrize(
