@@ -11,7 +11,8 @@ import numpy as np
 
 from ..analysis.calibration import Calibration
 from ..analysis.discrimination import Assessment, Discriminator
-from ..analysis.moments import MomentAccumulator, Moments
+from ..analysis.moments import Moments
+from ..analysis.sensitivity import SENSITIVITY_ROWS, sensitivity_report
 from ..config.analysis import AnalysisSettings
 from ..config.channels import SignalUnit
 from ..config.errors import InputError
@@ -29,7 +30,6 @@ from .tables.windows import Window, windows
 
 Config = AnalysisSettings | str | os.PathLike | None
 
-SENSITIVITY_ROWS = 1_000_000  # shorter windows are tried on this many of a scene's first samples
 _OTHER_BINS = "if the scan's bins had another length, give it to `calibrate --scan-bin`"
 
 
@@ -170,7 +170,8 @@ class Analyzer:
         }
         if self._sensitivity:
             choices = discriminator.calibration, discriminator.settings
-            result["sensitivity"] = _sensitivity(*choices, window.kept, window.sums, moments)
+            samples = table.channels, np.concatenate(window.kept), table.rate_hz
+            result["sensitivity"] = sensitivity_report(*choices, *samples, whole=moments).to_json()
         return result
 
     def _of_run(self, path: Path) -> Iterator[Result]:
@@ -191,39 +192,13 @@ def _sensitivities(
     path: Path, calibration: Calibration | None, settings: AnalysisSettings | None
 ) -> Iterator[dict[str, Any]]:
     """One for each scene of a run that has samples."""
-    from .events import Block, SlowReading
-    from .reanalysis import calibration_for, recorded_scenes
+    from .reanalysis import recorded_scenes, scene_sensitivity
     from .recording import Recording
 
     recording = Recording(path)
-    signals = recording.signals
     for scene in recorded_scenes(recording):
-        sums, kept = MomentAccumulator(signals.channels, signals.rate_hz, signals.clip_v), []
-        for piece in scene.pieces:
-            if isinstance(piece, SlowReading):
-                sums.add_slow(piece.values)
-            elif isinstance(piece, Block):
-                kept += [piece.values] * (sums.count < SENSITIVITY_ROWS)
-                sums.add(piece.values)
-        if sums.count:
-            choices = calibration or calibration_for(recording, scene), settings or scene.settings
-            yield _sensitivity(*choices, kept, sums, sums.moments())
-
-
-def _sensitivity(
-    calibration: Calibration,
-    settings: AnalysisSettings,
-    blocks: list[np.ndarray],
-    sums: MomentAccumulator,
-    whole: Moments,
-) -> dict[str, Any]:
-    from ..analysis.sensitivity import sensitivity_report
-
-    samples = np.concatenate(blocks)
-    report = sensitivity_report(
-        calibration, settings, sums.channels, samples, sums.rate_hz, whole=whole
-    )
-    return report.to_json()
+        if report := scene_sensitivity(recording, scene, calibration, settings):
+            yield report.to_json()
 
 
 def _if_bins_differ(discriminator: Discriminator, moments: Moments) -> Discriminator | None:

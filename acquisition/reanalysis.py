@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..analysis.moments import MomentAccumulator
+from ..analysis.sensitivity import SENSITIVITY_ROWS, SensitivityReport, sensitivity_report
 from ..config.analysis import AnalysisSettings
 from ..config.errors import InputError
 from ..config.problems import validate
@@ -157,7 +158,7 @@ def _jobs(
         raise InputError(f"{path}: a window of {window_s:g} s holds fewer than 2 samples")
     judged_with, discriminator = None, None
     for scene in recorded_scenes(recording):
-        used = calibration or calibration_for(recording, scene), settings or scene.settings
+        used = calibration or _calibration_for(recording, scene), settings or scene.settings
         if discriminator is None or used != judged_with:
             try:
                 judged_with, discriminator = used, discriminator_for(*used, signals)
@@ -175,7 +176,29 @@ def _jobs(
         raise InputError(f"{path}: this run holds no {whole}")
 
 
-def calibration_for(recording: Recording, scene: RecordedScene) -> "Calibration":
+def scene_sensitivity(
+    recording: Recording,
+    scene: RecordedScene,
+    calibration: "Calibration | None" = None,
+    settings: AnalysisSettings | None = None,
+) -> SensitivityReport | None:
+    """None for a scene without samples."""
+    signals, kept = recording.signals, []
+    whole = MomentAccumulator(signals.channels, signals.rate_hz, signals.clip_v)
+    for piece in scene.pieces:
+        if isinstance(piece, SlowReading):
+            whole.add_slow(piece.values)
+        elif isinstance(piece, Block):
+            kept += [piece.values] * (whole.count < SENSITIVITY_ROWS)
+            whole.add(piece.values)
+    if not kept:
+        return None
+    choices = calibration or _calibration_for(recording, scene), settings or scene.settings
+    samples = signals.channels, np.concatenate(kept), signals.rate_hz, signals.clip_v
+    return sensitivity_report(*choices, *samples, whole.moments())
+
+
+def _calibration_for(recording: Recording, scene: RecordedScene) -> "Calibration":
     if scene.calibration_event is None:
         return recording.calibration()
     return calibration_of(scene.calibration_event)

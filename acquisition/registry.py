@@ -2,12 +2,11 @@
 
 import importlib.metadata
 import pkgutil
-from typing import Any, Literal
+from typing import Any
 
 from ..config.errors import InputError, suggest
+from ..config.rig import DeviceKind
 from ..drivers import protocols
-
-DeviceKind = Literal["digitizer", "stage", "shutter", "attenuator", "quadrant", "power_meter"]
 
 PROTOCOLS: dict[DeviceKind, type] = {
     "digitizer": protocols.Digitizer,

@@ -6,12 +6,12 @@ import json
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..config.channels import QUADRANT_CHANNELS, SOURCES, SourceNumber
 from ..config.errors import InputError
-from ..config.problems import ConfigError, Place, Problem, validate
-from ..config.rig import DeviceSettings, RigSettings
+from ..config.problems import ConfigError, Problem, validate
+from ..config.rig import RigSettings, Slot
 from ..drivers.clock import Clock
 from ..drivers.errors import DeviceError
 from ..drivers.protocols import Digitizer, DriverContext, Identity, needs_operator
@@ -20,35 +20,10 @@ from ..simulators.devices import BenchContext, SimulatedDevice
 from .arm import Arm
 from .claims import claim
 from .events import Connected
-from .registry import DeviceKind, driver_class
+from .registry import driver_class
 from .stream import Listener, as_failure
 
 BLOCK_S = 0.05
-
-
-class _Slot(NamedTuple):
-    kind: DeviceKind
-    source: SourceNumber | None
-    settings: DeviceSettings
-
-    @property
-    def name(self) -> str:
-        return self.kind.replace("_", " ") + (f" {self.source}" if self.source else "")
-
-    @property
-    def place(self) -> Place:
-        return ("rig", f"source_{self.source}", self.kind) if self.source else ("rig", self.kind)
-
-
-def _slots(rig: RigSettings) -> Iterator[_Slot]:
-    yield _Slot("digitizer", None, rig.digitizer)
-    for source in SOURCES:
-        for kind in ("stage", "shutter", "attenuator"):
-            if settings := getattr(rig.source(source), kind):
-                yield _Slot(kind, source, settings)
-    for kind in ("quadrant", "power_meter"):
-        if settings := getattr(rig, kind):
-            yield _Slot(kind, None, settings)
 
 
 class Rig:
@@ -66,7 +41,7 @@ class Rig:
         self.devices: dict[str, Any] = {}
         self._addresses: dict[str, str] = {}
         self._claims = contextlib.ExitStack()
-        problems = [problem for slot in _slots(settings) for problem in self._build(slot)]
+        problems = [problem for slot in settings.slots for problem in self._build(slot)]
         if problems := problems or list(self._channel_clashes()):
             raise ConfigError(problems)
         self.arms = {source: self._arm(source, publish) for source in SOURCES}
@@ -134,7 +109,7 @@ class Rig:
         """The readers look after their own devices. Returns what could not be done."""
         for arm in self.arms.values():
             arm.forget()
-        names = [slot.name for slot in _slots(self.settings) if slot.source]
+        names = [slot.name for slot in self.settings.slots if slot.source]
         wired = {name: self.devices[name] for name in names}
         wired = {name: device for name, device in wired.items() if not needs_operator(device)}
         _attempt({name: device.close for name, device in wired.items()})
@@ -174,7 +149,7 @@ class Rig:
         with self._claims:
             return _attempt({name: device.close for name, device in self.devices.items()})
 
-    def _build(self, slot: _Slot) -> list[Problem]:
+    def _build(self, slot: Slot) -> list[Problem]:
         try:
             driver = driver_class(slot.kind, slot.settings.driver)
         except InputError as error:

@@ -4,11 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..config.channels import SOURCES
+from ..config.channels import SOURCES, TOTAL_POWER_CHANNELS
 from ..config.errors import InputError
 from .dwells import Dwells
 
-TOTAL_POWER_CHANNELS = ("power", "quad_sum")
 NOMINAL_WIDTH_UM = 320.0
 _PLAUSIBLE_WIDTH_UM = (2.0, 20_000.0)
 

@@ -1,6 +1,7 @@
 """One source or two: from a calibration and a window's moments to an assessment."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 from ..config.analysis import AnalysisSettings
 from ..config.channels import QUADRANT_CHANNELS
@@ -42,6 +43,13 @@ class Discriminator:
             self.model = RobustModel(calibration, settings, chosen)
         self.channels = self.model.channels
         self.prior = self.model.prior
+
+    @cached_property
+    def robust(self) -> RobustModel:
+        """For its error budget, whichever model gives the verdicts."""
+        if isinstance(self.model, RobustModel):
+            return self.model
+        return RobustModel(self.calibration, self.settings, self.channels)
 
     def assess(self, moments: Moments, known_fault: str | None = None) -> Assessment:
         """If nothing fits, `known_fault` is given as the reason, which spares the search for it."""

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..config.channels import SOURCES
+from ..config.channels import SOURCES, TOTAL_POWER_CHANNELS
 from .assessment import Intensity
-from .beams import TOTAL_POWER_CHANNELS
 from .calibration import Calibration
 from .evidence import GaussianLikelihood, Scene
 from .moments import Moments

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from .marginals import binned
 from .prior import ScenePrior
 
 Verdict = Literal["one", "two", "undecided", "misfit"]
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 PRIOR_PROBABILITY = {"source_1": 0.25, "source_2": 0.25, "both": 0.5}
 
 
@@ -51,9 +52,8 @@ class Weighing:
         }
         logs = {name: integral.log_evidence for name, integral in self.integrals.items()}
         self.hypotheses = compare(logs)
-        self.log_evidence_one = float(np.logaddexp(logs["source_1"], logs["source_2"])) - math.log(
-            2
-        )
+        either = float(np.logaddexp(logs["source_1"], logs["source_2"]))
+        self.log_evidence_one = either - math.log(2)
         self.log_bayes_factor = logs["both"] - self.log_evidence_one
 
     @property

@@ -56,6 +56,10 @@ class Moments:
         return cls(tuple(channels), count, rate_hz, np.asarray(mean, float), matrix * count, matrix)
 
     @property
+    def means(self) -> dict[str, float]:
+        return dict(zip(self.channels, self.mean.tolist(), strict=True))
+
+    @property
     def variance(self) -> np.ndarray:
         """Of one sample. Zero where there are fewer than two."""
         return np.diag(self.sample_covariance)

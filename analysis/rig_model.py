@@ -13,8 +13,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..config.channels import MODE_CHANNELS, SOURCES
-from .beams import TOTAL_POWER_CHANNELS, Beams
+from ..config.channels import MODE_CHANNELS, SOURCES, TOTAL_POWER_CHANNELS
+from .beams import Beams
 from .curves import Curves
 from .dwells import Dwells
 from .smoothing import CURVE_VARIANCE, Basis, FirstFit, by_source

@@ -68,6 +68,11 @@ class RobustModel:
             self._budgets[channels] = self.budget_type(self.calibration, channels, offset_v)
         return self._budgets[channels]
 
+    def trusts_prior(self, has_quadrant: bool) -> bool:
+        """Without a quadrant only the prior rules out a mirror image, so a narrow one stands."""
+        stated = self.settings.prior.centroid_um
+        return not has_quadrant and stated is not None and stated[1] - stated[0] < _DEFAULT_SPAN_UM
+
     def assess(self, moments: Moments, known_fault: str | None = None) -> Assessment:
         try:
             budget = self.budget(moments)
@@ -154,8 +159,7 @@ class RobustModel:
             return f"A pair fits, but so do both beams at one position. {remedy}"
         if self._lone_evidence(reshaped) > needed:
             return f"A pair fits, but so does one beam whose shape has changed a little. {remedy}"
-        # Without a quadrant only the prior rules out the mirror image, so trust a narrow one.
-        if not has_quadrant and self.settings.prior.centroid_um and high - low < _DEFAULT_SPAN_UM:
+        if self.trusts_prior(has_quadrant):
             return None
         for start, end in ((self.range_um[0], low), (high, self.range_um[1])):
             if start < end:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .beams import TOTAL_POWER_CHANNELS
+from ..config.channels import TOTAL_POWER_CHANNELS
 from .error_budget import ErrorBudget, best_scale
 from .evidence import Effort, Integral, Region, Scene
 

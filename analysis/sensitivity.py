@@ -15,6 +15,7 @@ from .calibration import Calibration
 from .discrimination import Discriminator
 from .moments import Moments
 
+SENSITIVITY_ROWS = 1_000_000  # shorter windows are tried on this many of a scene's first samples
 _MAX_WINDOWS = 20
 _LEAST_WINDOW = 50
 

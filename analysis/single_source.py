@@ -11,7 +11,6 @@ from .discrimination import Discriminator
 from .error_budget import best_scale
 from .evidence import Belief, Effort, GaussianLikelihood, Integral, Region, Scene
 from .moments import Moments
-from .robust_model import RobustModel
 from .rough_fit import rough_fit
 from .screening import unusable
 
@@ -36,10 +35,7 @@ class SourceCheck:
 def check_single_source(
     discriminator: Discriminator, moments: Moments, source: int, position_um: float
 ) -> SourceCheck:
-    """Uses the robust model's error budget, whichever model gives the verdicts."""
-    calibration, model = discriminator.calibration, discriminator.model
-    if not isinstance(model, RobustModel):
-        model = RobustModel(calibration, discriminator.settings, discriminator.channels)
+    calibration, model = discriminator.calibration, discriminator.robust
     budget = model.budget(moments)
     if reason := unusable(budget, moments):
         return SourceCheck(False, reason)

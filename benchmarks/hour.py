@@ -6,12 +6,20 @@ import time
 from pathlib import Path
 
 import psutil
-from harness import SPADELAB, Row, main
+from harness import SPADELAB, Row, main, median_s
 
-from spadelab.acquisition import Recording, load_config
+from spadelab.acquisition import Recording, analyze, load_config
 from spadelab.config.loading import config_to_yaml
 
 HOUR_S = 3600
+
+
+def resident_mb(process):
+    """With that of its workers."""
+    try:
+        return sum(each.memory_info().rss for each in (process, *process.children())) / 1e6
+    except psutil.NoSuchProcess:
+        return 0.0
 
 
 def memory_over_time(arguments, output, progress=lambda: 0):
@@ -21,7 +29,7 @@ def memory_over_time(arguments, output, progress=lambda: 0):
         process = psutil.Popen(command, stdout=file, stderr=subprocess.DEVNULL)
         readings = []
         while process.poll() is None:
-            readings.append((progress(), process.memory_info().rss / 1e6))
+            readings.append((progress(), resident_mb(process)))
             time.sleep(0.25)
     assert process.returncode == 0, f"{arguments[0]} failed"
     return readings
@@ -57,6 +65,9 @@ def measure():
         what = "`analyze` of that hour in 1 s windows"
         yield Row(what, "100× real time", f"{times_real:.0f}×", times_real >= 100)
         yield Row(f"{what}: peak memory", "500 MB", f"{peak_mb:.0f} MB", peak_mb < 500)
+
+        in_python_s = median_s(lambda: analyze(runs, window="1 s"), repeats=1)
+        yield Row("The same in Python, on one core", "", f"{HOUR_S / in_python_s:.0f}×")
 
         began = time.perf_counter()
         memory_over_time(["info", runs], folder / "info")

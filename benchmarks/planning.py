@@ -13,7 +13,7 @@ from spadelab.acquisition import run, save_calibration
 from spadelab.analysis.calibration import Calibration
 from spadelab.analysis.discrimination import Discriminator, warm_up
 from spadelab.analysis.moments import Moments
-from spadelab.analysis.planning import Rate
+from spadelab.analysis.rates import Rate
 from spadelab.analysis.scan import Scan
 from spadelab.config.bench import BenchSettings
 from spadelab.simulators.photon_counter import CountingOptions, SyntheticCountingRig

@@ -8,6 +8,7 @@ Channel = Literal[
 CHANNELS: tuple[Channel, ...] = get_args(Channel)
 MODE_CHANNELS = CHANNELS[:6]
 QUADRANT_CHANNELS = CHANNELS[6:9]
+TOTAL_POWER_CHANNELS = ("power", "quad_sum")
 
 SourceNumber = Literal[1, 2]
 SOURCES: tuple[SourceNumber, ...] = get_args(SourceNumber)

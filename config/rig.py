@@ -1,13 +1,16 @@
 """Which devices the rig has, and how they are arranged."""
 
-from typing import Any, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
 from .base import Settings, key_error
 from .bench import BenchSettings
-from .channels import SourceNumber
+from .channels import SOURCES, SourceNumber
+from .problems import Place
 from .units import Micrometres, Seconds
+
+DeviceKind = Literal["digitizer", "stage", "shutter", "attenuator", "quadrant", "power_meter"]
 
 
 class DeviceSettings(Settings):
@@ -17,6 +20,22 @@ class DeviceSettings(Settings):
     """A built-in or installed driver's name, or an import path such as `mylab.stage:MyStage`."""
     options: dict[str, Any] = {}
     """That driver's own settings."""
+
+
+class Slot(NamedTuple):
+    """A device, and its place in the rig."""
+
+    kind: DeviceKind
+    source: SourceNumber | None
+    settings: DeviceSettings
+
+    @property
+    def name(self) -> str:
+        return self.kind.replace("_", " ") + (f" {self.source}" if self.source else "")
+
+    @property
+    def place(self) -> Place:
+        return ("rig", f"source_{self.source}", self.kind) if self.source else ("rig", self.kind)
 
 
 class SourceSettings(Settings):
@@ -70,3 +89,12 @@ class RigSettings(Settings):
 
     def source(self, number: SourceNumber) -> SourceSettings:
         return self.source_1 if number == 1 else self.source_2
+
+    @property
+    def slots(self) -> list[Slot]:
+        slots = [Slot("digitizer", None, self.digitizer)]
+        for source in SOURCES:
+            for kind in ("stage", "shutter", "attenuator"):
+                slots.append(Slot(kind, source, getattr(self.source(source), kind)))
+        slots += [Slot(kind, None, getattr(self, kind)) for kind in ("quadrant", "power_meter")]
+        return [slot for slot in slots if slot.settings]

@@ -5,13 +5,12 @@ from collections.abc import Callable, Mapping
 from pydantic import Field
 
 from ..config.base import Settings
-from ..config.channels import MODE_CHANNELS
+from ..config.channels import MODE_CHANNELS, TOTAL_POWER_CHANNELS
 from ..config.units import Volts
 from .errors import DeviceError, DeviceNeedsAttention
 from .protocols import DriverContext, Identity
 
 _TRIES = 3
-_WHOLE_BEAM_CHANNELS = ("power", "quad_sum")
 _LASER_WANDER = 0.01  # of the light that stays on, while the operator is at work
 
 
@@ -90,7 +89,7 @@ class _ManualDevice:
 
 
 def _total_light(light: Mapping[str, float]) -> tuple[str, float]:
-    for channel in _WHOLE_BEAM_CHANNELS:
+    for channel in TOTAL_POWER_CHANNELS:
         if channel in light:
             return channel, light[channel]
     return "the sum of the modes", sum(light.get(channel, 0.0) for channel in MODE_CHANNELS)
@@ -165,7 +164,7 @@ class ManualAttenuator(_ManualDevice):
         was, self._asked_for = self._asked_for, None
         level_v = self._level_v()
         # What the modes receive depends on where the beam stands, so it cannot be remembered.
-        if was is None or self._full_v is None or self._watched not in _WHOLE_BEAM_CHANNELS:
+        if was is None or self._full_v is None or self._watched not in TOTAL_POWER_CHANNELS:
             if was != 1:
                 self._context.ask_operator(
                     f"Unblock {self._source} and set it to the brightness used for calibration."

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure as Canvas
 from numpy.typing import ArrayLike
 
 from ..acquisition.spreadsheets import as_text
-from ..analysis.planning import Rate
+from ..analysis.rates import Rate
 from ..config.errors import InputError
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.

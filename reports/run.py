@@ -5,20 +5,19 @@ import importlib.metadata
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 from ..acquisition.engine import calibration_of
 from ..acquisition.events import CalibrationChanged, Finding, Gap, Notice, SceneResult
 from ..acquisition.recording import Recording
-from ..analysis.hypotheses import Verdict
-from ..analysis.planning import Rate
+from ..analysis.hypotheses import VERDICTS
+from ..analysis.rates import Rate
 from ..config.document import to_yaml
 from .figure import claim, unused_folder, write_files
 from .page import Badge, Page
 from .run_figures import calibration_figure, estimates_figure, sweep_figure
 from .run_sensitivity import add_sensitivity
 
-_VERDICTS = get_args(Verdict)
 _ESTIMATES = ("separation_um", "centroid_um", "q")
 _TRUTHS = {"measured": "measured", "truth": "simulated", "commanded": "commanded"}
 
@@ -97,7 +96,7 @@ def _overview(page: Page, recording: Recording, scenes: list[Row]) -> None:
             "Length": f"{datetime.timedelta(seconds=round(info['duration_s']))}, "
             f"{info['samples']:,} samples at {info['rate_hz']:g} Hz",
             "Status": info["status"],
-            "Verdicts": ", ".join(f"{name}: {tally[name]}" for name in _VERDICTS if tally[name]),
+            "Verdicts": ", ".join(f"{name}: {tally[name]}" for name in VERDICTS if tally[name]),
             "Notes": "\n".join(info["notes"]),
         }
     )
@@ -143,11 +142,11 @@ def _verdicts(page: Page, scenes: list[Row]) -> None:
         for sources, name in ((1, "one source"), (2, "two sources"))
     }
     if rows := [
-        [name, *(tally[each] for each in _VERDICTS), str(Rate(tally["two"], tally.total()))]
+        [name, *(tally[each] for each in VERDICTS), str(Rate(tally["two"], tally.total()))]
         for name, tally in shown.items()
         if tally
     ]:
-        page.table(["Shown", *_VERDICTS, 'Called "two" (95 % interval)'], rows)
+        page.table(["Shown", *VERDICTS, 'Called "two" (95 % interval)'], rows)
     page.table(
         [
             "No.",

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..acquisition.events import Json
 from ..analysis.calibration import Calibration
-from ..analysis.planning import Rate
+from ..analysis.rates import Rate
 from ..config.channels import SOURCES
 from .figure import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, Figure, label, legend, plot_rates
 

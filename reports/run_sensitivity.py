@@ -1,16 +1,9 @@
 """The part of a run's report that judges some scenes again under other priors."""
 
-from typing import get_args
-
-import numpy as np
-
-from ..acquisition.events import Block, SlowReading
-from ..acquisition.offline import SENSITIVITY_ROWS
-from ..acquisition.reanalysis import RecordedScene, calibration_for, recorded_scenes
+from ..acquisition.reanalysis import recorded_scenes, scene_sensitivity
 from ..acquisition.recording import Recording
-from ..analysis.hypotheses import Verdict
-from ..analysis.moments import MomentAccumulator
-from ..analysis.sensitivity import SensitivityReport, Variation, sensitivity_report
+from ..analysis.hypotheses import VERDICTS
+from ..analysis.sensitivity import Variation
 from .page import Badge, Page
 
 _MOST_SCENES = 8
@@ -21,7 +14,7 @@ def add_sensitivity(page: Page, recording: Recording, scene_names: list[str]) ->
     for scene in recorded_scenes(recording) if wanted else ():
         if scene.outcome and scene.name in wanted:
             wanted.remove(scene.name)
-            if report := _judge_again(recording, scene):
+            if report := scene_sensitivity(recording, scene):
                 reports[scene.name] = report
         if not wanted:
             break
@@ -42,29 +35,12 @@ def add_sensitivity(page: Page, recording: Recording, scene_names: list[str]) ->
         for each in (Variation("as set", "", (report.baseline,)), *report.variations):
             cells.setdefault(f"{each.setting} {each.value}", {})[name] = _outcome(each)
             numbers = {key: value for key, value in each.to_json().items() if key != "verdicts"}
-            counts = {verdict: each.verdicts.get(verdict, 0) for verdict in get_args(Verdict)}
+            counts = {verdict: each.verdicts.get(verdict, 0) for verdict in VERDICTS}
             rows.append(
                 {"scene": name, **numbers, **counts, "simulated": recording.signals.simulated}
             )
     page.table(["Choice", *names], ([choice, *map(by.get, names)] for choice, by in cells.items()))
     page.numbers("sensitivity", rows)
-
-
-def _judge_again(recording: Recording, scene: RecordedScene) -> SensitivityReport | None:
-    signals, blocks = recording.signals, []
-    whole = MomentAccumulator(signals.channels, signals.rate_hz, signals.clip_v)
-    for piece in scene.pieces:
-        if isinstance(piece, Block):
-            blocks += [piece.values] if whole.count < SENSITIVITY_ROWS else []
-            whole.add(piece.values)
-        elif isinstance(piece, SlowReading):
-            whole.add_slow(piece.values)
-    if not blocks:
-        return None
-    return sensitivity_report(
-        calibration_for(recording, scene), scene.settings, signals.channels,
-        np.concatenate(blocks), signals.rate_hz, signals.clip_v, whole.moments(),
-    )  # fmt: skip
 
 
 def _outcome(variation: Variation) -> str:

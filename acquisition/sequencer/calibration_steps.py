@@ -16,7 +16,6 @@ from ...config.errors import SpadelabError
 from ..events import CalibrationChanged, Connected, Finding, Notice, ScanPoint
 from .controls import Controls
 from .points import Beam, Exposure, Point, StepContext
-from .setup_steps import means
 
 _Visit = tuple[SourceNumber, float] | None
 """A source and its position, or None for a dark."""
@@ -69,8 +68,8 @@ def _dwell(label: str, visit: _Visit, dwell_s: float, key: str) -> Point:
             target_um=target_um,
             position_um=controls.rig.arms[source].position_um() if source else None,
             time_s=controls.time_s - dwell_s / 2,
-            samples={name: moments.slow_counts.get(name, moments.count) for name in means(moments)},
-            mean=means(moments),
+            samples={name: moments.slow_counts.get(name, moments.count) for name in moments.means},
+            mean=moments.means,
             variance=dict(zip(moments.channels, map(float, moments.variance), strict=True)),
             clipped=list(moments.clipped),
         )

@@ -157,9 +157,8 @@ class Controls:
     def read_light(self) -> Mapping[str, float]:
         """For manual devices, which confirm on the photodiodes what the operator has done."""
         self.settle()
-        moments = self.read(0.1)
+        means = self.read(0.1).means
         self.mark("moving")
-        means = dict(zip(moments.channels, map(float, moments.mean), strict=True))
         return {name: means[name] for name in self.live.signals.channels}
 
     def _confirm_light(self) -> None:

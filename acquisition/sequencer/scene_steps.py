@@ -18,7 +18,6 @@ from .controls import Controls
 from .points import Beam, Exposure, Lit, Point, StepContext
 
 _TRUTH_DWELL_S = 0.25
-_VERDICTS = ("one", "two", "undecided", "misfit")
 
 
 def lit_beams(step: plan.Scene, rig: Rig) -> Lit:
@@ -130,7 +129,8 @@ def sweep(step: plan.Sweep, context: StepContext) -> Iterator[Point]:
 
 
 def _summarise(key: str, controls: Controls) -> Finding:
-    from ...analysis.rates import binomial_interval
+    from ...analysis.hypotheses import VERDICTS
+    from ...analysis.rates import Rate
 
     tallies: dict[tuple[float, ...], Counter[str]] = defaultdict(Counter)
     for outcome in controls.outcomes.values():
@@ -140,10 +140,10 @@ def _summarise(key: str, controls: Controls) -> Finding:
             tallies[pair if shown["sources"] == 2 else ()][outcome.result["verdict"]] += 1
 
     def rates(tally: Counter[str]) -> Json:
-        low, high = binomial_interval(tally["two"], tally.total())
-        counts = {verdict: tally[verdict] for verdict in _VERDICTS}
-        rate = tally["two"] / tally.total()
-        return {"scenes": tally.total(), **counts, "two_rate": rate, "low": low, "high": high}
+        two = Rate(tally["two"], tally.total())
+        low, high = two.interval
+        counts = {verdict: tally[verdict] for verdict in VERDICTS}
+        return {"scenes": two.trials, **counts, "two_rate": two.value, "low": low, "high": high}
 
     controls_tally = tallies.pop((), None)
     pairs = [

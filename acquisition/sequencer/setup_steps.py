@@ -3,29 +3,21 @@
 from collections import deque
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ...analysis import geometry
 from ...config import plan
-from ...config.channels import SOURCES, SourceNumber
+from ...config.channels import SOURCES, TOTAL_POWER_CHANNELS, SourceNumber
 from ...config.errors import SpadelabError
 from ..events import Finding
 from .controls import Controls
 from .points import Beam, Exposure, Point, StepContext
 
-if TYPE_CHECKING:
-    from ...analysis.moments import Moments
-
 _WARM_UP_READINGS = 4
 _CENTRING_DWELL_S = 0.1
 _CENTRING_POINTS = 7
 _FINE_CENTRING_UM = 15.0
-
-
-def means(moments: "Moments") -> dict[str, float]:
-    return dict(zip(moments.channels, map(float, moments.mean), strict=True))
 
 
 def home(step: plan.Home, context: StepContext) -> Iterator[Point]:
@@ -86,8 +78,8 @@ def warm_up(step: plan.WarmUp, context: StepContext) -> Iterator[Point]:
     exposures = [Exposure({source: Beam(None)}, dwell_s) for source in SOURCES]
 
     def read(controls: Controls, exposure: Exposure) -> tuple[float, float]:
-        mean, gains = means(controls.expose(*exposure)), controls.live.signals.gains
-        power = next(mean[name] for name in ("power", "quad_sum", "HG00") if name in mean)
+        mean, gains = controls.expose(*exposure).means, controls.live.signals.gains
+        power = next(mean[name] for name in (*TOTAL_POWER_CHANNELS, "HG00") if name in mean)
         hg00, hg10 = (mean[name] / gains.get(name, 1.0) for name in ("HG00", "HG10"))
         return power, hg10 / (hg00 or 1e-12)
 
@@ -123,7 +115,7 @@ def centre(step: plan.Centre, context: StepContext) -> Iterator[Point]:
         return [Exposure({step.source: Beam(float(x))}, _CENTRING_DWELL_S) for x in positions_um]
 
     def null_um(controls: Controls, exposures: list[Exposure]) -> float:
-        readings = [means(controls.expose(*exposure)) for exposure in exposures]
+        readings = [controls.expose(*exposure).means for exposure in exposures]
         positions_um = np.array([exposure.lit[step.source].position_um for exposure in exposures])
         leakage = np.array([mean["HG10"] / (mean["HG00"] or 1e-12) for mean in readings])
         found_um = geometry.null_position_um(positions_um, leakage)
@@ -156,7 +148,7 @@ def scale(step: plan.Scale, context: StepContext) -> Iterator[Point]:
     positions_um = np.linspace(*step.range_um, step.points)
 
     def action(source: SourceNumber, exposures: list[Exposure], controls: Controls) -> Finding:
-        dark, *readings = [means(controls.expose(*exposure)) for exposure in exposures]
+        dark, *readings = [controls.expose(*exposure).means for exposure in exposures]
         lit = {name: np.array([mean[name] for mean in readings]) - dark[name] for name in dark}
         quadrant = None
         if "quad_x" in lit and "quad_sum" in lit:

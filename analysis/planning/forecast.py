@@ -7,12 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...config.analysis import DEFAULT_CENTROID_UM, AnalysisSettings
+from ...config.analysis import AnalysisSettings
 from ..calibration import Calibration
 from ..discrimination import Discriminator
 from ..evidence import Scene
 from ..moments import Moments
-from ..robust_model import RobustModel
 from ..scan import Scan
 from .noise import SampleNoise
 
@@ -45,18 +44,10 @@ class Forecast:
         self.rate_hz, self.power = rate_hz, power
         self.discriminator = Discriminator(_condensed(calibration), settings, channels)
         self.calibration, self.prior = self.discriminator.calibration, self.discriminator.prior
-        model = self.discriminator.model
-        if not isinstance(model, RobustModel):
-            model = RobustModel(self.calibration, self.discriminator.settings, model.channels)
-        self.channels, self.range_um = model.channels, model.range_um
-        # As in the verdict, without a quadrant a narrow prior is trusted to rule out mirror images.
-        stated_um = model.settings.prior.centroid_um
-        if (
-            stated_um
-            and "quad_x" not in self.channels
-            and np.ptp(stated_um) < np.ptp(DEFAULT_CENTROID_UM)
-        ):
-            self.range_um = stated_um
+        model = self.discriminator.robust
+        self.channels = model.channels
+        trusted = model.trusts_prior("quad_x" in self.channels)
+        self.range_um = model.prior.centroid_um if trusted else model.range_um
         self.budget = model.budget_type(
             self.calibration, self.channels, model.settings.unknown_offset_v
         )

@@ -3,14 +3,14 @@
 import math
 from collections import Counter
 from dataclasses import dataclass
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
 
 from ...config.base import Settings
 from ...config.units import Hertz, Micrometres, Seconds
-from ..rates import binomial_interval
+from ..rates import Rate
 from .spots import KINDS, SpotMap
 
 
@@ -37,28 +37,6 @@ class Question(Settings):
     @property
     def samples(self) -> int:
         return max(1, round(self.duration_s * self.rate_hz))
-
-
-class Rate(NamedTuple):
-    hits: int
-    trials: int
-
-    @property
-    def value(self) -> float:
-        return self.hits / self.trials
-
-    @property
-    def interval(self) -> tuple[float, float]:
-        """Exact, at 95 %."""
-        return binomial_interval(self.hits, self.trials)
-
-    def to_json(self) -> dict[str, float]:
-        low, high = self.interval
-        return {"rate": self.value, "low": low, "high": high, "trials": self.trials}
-
-    def __str__(self) -> str:
-        low, high = self.interval
-        return f"{self.value:.0%} ({low:.0%} to {high:.0%}; {self.hits} of {self.trials})"
 
 
 @dataclass(frozen=True, eq=False)

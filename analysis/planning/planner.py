@@ -13,9 +13,10 @@ from ...config.channels import MODE_CHANNELS
 from ...config.errors import InputError
 from ..calibration import Calibration
 from ..evidence import Scene
+from ..rates import Rate
 from .forecast import Forecast
 from .known_scene import KnownScene, resolved_spans
-from .outlook import Outlook, Question, Rate, Sensitivity, Verdicts
+from .outlook import Outlook, Question, Sensitivity, Verdicts
 from .spots import SpotMap, last_crossing, map_spots, separation_grid_um
 from .trials import Study
 

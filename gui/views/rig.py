@@ -85,15 +85,8 @@ class RigView(View):
                 described = _describe(state.devices.get(name, {}), usual)
                 yield [name, (str(Identity(**identity)), "muted"), described]
         elif rig is not None:
-            devices = {"digitizer": rig.digitizer}
-            for source in SOURCES:
-                for kind in ("stage", "shutter", "attenuator"):
-                    devices[f"{kind} {source}"] = getattr(rig.source(source), kind)
-            for name, device in (
-                devices | {"quadrant": rig.quadrant, "power meter": rig.power_meter}
-            ).items():
-                if device is not None:
-                    yield [name, (device.driver, "muted"), ("not connected", "muted")]
+            for slot in rig.slots:
+                yield [slot.name, (slot.settings.driver, "muted"), ("not connected", "muted")]
 
 
 def _describe(state: Json, usual: str) -> Cell:

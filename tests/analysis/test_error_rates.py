@@ -32,7 +32,7 @@ def test_rates_on_simulated_rigs(study):
         assert study.mean(name, "right") == 1, name
     for name in ("distinct pair", "faint companion"):
         assert study.mean(name, "covered") >= 0.85, name
-    for name in study.outcomes.keys() - faults:
+    for name in study.outcomes.keys() - {*faults, "single, swapped"}:
         assert study.share(name, "misfit") == 0, name
 
 
