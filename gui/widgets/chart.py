@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, cast
 
 import numpy as np
 import pyqtgraph as pg
 from numpy.typing import ArrayLike
 from PyQt6.QtCore import QPointF, QRectF, QSize, Qt
 from PyQt6.QtGui import QFontMetrics, QPainter, QPaintEvent, QPen
-from PyQt6.QtWidgets import QGraphicsPathItem, QSizePolicy
+from PyQt6.QtWidgets import QGraphicsPathItem, QSizePolicy, QWidget
 
 from .. import theme
 from ..theme import px
@@ -109,7 +109,6 @@ class Chart(pg.PlotWidget):
         if self.shown or hint != self.hint:
             self.draw([])
             self.hint = hint
-            self.update()
 
     def draw(
         self,
@@ -119,6 +118,8 @@ class Chart(pg.PlotWidget):
     ) -> None:
         """Later items lie on top. A range that is left out fits the data."""
         self.shown, self.hint, self._limits = shown, "", (x_range, y_range)
+        if not (shown and self._items):
+            cast(QWidget, self.viewport()).update()  # the hint is no item, so no change shows it
         unused, self._items = self._items, {}
         extents: tuple[list[np.ndarray], list[np.ndarray]] = [], []
         for depth, each in enumerate(shown):
@@ -151,8 +152,8 @@ class Chart(pg.PlotWidget):
                 yield {"series": each.name, **labels, **dict(zip(columns, values, strict=True))}
 
     def paintEvent(self, ev: QPaintEvent | None) -> None:
+        super().paintEvent(ev)  # also when empty, or the view ignores all later changes
         if self.shown:
-            super().paintEvent(ev)
             return
         with Brush(self.viewport()) as brush:
             brush.fillRect(self.rect(), theme.colour("card"))
