@@ -70,6 +70,8 @@ class Chart(pg.PlotWidget):
         plot: Any = self.getPlotItem()
         plot.hideButtons()
         self.setAntialiasing(True)
+        # Labels overhang their axes, and a partial update would clip them or leave traces.
+        self.setViewportUpdateMode(self.ViewportUpdateMode.FullViewportUpdate)
         plot.layout.setContentsMargins(0, px(6), px(10), 0)
         self.box: Any = plot.getViewBox()
         self.box.disableAutoRange()

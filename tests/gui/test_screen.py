@@ -4,7 +4,7 @@ import numpy as np
 from PyQt6.QtGui import QImage
 from rigs import PAIR, SHORT_SCAN
 
-from spadelab.gui.widgets.chart import Chart
+from spadelab.gui.widgets.chart import Chart, Series
 
 
 def pixels(picture):
@@ -51,3 +51,11 @@ def test_a_hint_replaces_the_last_one(dashboard):
     operator.qtbot.wait(100)
     chart.show_hint("Another hint, long enough to cover many pixels")
     assert stale_share(operator) < 1e-4
+
+
+def test_labels_that_overhang_their_axis_leave_nothing_behind(dashboard):
+    operator = dashboard()
+    chart = operator.view("Plan").verdicts
+    for end in (1000, 1060, 1000, 1070):
+        chart.draw([Series("line", "text", [0, end], [0, end])], (0, end), (0, end))
+        assert stale_share(operator) == 0
