@@ -11,6 +11,7 @@ from .hypotheses import PRIOR_PROBABILITY, Hypothesis, Verdict, Weighing
 
 _ESTIMATES = ("separation_um", "centroid_um", "q")
 _UNDETERMINED_Q = 0.5  # a credible interval this wide
+_HOPELESS_LOG_RATIO = 30.0
 _EDGE_NOTES = {
     "separation_um": "The separation is at the prior's limit; raise prior.max_separation.",
     "centroid_um": "The position is at the prior's edge; widen prior.centroid.",
@@ -156,9 +157,12 @@ def conclude(
             "The data fix q(1 - q)d² but not q, so a wider and less equal pair fits too. "
             "If q is known, set estimation.q."
         )
-    exact = weighing.exact and (pair.exact or pair is weighing.integrals["both"])
-    if not exact:
+    inexact = [each for each in (*weighing.integrals.values(), pair) if not each.exact]
+    hopeless = weighing.best.log_evidence - _HOPELESS_LOG_RATIO
+    if any(each is pair or each.log_ceiling > hopeless for each in inexact):
         notes.append("The integral reached its limit on work, so the numbers are approximate.")
+    elif inexact:
+        notes.append("The evidence for a hypothesis that is ruled out is only approximate.")
     return Assessment(
         verdict=verdict,
         reason=reason,
@@ -172,7 +176,7 @@ def conclude(
         position_um=position,
         limits=limits,
         notes=tuple(notes),
-        exact=exact,
+        exact=not inexact,
         posterior=posterior,
     )
 

@@ -60,11 +60,6 @@ class Weighing:
     def best(self) -> Integral:
         return max(self.integrals.values(), key=lambda integral: integral.log_evidence)
 
-    @property
-    def exact(self) -> bool:
-        """Whether every integral reached its tolerance within the limit on work."""
-        return all(each.exact for each in self.integrals.values())
-
     def verdict(self, decision_posterior: float) -> Verdict:
         """One and two are equally likely beforehand, so relative belief exceeds 1 above a half."""
         two = self.hypotheses["both"].posterior

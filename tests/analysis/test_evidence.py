@@ -8,9 +8,10 @@ from reference_data import EVIDENCE_CASES, evidence_case
 from scipy.interpolate import CubicSpline
 from scipy.special import logsumexp
 
+from spadelab.analysis.assessment import conclude
 from spadelab.analysis.curves import Curves
 from spadelab.analysis.evidence import Belief, Effort, GaussianLikelihood, Integral, Region
-from spadelab.analysis.hypotheses import compare
+from spadelab.analysis.hypotheses import Weighing, compare
 
 PAIR = Region(Belief(-20, 30), Belief(0, 60), Belief(0.05, 0.95))
 
@@ -117,6 +118,15 @@ def test_work_is_bounded_and_a_cut_is_marked():
     found = Integral(random_likelihood(1, 2, 1e-5), PAIR, Effort(max_cells=50))
     assert (found.cell_count, found.exact) == (50, False)
     assert np.isfinite(found.log_evidence)
+
+
+@pytest.mark.parametrize(("cut", "note"), [("both", "limit on work"), ("source_1", "ruled out")])
+def test_a_cut_is_marked_by_how_much_it_matters(cut, note):
+    discriminator, moments = evidence_case(EVIDENCE_CASES[2])
+    weighing = Weighing(discriminator.model.likelihood(moments), discriminator.prior, Effort())
+    weighing.integrals[cut].exact = False
+    found = conclude(weighing, moments.count, 0.95)
+    assert (found.verdict, found.exact, note in found.notes[-1]) == ("two", False, True)
 
 
 def test_splines_are_not_a_knot():
