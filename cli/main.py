@@ -39,3 +39,14 @@ def main() -> None:
     except (SpadelabError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
+    except SystemError as error:
+        if not _is_ctrl_c(error):
+            raise
+        sys.exit(130)
+
+
+def _is_ctrl_c(error: BaseException | None) -> bool:
+    """A Ctrl-C that lands in a compiled kernel comes out wrapped in SystemErrors."""
+    while isinstance(error, SystemError):
+        error = error.__cause__
+    return isinstance(error, KeyboardInterrupt)
