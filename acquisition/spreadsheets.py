@@ -2,7 +2,7 @@
 
 from typing import Any
 
-SIMULATED_LINE = "# simulated data\n"
+SIMULATED_MARK = "# simulated data"
 
 
 def as_text(cell: Any) -> Any:

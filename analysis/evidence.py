@@ -1,7 +1,7 @@
 """Evidence: a likelihood averaged over a prior on centroid, separation and q."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
@@ -199,9 +199,6 @@ class GaussianLikelihood:
         chi2 = np.einsum("ij,ij->i", residuals, residuals)
         best = chi2.argmin()
         return Scene(float(x[best]), float(d[best]), float(q[best])), float(chi2[best])
-
-    def with_covariance(self, covariance: np.ndarray) -> "GaussianLikelihood":
-        return replace(self, covariance=covariance)
 
 
 def warm_up() -> None:

@@ -12,7 +12,7 @@ from ...config.errors import InputError
 from ..events import Block, Event, Gap, Mark, ScanPoint, SlowReading
 from ..reanalysis import recorded_scenes
 from ..sequencer.calibration_steps import scan_of
-from ..spreadsheets import SIMULATED_LINE, as_text
+from ..spreadsheets import SIMULATED_MARK, as_text
 from .reader import Recording
 
 _RESULT_COLUMNS = (
@@ -125,7 +125,8 @@ class _Tables:
         draft = path.with_suffix(".part")
         try:
             with draft.open("x", encoding="utf-8", newline="") as file:
-                file.write(SIMULATED_LINE * self._signals.simulated + ",".join(header) + "\n")
+                file.write(f"{SIMULATED_MARK}\n" * self._signals.simulated)
+                file.write(",".join(header) + "\n")
                 yield file
             self.written.append(draft.rename(path))
         finally:

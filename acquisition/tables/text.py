@@ -12,13 +12,13 @@ from pathlib import Path
 import numpy as np
 
 from ...config.channels import MODE_CHANNELS
+from ..spreadsheets import SIMULATED_MARK
 from .cells import is_number, parse_number, parser_for
 from .columns import POSITION, SOURCE, ChannelMap
 from .layout import MAX_HEADER_LINE, SPACES, find_layout, is_filler, split
 from .parsers import parse_with_numpy, parse_with_pandas
 from .table import Block, Table, shown
 
-SIMULATED_MARK = "# simulated data"
 MAX_LINE_CHARACTERS = 100_000
 BLOCK_CHARACTERS = 1 << 20
 LARGE_BYTES = 25_000_000
