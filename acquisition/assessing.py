@@ -72,7 +72,8 @@ def _batches(jobs: Iterable[Job[T]], failures: list[InputError]) -> Iterator[lis
                 batch = []
     except InputError as error:
         failures.append(error)
-    yield batch
+    if batch:
+        yield batch
 
 
 def _assess(work: list[tuple[Discriminator, Moments]]) -> list[Assessment]:

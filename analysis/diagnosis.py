@@ -85,8 +85,8 @@ class Diagnosis:
         that is too much of a coincidence."""
         if not (pairs := self._swaps_near_one_source(brightness)):
             return None
-        *lone, pair = self._prior.regions.values()
-        to_beat = self._try(pair).log_evidence + _LOG_ODDS_AGAINST_SWAP
+        lone = [self._prior.regions[name] for name in ("source_1", "source_2")]
+        to_beat = self._try(self._prior.pair).log_evidence + _LOG_ODDS_AGAINST_SWAP
         return self._swapped_cables(pairs, to_beat, lone)
 
     def _swaps_near_one_source(self, brightness: float) -> list[tuple[int, int]]:

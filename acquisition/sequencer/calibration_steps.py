@@ -68,7 +68,7 @@ def _dwell(label: str, visit: _Visit, dwell_s: float, key: str) -> Point:
             target_um=target_um,
             position_um=controls.rig.arms[source].position_um() if source else None,
             time_s=controls.time_s - dwell_s / 2,
-            samples={name: moments.slow_counts.get(name, moments.count) for name in moments.means},
+            samples=dict.fromkeys(moments.channels, moments.count) | dict(moments.slow_counts),
             mean=moments.means,
             variance=dict(zip(moments.channels, map(float, moments.variance), strict=True)),
             clipped=list(moments.clipped),

@@ -120,8 +120,7 @@ class Chart(pg.PlotWidget):
     ) -> None:
         """Later items lie on top. A range that is left out fits the data."""
         self.shown, self.hint, self._limits = shown, "", (x_range, y_range)
-        if not (shown and self._items):
-            cast(QWidget, self.viewport()).update()  # the hint is no item, so no change shows it
+        cast(QWidget, self.viewport()).update()  # the hint is no item, so no change shows it
         unused, self._items = self._items, {}
         extents: tuple[list[np.ndarray], list[np.ndarray]] = [], []
         for depth, each in enumerate(shown):

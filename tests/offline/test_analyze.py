@@ -207,6 +207,11 @@ def test_other_processes_change_no_result(pair, calibration, eager_helpers):
     assert shared == analyze(pair, calibration, window="4 ms")
 
 
+def test_a_hundred_windows_start_no_process(pair, calibration, monkeypatch):
+    monkeypatch.setattr(assessing, "process_pool", lambda count: pytest.fail("one was started"))
+    assert len(analyze(pair, calibration, window="1 ms", workers=2)) == 100
+
+
 def test_windows_before_a_bad_place_are_still_given(lab, calibration):
     judge = Discriminator(calibration)
     moments = Moments.from_samples(CHANNELS, pd.read_csv(lab / "pair.csv")[list(CHANNELS)], 1e4)
