@@ -35,7 +35,7 @@ def demo():
 
 
 def faults():
-    from faulted_runs import endings, every_fault
+    from support.faulted_runs import endings, every_fault
 
     for length, suffix in {"for 3 s": " for 3 s", "for good": ""}.items():
         ended = endings([order + suffix for order in every_fault()], at_once=5)

@@ -15,7 +15,7 @@ from spadelab.analysis.hypotheses import Weighing
 from spadelab.analysis.paper_model import EFFORT
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from reference_data import EVIDENCE_CASES, calibration, evidence_case
+from support.reference_data import EVIDENCE_CASES, calibration, evidence_case
 
 PAIR_OF_10_000_SAMPLES = EVIDENCE_CASES[2]
 

@@ -11,8 +11,8 @@ from harness import Row, main
 from spadelab.analysis.discrimination import Discriminator, warm_up
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from reference_data import drifting_scenes
-from verdict_study import Study
+from support.reference_data import drifting_scenes
+from support.verdict_study import Study
 
 SEEDS = range(2001, 2021)  # none of the model's margins was set on these rigs
 SCENES = 50

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from rigs import spadelab, typed_config
+from support.rigs import spadelab, typed_config
 
 from spadelab.config.document import Document
 from spadelab.config.problems import validate

@@ -5,7 +5,7 @@ import time
 
 import numpy as np
 import pytest
-from rigs import PAIR, SHORT_SCAN, config_for, connected, finished, until
+from support.rigs import PAIR, SHORT_SCAN, config_for, connected, finished, until
 
 from spadelab.acquisition import resume
 from spadelab.acquisition.claims import claim

@@ -14,7 +14,16 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from rigs import SPADELAB, config_file, config_for, connected, finished, json_lines, spadelab, until
+from support.rigs import (
+    SPADELAB,
+    config_file,
+    config_for,
+    connected,
+    finished,
+    json_lines,
+    spadelab,
+    until,
+)
 
 from spadelab.acquisition.events import Block, Connected, Gap, Mark, Notice, RunEnded, RunStarted
 from spadelab.acquisition.recording import Recording, folder, segment

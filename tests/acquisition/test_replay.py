@@ -1,11 +1,11 @@
 import csv
 import shutil
-from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
-from rigs import ALONE, PAIR, SHORT_SCAN, Log, config_for, finished
+from support.reference_data import RELEASED
+from support.rigs import ALONE, PAIR, SHORT_SCAN, Log, config_for, finished
 
 from spadelab.acquisition.calibrations import load_calibration
 from spadelab.acquisition.events import (
@@ -122,7 +122,7 @@ def test_an_export_holds_the_same_numbers_and_keeps_text_as_text(live, tmp_path)
 
 
 def test_a_recording_of_format_version_1_opens_whole():
-    recording = Recording(Path(__file__).with_name("format-1"))
+    recording = Recording(RELEASED / "run-1")
     assert (recording.status, recording.rows) == ("complete", len(recording.samples()))
     assert [result["verdict"] for result in recording.results()] == ["one", "two"]
     assert [result["verdict"] for result in analyze_recording(recording.folder)] == ["one", "two"]

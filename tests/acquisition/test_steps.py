@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from rigs import ALONE, PAIR, SHORT_SCAN, config_for, finished
 from scipy.stats import binomtest
+from support.rigs import ALONE, PAIR, SHORT_SCAN, config_for, finished
 
 from spadelab.acquisition.calibrations import load_calibration
 from spadelab.acquisition.events import (

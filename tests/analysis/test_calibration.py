@@ -2,9 +2,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from reference_data import drifting_scenes
-from simulated_rigs import POSITIONS_UM, calibration, new_rig
-from verdict_study import scan_of
+from support.reference_data import drifting_scenes
+from support.simulated_rigs import POSITIONS_UM, calibration, new_rig
+from support.verdict_study import scan_of
 
 from spadelab.analysis.calibration import Calibration, CalibrationInfo
 from spadelab.analysis.discrimination import Discriminator

@@ -1,8 +1,8 @@
 """A small run of the study. With so few scenes, the limits are the targets plus sampling error."""
 
 import pytest
-from reference_data import drifting_scenes
-from verdict_study import Study
+from support.reference_data import drifting_scenes
+from support.verdict_study import Study
 
 from spadelab.analysis.discrimination import Discriminator
 

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from reference_data import EVIDENCE_CASES, drifting_scenes, evidence_case
+from support.reference_data import EVIDENCE_CASES, drifting_scenes, evidence_case
 
 from spadelab.analysis.discrimination import Discriminator
 from spadelab.config.errors import InputError

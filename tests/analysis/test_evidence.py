@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from reference_data import EVIDENCE_CASES, evidence_case
 from scipy.interpolate import CubicSpline
 from scipy.special import logsumexp
+from support.reference_data import EVIDENCE_CASES, evidence_case
 
 from spadelab.analysis.assessment import conclude
 from spadelab.analysis.curves import Curves

@@ -3,8 +3,8 @@ import json
 import numpy as np
 import pytest
 from scipy.interpolate import CubicSpline
-from simulated_rigs import calibration, discriminator, moments_of, new_rig
-from verdict_study import CHANNELS, MODES
+from support.simulated_rigs import calibration, discriminator, moments_of, new_rig
+from support.verdict_study import CHANNELS, MODES
 
 
 @pytest.mark.parametrize("channels", [CHANNELS, MODES])

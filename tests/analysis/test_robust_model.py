@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from simulated_rigs import calibration, discriminator, moments_of, new_rig
-from verdict_study import CHANNELS, MODES
+from support.simulated_rigs import calibration, discriminator, moments_of, new_rig
+from support.verdict_study import CHANNELS, MODES
 
 from spadelab.analysis.moments import MomentAccumulator, Moments
 from spadelab.config.bench import Fault

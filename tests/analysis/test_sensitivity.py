@@ -1,8 +1,8 @@
 import json
 
 import pytest
-from simulated_rigs import calibration, new_rig
-from verdict_study import CHANNELS
+from support.simulated_rigs import calibration, new_rig
+from support.verdict_study import CHANNELS
 
 from spadelab.analysis.sensitivity import sensitivity_report
 from spadelab.config.analysis import AnalysisSettings

@@ -1,5 +1,5 @@
 import pytest
-from simulated_rigs import discriminator, moments_of, new_rig
+from support.simulated_rigs import discriminator, moments_of, new_rig
 
 from spadelab.analysis.single_source import check_single_source
 from spadelab.config.bench import Fault

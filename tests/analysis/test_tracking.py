@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from simulated_rigs import discriminator, moments_of, new_rig
+from support.simulated_rigs import discriminator, moments_of, new_rig
 
 from spadelab.analysis.changes import ChangeDetector
 from spadelab.analysis.diagnosis import Diagnosis

@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 import pytest
-from rigs import PAIR, SHORT_SCAN, SPADELAB, config_file, json_lines, spadelab, until
+from support.rigs import PAIR, SHORT_SCAN, SPADELAB, config_file, json_lines, spadelab, until
 
 from spadelab.acquisition.events import DeviceChanged, ScanPoint
 from spadelab.acquisition.recording import Recording

@@ -1,7 +1,7 @@
 """The shipped contract, over every implementation of every protocol."""
 
 import pytest
-from emulated import Operator, no_pause_after_closing_a_socket, quick_bench, wired  # noqa: F401
+from support.emulated import Operator, no_pause_after_closing_a_socket, quick_bench, wired  # noqa: F401
 
 from spadelab.acquisition.registry import BUILT_IN, driver_class
 from spadelab.drivers import contract

@@ -4,13 +4,12 @@ import contextlib
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from emulated import (  # noqa: F401
+from support.emulated import (
     KINDS,
     dead_port,
     driver_for,
     emulator_for,
     eventually,
-    no_pause_after_closing_a_socket,
     quick_bench,
     side_by_side,
     wired,

@@ -5,10 +5,9 @@ import random
 import socket
 import threading
 
-from emulated import (  # noqa: F401
+from support.emulated import (
     KINDS,
     emulator_for,
-    no_pause_after_closing_a_socket,
     quick_bench,
     side_by_side,
     wired,

@@ -1,6 +1,6 @@
 import pytest
-from emulated import Operator, quick_bench
-from rigs import config_for
+from support.emulated import Operator, quick_bench
+from support.rigs import config_for
 
 from spadelab.acquisition.events import Request
 from spadelab.acquisition.session import Session

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from emulated import PINS, driver_for, eventually, quick_bench, wired
+from support.emulated import PINS, driver_for, eventually, quick_bench, wired
 
 from spadelab.config.channels import CHANNELS
 from spadelab.config.errors import InputError

@@ -1,5 +1,5 @@
 import pytest
-from emulated import KINDS, driver_for, no_pause_after_closing_a_socket, wired  # noqa: F401
+from support.emulated import KINDS, driver_for, no_pause_after_closing_a_socket, wired  # noqa: F401
 
 from spadelab.drivers.errors import DeviceError, DeviceNeedsAttention, OverRange
 

@@ -8,7 +8,7 @@ import threading
 import types
 
 import pytest
-from emulated import driver_for, emulator_for, quick_bench
+from support.emulated import driver_for, emulator_for, quick_bench
 
 from spadelab.drivers.errors import DeviceError
 

@@ -3,12 +3,10 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from emulated import (  # noqa: F401
+from support.emulated import (
     driver_for,
     eventually,
-    no_pause_after_closing_a_socket,
     quick_bench,
-    side_by_side,
     wired,
 )
 

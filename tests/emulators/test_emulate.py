@@ -7,9 +7,18 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from emulated import eventually, no_pause_after_closing_a_socket  # noqa: F401
-from faulted_runs import MODES_AND_SLOW_READERS, endings
-from rigs import ALONE, PAIR, SHORT_SCAN, SPADELAB, config_file, config_for, json_lines, spadelab
+from support.emulated import eventually, no_pause_after_closing_a_socket  # noqa: F401
+from support.faulted_runs import MODES_AND_SLOW_READERS, endings
+from support.rigs import (
+    ALONE,
+    PAIR,
+    SHORT_SCAN,
+    SPADELAB,
+    config_file,
+    config_for,
+    json_lines,
+    spadelab,
+)
 
 from spadelab.acquisition.emulation import Emulation, shortened_demo
 from spadelab.acquisition.events import SlowReading

@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from emulated import emulator_for, quick_bench
+from support.emulated import emulator_for, quick_bench
 
 CLIENTS = [
     "pylablib_kdc101", "pylablib_kpa101", "qmi_smc100", "pymeasure_pm100", "apt_protocol_ksc101"

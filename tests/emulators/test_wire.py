@@ -7,8 +7,8 @@ import grpc
 import nidaqmx
 import numpy as np
 import pytest
-from emulated import emulator_for, eventually, quick_bench
 from nidaqmx.constants import AcquisitionType
+from support.emulated import emulator_for, eventually, quick_bench
 
 from spadelab.drivers.apt import FrameParser, Message
 

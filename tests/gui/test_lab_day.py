@@ -7,7 +7,7 @@ import xml.etree.ElementTree as ElementTree
 import pytest
 from PyQt6.QtCore import QPoint, Qt
 from PyQt6.QtGui import QImage
-from rigs import PAIR, SHORT_SCAN
+from support.rigs import PAIR, SHORT_SCAN
 
 from spadelab.acquisition.calibrations import load_calibration
 from spadelab.acquisition.events import SettingsChanged

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 from PyQt6.QtCore import Qt
-from rigs import SPADELAB, config_file, spadelab, until
+from support.rigs import SPADELAB, config_file, spadelab, until
 
 from spadelab.acquisition.recording import Recording, find_runs
 from spadelab.config.bench import Fault

@@ -2,7 +2,7 @@
 
 import numpy as np
 from PyQt6.QtGui import QImage
-from rigs import PAIR, SHORT_SCAN
+from support.rigs import PAIR, SHORT_SCAN
 
 from spadelab.gui.widgets.chart import Chart, Series
 

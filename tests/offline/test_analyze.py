@@ -9,8 +9,8 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
-from rigs import ALONE, PAIR, SHORT_SCAN, config_for, json_lines, spadelab
-from table_files import write_samples, write_scan
+from support.rigs import ALONE, PAIR, SHORT_SCAN, config_for, json_lines, spadelab
+from support.table_files import write_samples, write_scan
 from typer.testing import CliRunner
 
 from spadelab import acquisition

@@ -7,12 +7,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from support.reference_data import RELEASED
 
 from spadelab.acquisition import InputError, load_calibration, save_calibration
 from spadelab.acquisition.calibrations import calibration_from_json, calibration_to_json
 from spadelab.analysis.calibration import Calibration
 
-VERSION_1 = Path(__file__).with_name("calibration-v1.json")
+VERSION_1 = RELEASED / "calibration-1.json"
 
 
 @pytest.fixture(scope="module")

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from table_files import write_samples, write_scan
+from support.table_files import write_samples, write_scan
 
 from spadelab.acquisition import (
     DataWarning,

@@ -4,10 +4,10 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from rigs import PAIR, SHORT_SCAN, config_for
 from scipy import stats
 from scipy.special import logsumexp, xlogy
-from table_files import write_samples, write_scan
+from support.rigs import PAIR, SHORT_SCAN, config_for
+from support.table_files import write_samples, write_scan
 
 from spadelab.acquisition import analyze, run
 from spadelab.analysis.calibration import Calibration

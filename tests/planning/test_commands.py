@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 
 import pytest
-from rigs import json_lines, spadelab
-from table_files import write_scan
+from support.rigs import json_lines, spadelab
+from support.table_files import write_scan
 from typer.testing import CliRunner
 
 from spadelab.cli.main import build_app

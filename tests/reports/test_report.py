@@ -4,7 +4,7 @@ import csv
 from html.parser import HTMLParser
 
 import pytest
-from rigs import ALONE, SHORT_SCAN, config_for
+from support.rigs import ALONE, SHORT_SCAN, config_for
 
 from spadelab.acquisition import run
 from spadelab.config.errors import InputError

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from nptdms import ChannelObject, TdmsWriter
-from table_files import MODES, read, volts, write
+from support.table_files import MODES, read, volts, write
 
 from spadelab.acquisition.tables import arrays
 from spadelab.acquisition.tables.scans import read_scan

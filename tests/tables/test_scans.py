@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from table_files import read, text_of, write
+from support.table_files import read, text_of, write
 
 from spadelab.acquisition.tables import arrays, scans, text
 from spadelab.acquisition.tables.columns import ChannelMap

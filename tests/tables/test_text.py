@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from table_files import HEADER, MODES, lines_of, read, text_of, volts, write
+from support.table_files import HEADER, MODES, lines_of, read, text_of, volts, write
 
 from spadelab.acquisition.tables import text
 from spadelab.config.errors import InputError

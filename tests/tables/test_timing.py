@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from table_files import MODES, read, volts
+from support.table_files import MODES, read, volts
 
 from spadelab.acquisition.tables import arrays
 from spadelab.acquisition.tables.samples import SampleTable

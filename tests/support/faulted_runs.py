@@ -7,7 +7,7 @@ from concurrent.futures import ProcessPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
-from rigs import Log, config_for
+from support.rigs import Log, config_for
 
 from spadelab.acquisition.emulation import Emulation
 from spadelab.acquisition.events import Notice, ScanPoint

@@ -3,7 +3,7 @@
 import functools
 
 import numpy as np
-from verdict_study import CHANNELS, scan_of
+from support.verdict_study import CHANNELS, scan_of
 
 from spadelab.analysis.calibration import Calibration
 from spadelab.analysis.discrimination import Discriminator

@@ -13,7 +13,8 @@ from spadelab.analysis.moments import Moments
 from spadelab.analysis.scan import Scan
 from spadelab.config.analysis import AnalysisSettings
 
-FOLDER = Path(__file__).parent / "reference"
+FOLDER = Path(__file__).parents[1] / "reference"
+RELEASED = FOLDER.with_name("released")
 _EVIDENCE = json.loads((FOLDER / "evidence" / "cases.json").read_text())
 EVIDENCE_CASES = _EVIDENCE["cases"]
 

@@ -1,0 +1,61 @@
+"""Results on seeded scenes, pinned so that moving code cannot change them unnoticed.
+
+After a change that is meant to alter them, run this file to pin them again.
+"""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from spadelab.analysis.calibration import Calibration
+from spadelab.analysis.discrimination import Discriminator
+from spadelab.analysis.moments import Moments
+from spadelab.analysis.scan import Scan
+from spadelab.config.analysis import AnalysisSettings
+from spadelab.config.bench import BenchSettings
+from spadelab.simulators.photon_counter import SyntheticCountingRig
+from spadelab.simulators.synthetic import SyntheticRig
+
+PINNED = Path(__file__).with_name("pinned.json")
+CASES = {
+    "distinct beams": (SyntheticRig, {}, {}),
+    "identical beams": (SyntheticRig, {"identical_beams": True}, {}),
+    "no quadrant": (SyntheticRig, {"identical_beams": True}, {"use_quadrant": False}),
+    "paper": (SyntheticRig, {}, {"model": "paper"}),
+    "counts": (SyntheticCountingRig, {}, {}),
+}
+
+
+def results(case):
+    kind, bench, settings = CASES[case]
+    rig = kind(BenchSettings(seed=7, **bench))
+    made = rig.scan(np.linspace(-150, 150, 21), passes=2, darks=2, dwell_s=0.1)
+    scan = Scan(**made._asdict(), unit="V" if kind is SyntheticRig else "counts")
+    discriminator = Discriminator(Calibration.fit(scan), AnalysisSettings(**settings))
+    scenes = [rig.single(1, -3), rig.single(2, 30, 0.8), rig.single(1, 200), rig.shine({}, 0.1)]
+    scenes += [rig.pair(-1, 4), rig.pair(2, 20), rig.pair(-25, 40, 0.3), rig.pair(0, 40, 0.03)]
+    for scene in scenes:
+        found = discriminator.assess(Moments.from_samples(rig.channels, scene.samples, rig.rate_hz))
+        described = found.to_json()
+        numbers = [found.log_bayes_factor, found.position_um, *(found.limits or ())]
+        numbers += [described["separation_um"][key] for key in ("estimate", "low", "high")]
+        yield {
+            "words": [found.verdict, found.source, described["reason"]],
+            "numbers": [None if value is None else float(f"{value:.6g}") for value in numbers],
+        }
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_results_are_as_pinned(case):
+    pinned = json.loads(PINNED.read_text("utf-8"))[case]
+    for found, expected in zip(results(case), pinned, strict=True):
+        assert found["words"] == expected["words"]
+        assert found["numbers"] == pytest.approx(expected["numbers"], rel=2e-3, abs=2e-3)
+
+
+if __name__ == "__main__":
+    lists = {case: ",\n".join(map(json.dumps, results(case))) for case in CASES}
+    text = ",\n".join(f'"{case}": [\n{rows}\n]' for case, rows in lists.items())
+    PINNED.write_text(f"{{\n{text}\n}}\n", "utf-8")
