@@ -7,40 +7,40 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ..analysis.calibration import Calibration as Calibration
+    from ..analysis.calibration.fitted import Calibration as Calibration
     from ..config.analysis import AnalysisSettings as AnalysisSettings
     from ..config.errors import InputError as InputError
     from ..config.errors import SpadelabError as SpadelabError
     from ..config.loading import load_config as load_config
-    from .calibrations import load_calibration as load_calibration
-    from .calibrations import save_calibration as save_calibration
-    from .offline import analyze as analyze
-    from .recording import Recording as Recording
+    from .offline.analyzer import analyze as analyze
+    from .offline.results import Result as Result
+    from .offline.results import Results as Results
     from .replay import Replay as Replay
-    from .results import Result as Result
-    from .results import Results as Results
     from .scripting import resume as resume
     from .scripting import run as run
     from .session import Session as Session
-    from .tables.table import DataWarning as DataWarning
+    from .storage.calibrations import load_calibration as load_calibration
+    from .storage.calibrations import save_calibration as save_calibration
+    from .storage.recording import Recording as Recording
+    from .storage.tables.table import DataWarning as DataWarning
 
 _HOMES = {
     "AnalysisSettings": "..config.analysis",
     "Calibration": "..analysis.calibration",
-    "DataWarning": ".tables.table",
+    "DataWarning": ".storage.tables.table",
     "InputError": "..config.errors",
-    "Recording": ".recording",
+    "Recording": ".storage.recording",
     "Replay": ".replay",
-    "Result": ".results",
-    "Results": ".results",
+    "Result": ".offline.results",
+    "Results": ".offline.results",
     "Session": ".session",
     "SpadelabError": "..config.errors",
-    "analyze": ".offline",
-    "load_calibration": ".calibrations",
+    "analyze": ".offline.analyzer",
+    "load_calibration": ".storage.calibrations",
     "load_config": "..config.loading",
     "resume": ".scripting",
     "run": ".scripting",
-    "save_calibration": ".calibrations",
+    "save_calibration": ".storage.calibrations",
 }
 
 

@@ -6,7 +6,6 @@ from collections import deque
 from collections.abc import Iterator
 
 from ..config.errors import SpadelabError
-from .engine import Engine
 from .events import (
     JUDGED_MARKS,
     Block,
@@ -20,8 +19,9 @@ from .events import (
     SceneResult,
     SlowReading,
 )
-from .recording import Recording
-from .stream import Listener, as_failure
+from .live.engine import Engine
+from .live.stream import Listener, as_failure
+from .storage.recording import Recording
 
 # Seeking replays the scene from its start, unless that would take longer than this much signal.
 _LONGEST_LEAD_IN_S = 20.0

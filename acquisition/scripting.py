@@ -8,11 +8,11 @@ from typing import TypeVar
 from ..config.errors import SpadelabError
 from ..config.plan import Check, Scene, Sweep
 from ..config.run import RunConfig
-from .preflight import load_checked
-from .recording import Recording
-from .runs import RunReport, config_to_resume
+from .live.stream import Listener
+from .sequencer.preflight import load_checked
+from .sequencer.runs import RunReport, config_to_resume
 from .session import Session
-from .stream import Listener
+from .storage.recording import Recording
 
 T = TypeVar("T")
 

@@ -12,18 +12,18 @@ from ..config.errors import InputError, SpadelabError
 from ..config.run import OutputSettings, RunConfig
 from ..drivers.clock import Clock
 from ..drivers.protocols import DriverContext
-from ..simulators.bench import Bench
+from ..simulators.bench.world import Bench
 from .events import Connected, Notice, Outcome, Progress
-from .live import LiveRig
-from .preflight import examine
-from .recording import Recording
-from .rig import Rig
-from .runs import RunReport, config_to_resume, make_safe, perform_run
+from .live.live_rig import LiveRig
+from .live.stream import Listener, Stream
+from .rig.assembly import Rig
 from .sequencer.controls import Controls
 from .sequencer.points import Point
+from .sequencer.preflight import examine
 from .sequencer.runner import Runner
-from .stream import Listener, Stream
-from .worker import Worker
+from .sequencer.runs import RunReport, config_to_resume, make_safe, perform_run
+from .sequencer.worker import Worker
+from .storage.recording import Recording
 
 if TYPE_CHECKING:
     from ..analysis.calibration import Calibration

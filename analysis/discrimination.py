@@ -6,12 +6,12 @@ from functools import cached_property
 from ..config.analysis import AnalysisSettings
 from ..config.channels import QUADRANT_CHANNELS
 from ..config.errors import InputError
-from .assessment import Assessment
 from .calibration import Calibration
-from .evidence import warm_up
+from .inference.evidence import warm_up
+from .models.paper import PaperModel
+from .models.robust import RobustModel
 from .moments import Moments
-from .paper_model import PaperModel
-from .robust_model import RobustModel
+from .verdict.assessment import Assessment
 
 __all__ = ["Assessment", "Discriminator", "warm_up"]
 
@@ -36,7 +36,7 @@ class Discriminator:
         if settings.model == "paper":
             self.model = PaperModel(calibration, settings, chosen, "power" in self.data_channels)
         elif calibration.scan.unit == "counts":
-            from .photons.count_model import CountModel  # voltages need not wait for its imports
+            from .models.counts import CountModel  # voltages need not wait for its imports
 
             self.model = CountModel(calibration, settings, chosen)
         else:

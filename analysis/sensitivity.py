@@ -10,10 +10,10 @@ import numpy as np
 from ..config.analysis import AnalysisSettings
 from ..config.channels import QUADRANT_CHANNELS
 from ..config.errors import InputError
-from .assessment import Assessment
 from .calibration import Calibration
 from .discrimination import Discriminator
 from .moments import Moments
+from .verdict.assessment import Assessment
 
 SENSITIVITY_ROWS = 1_000_000  # shorter windows are tried on this many of a scene's first samples
 _MAX_WINDOWS = 20

@@ -85,7 +85,7 @@ def watching_a_pair():
         with running_window(Draft.of(config), "fast_until_scenes", settings=settings) as window:
             window.resize(*WINDOW)
             desk = window.desk
-            scan = next(step for step in config.plan.steps if isinstance(step, plan.Scan))
+            scan = next(step for step in config.plan.steps if isinstance(step, plan.ScanStep))
             moves = plan.Move(source=1, to_um=-11), plan.Move(source=2, to_um=9)
             desk.connect_rig(
                 lambda: desk.run_steps("pair", scan, *moves, plan.Light(), plan.Watch())

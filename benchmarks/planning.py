@@ -12,8 +12,8 @@ from harness import Row, main, median_s, spadelab
 from spadelab.acquisition import run, save_calibration
 from spadelab.analysis.calibration import Calibration
 from spadelab.analysis.discrimination import Discriminator, warm_up
+from spadelab.analysis.inference.rates import Rate
 from spadelab.analysis.moments import Moments
-from spadelab.analysis.rates import Rate
 from spadelab.analysis.scan import Scan
 from spadelab.config.bench import BenchSettings
 from spadelab.simulators.photon_counter import CountingOptions, SyntheticCountingRig

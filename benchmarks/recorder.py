@@ -11,9 +11,9 @@ import numpy as np
 from harness import Row, main
 
 from spadelab.acquisition.events import Block, Connected, RunEnded, RunStarted
-from spadelab.acquisition.recording import Recording
-from spadelab.acquisition.recording.recorder import Recorder
-from spadelab.acquisition.stream import Consumer, Stream
+from spadelab.acquisition.live.stream import Consumer, Stream
+from spadelab.acquisition.storage.recording import Recording
+from spadelab.acquisition.storage.recording.recorder import Recorder
 from spadelab.config.channels import CHANNELS
 from spadelab.config.run import OutputSettings
 

@@ -9,7 +9,7 @@ from harness import Row, main
 from spadelab.analysis.calibration import Calibration
 from spadelab.analysis.discrimination import Discriminator, warm_up
 from spadelab.analysis.scan import Scan
-from spadelab.analysis.tracking import SceneTracker
+from spadelab.analysis.streaming.tracking import SceneTracker
 from spadelab.config.analysis import AnalysisSettings, PriorSettings
 from spadelab.config.bench import BenchSettings
 from spadelab.config.channels import CHANNELS

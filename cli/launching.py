@@ -7,12 +7,12 @@ import typer
 
 from ..acquisition.events import Event, SceneResult
 from ..acquisition.interrupts import caught_signals
-from ..acquisition.recording import Recording
 from ..acquisition.scripting import connect_and_run
 from ..acquisition.session import Session
+from ..acquisition.storage.recording import Recording
 from ..config.run import RunConfig
-from .results import print_result
-from .terminal import Terminal
+from .output.results import print_result
+from .output.terminal import Terminal
 
 
 def use_window(headless: bool) -> bool:

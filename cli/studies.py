@@ -21,7 +21,7 @@ def shown_study(
 ) -> Generator["Study"]:
     from ..acquisition.parallel import workers
     from ..analysis.planning import Study
-    from .terminal import messages, progress_bar
+    from .output.terminal import messages, progress_bar
 
     console = messages()
     with workers(count, cluster) as parallel_map, progress_bar(console) as bar:

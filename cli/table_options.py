@@ -23,7 +23,7 @@ Unit = Annotated[
 
 @contextlib.contextmanager
 def warnings_printed() -> Generator[None]:
-    from ..acquisition.tables.table import DataWarning
+    from ..acquisition.storage.tables.table import DataWarning
 
     with warnings.catch_warnings(action="always", category=DataWarning):
         warnings.showwarning = lambda text, *_, **__: print(f"warning: {text}", file=sys.stderr)

@@ -80,7 +80,7 @@ class Scale(Settings):
     """The run fails if `beam_per_stage` is off by more than this share."""
 
 
-class Scan(Settings):
+class ScanStep(Settings):
     """Scans each source alone, then fits, saves and adopts the calibration."""
 
     step: Literal["scan"] = "scan"
@@ -263,7 +263,7 @@ class Watch(Settings):
 
 
 AnyStep = (
-    Home | WarmUp | Dark | Scale | Scan | Scene | Sweep | Check
+    Home | WarmUp | Dark | Scale | ScanStep | Scene | Sweep | Check
     | Wait | Prompt | Move | Light | Centre | Watch
 )  # fmt: skip
 STEP_TYPES: dict[str, type[AnyStep]] = {

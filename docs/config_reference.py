@@ -6,7 +6,7 @@ from typing import Literal, get_args, get_origin
 
 from pydantic import BaseModel, TypeAdapter, WithJsonSchema
 
-from spadelab.acquisition.registry import BUILT_IN, driver_class
+from spadelab.acquisition.rig.registry import BUILT_IN, driver_class
 from spadelab.config import document, plan
 from spadelab.config.base import yaml_key
 from spadelab.config.bench import BeamSettings

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
-from ..acquisition.stream import as_failure
+from ..acquisition.live.stream import as_failure
 from ..config.errors import SpadelabError
 
 T = TypeVar("T")

@@ -8,13 +8,13 @@ from typing import Any
 
 from PyQt6.QtCore import QObject, pyqtSignal
 
-from ..acquisition.preflight import Outlook
-from ..acquisition.recording import Recording
+from ..acquisition.live.stream import Listener
 from ..acquisition.replay import Player
-from ..acquisition.runs import RunReport
 from ..acquisition.sequencer.orders import Aborted
+from ..acquisition.sequencer.preflight import CheckedPlan
+from ..acquisition.sequencer.runs import RunReport
 from ..acquisition.session import ManualStep, Pace, Session
-from ..acquisition.stream import Listener
+from ..acquisition.storage.recording import Recording
 from ..config import plan
 from ..config.errors import SpadelabError
 from ..config.run import OutputSettings, RunConfig
@@ -24,7 +24,7 @@ from .draft import Draft
 from .feed import Feed
 from .state import LogLine, RigState
 
-_Opened = tuple[Session, Outlook | None]
+_Opened = tuple[Session, CheckedPlan | None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -270,7 +270,7 @@ class Desk(QObject):
             session.connect(), lambda _: self._streaming(session, outlook), self._refused
         )
 
-    def _streaming(self, session: Session, outlook: Outlook | None) -> None:
+    def _streaming(self, session: Session, outlook: CheckedPlan | None) -> None:
         if session is not self.session:
             return
         self.connected = True

@@ -8,8 +8,8 @@ from typing import Self
 
 from PyQt6.QtCore import QIODevice, QSaveFile
 
-from ..acquisition.preflight import Outlook, examine
-from ..acquisition.rig import Rig
+from ..acquisition.rig.assembly import Rig
+from ..acquisition.sequencer.preflight import CheckedPlan, examine
 from ..config.document import MAX_BYTES, Document
 from ..config.errors import InputError
 from ..config.loading import bundled_configs, config_to_yaml, load_config, parse_config
@@ -62,14 +62,14 @@ class Draft:
         bundled = [path.resolve() for path in bundled_configs().values()]
         return None if self.path is None or self.path.resolve() in bundled else self.path
 
-    def checker(self) -> Callable[[], tuple[RunConfig, Outlook]]:
+    def checker(self) -> Callable[[], tuple[RunConfig, CheckedPlan]]:
         """Checks the text as it is now, on whichever thread calls it.
 
         A plan may count on a calibration made in the window; its run is refused if there is none.
         """
         text, name, folder = self.text, self.name, self.path.parent if self.path else Path()
 
-        def check() -> tuple[RunConfig, Outlook]:
+        def check() -> tuple[RunConfig, CheckedPlan]:
             document = Document(text, name)
             config = parse_config(document, folder)
             with document.locating():

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable
 
 from ..acquisition.events import Event, RunStarted, Update
-from ..acquisition.stream import Consumer, Listener
+from ..acquisition.live.stream import Consumer, Listener
 from .meter import Meter
 from .state import RigState
 

@@ -11,9 +11,9 @@ from PyQt6.QtCore import QSettings
 from PyQt6.QtWidgets import QApplication
 
 from ..acquisition.interrupts import caught_signals
-from ..acquisition.recording import Recording
+from ..acquisition.live.stream import Listener
 from ..acquisition.session import Pace
-from ..acquisition.stream import Listener
+from ..acquisition.storage.recording import Recording
 from ..config.loading import bundled_configs
 from ..config.run import RunConfig
 from .desk import Desk, Job

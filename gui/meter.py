@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..acquisition import events
-from ..analysis import alignment
-from ..analysis.stability import AllanDeviation, noise_spectrum
+from ..analysis.alignment import advice as alignment
+from ..analysis.alignment.stability import AllanDeviation, noise_spectrum
 from ..config.channels import SOURCES
 
 _BLOCKS_PER_READING = 2

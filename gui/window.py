@@ -10,7 +10,7 @@ from PyQt6.QtGui import QCloseEvent, QKeySequence, QShortcut
 from PyQt6.QtWidgets import QApplication, QMainWindow, QSplitter, QStackedWidget, QToolButton
 
 from ..acquisition.events import JUDGED_MARKS
-from ..acquisition.stream import as_failure
+from ..acquisition.live.stream import as_failure
 from ..config.units import parse_quantity
 from . import theme
 from .bars import Banner, Header, LogPanel, Transport

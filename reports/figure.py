@@ -13,8 +13,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 from numpy.typing import ArrayLike
 
-from ..acquisition.spreadsheets import as_text
-from ..analysis.rates import Rate
+from ..acquisition.storage.spreadsheets import as_text
+from ..analysis.inference.rates import Rate
 from ..config.errors import InputError
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.

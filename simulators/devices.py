@@ -13,7 +13,7 @@ from ..config.channels import CHANNELS, Channel, SignalUnit, SourceNumber
 from ..config.units import Hertz, Seconds
 from ..drivers.errors import DeviceError, DeviceNeedsAttention, MoveStopped, SamplesLost
 from ..drivers.protocols import DriverContext, Identity, QuadrantReading
-from .bench import Bench
+from .bench.world import Bench
 
 _POLL_S = 0.05
 _SHUTTER_S = 0.01

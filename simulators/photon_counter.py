@@ -9,7 +9,7 @@ from pydantic import Field, field_validator
 from ..config.bench import BenchSettings
 from ..config.channels import MODE_CHANNELS, Channel, SignalUnit, SourceNumber
 from ..config.units import Hertz
-from .bench import Bench
+from .bench.world import Bench
 from .devices import SamplingOptions, SimulatedDigitizer
 from .synthetic import SyntheticRig, SyntheticScene
 

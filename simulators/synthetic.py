@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ..config.bench import BenchSettings
 from ..config.channels import CHANNELS, SOURCES, SourceNumber
 from ..drivers.clock import Clock
-from .bench import Bench, Truth
+from .bench.world import Bench, Truth
 
 _RUN_UP_UM = 10.0
 _SETTLE_S = 0.25

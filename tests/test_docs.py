@@ -8,11 +8,12 @@ import sys
 from pathlib import Path
 
 import pytest
-from support.rigs import spadelab, typed_config
 
 from spadelab.config.document import Document
 from spadelab.config.problems import validate
 from spadelab.config.run import RunConfig
+
+from support.rigs import spadelab, typed_config
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -19,7 +19,7 @@ from ..events import (
     RunStarted,
     SceneEnded,
 )
-from ..live import LiveRig
+from ..live.live_rig import LiveRig
 from .orders import Interrupted, Orders
 from .points import Lit
 

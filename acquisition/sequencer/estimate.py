@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ...config.channels import SourceNumber
-from ..rig import BLOCK_S, Rig
+from ..rig.assembly import BLOCK_S, Rig
 from .points import Point
 
 

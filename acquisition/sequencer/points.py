@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from ...config.channels import SourceNumber
-from ...config.plan import AnyStep, Check, Scan
+from ...config.plan import AnyStep, Check, ScanStep
 from ..events import Outcome
 
 if TYPE_CHECKING:
-    from ..rig import Rig
+    from ..rig.assembly import Rig
     from .controls import Controls
 
-S = TypeVar("S", Scan, Check)
+S = TypeVar("S", ScanStep, Check)
 
 
 class Beam(NamedTuple):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from ...drivers.errors import DeviceError, DeviceNeedsAttention
 from ..events import Notice, Outcome, Progress
-from ..readers import RETRY_PAUSES_S
+from ..live.readers import RETRY_PAUSES_S
 from .controls import Controls
 from .estimate import durations_s
 from .orders import Aborted, Interrupted

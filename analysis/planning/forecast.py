@@ -10,7 +10,7 @@ import numpy as np
 from ...config.analysis import AnalysisSettings
 from ..calibration import Calibration
 from ..discrimination import Discriminator
-from ..evidence import Scene
+from ..inference.evidence import SceneParameters
 from ..moments import Moments
 from ..scan import Scan
 from .noise import SampleNoise
@@ -54,7 +54,7 @@ class Forecast:
         self.noise = SampleNoise(calibration, self.channels, rate_hz)
         self.curves = self.budget.curves.scaled(power)
 
-    def draw(self, scene: Scene, samples: int, rng: np.random.Generator) -> Moments:
+    def draw(self, scene: SceneParameters, samples: int, rng: np.random.Generator) -> Moments:
         """A window of the scene, with noise, drift and calibration error."""
         signal, variance = self.curves.mixture(*scene), self.noise.variance(*scene, self.power)
         systematic = self.budget.systematic(signal, self.power, scene)
@@ -66,7 +66,7 @@ class Forecast:
             mean += np.sqrt(variance / samples) * rng.standard_normal(len(mean))
         return Moments.from_mean(self.channels, mean, variance / samples, samples, self.rate_hz)
 
-    def contrast(self, scenes: Sequence[Scene], samples: Sequence[float]) -> Contrast:
+    def contrast(self, scenes: Sequence[SceneParameters], samples: Sequence[float]) -> Contrast:
         """For each number of samples, which may be infinite, by each scene.
 
         The rivals are those that a verdict of two must beat: any mixture of the beams at one

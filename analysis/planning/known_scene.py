@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..curves import Curves
-from ..evidence import Belief, Effort, GaussianLikelihood, Integral, Region
+from ..inference.evidence import Effort, GaussianLikelihood, Integral, ParameterPrior, Region
 
 _CURVATURE_STEP_UM = 0.5
 _EFFORT = Effort(tolerance=0.05, max_cells=2000)
@@ -87,7 +87,9 @@ class KnownScene:
     ) -> int:
         """The same with both hypotheses averaged over any q, and over centroids in this range."""
         pair, one = (
-            Region(Belief(*centroid_um), Belief(apart, apart), Belief(0.0, 1.0))
+            Region(
+                ParameterPrior(*centroid_um), ParameterPrior(apart, apart), ParameterPrior(0.0, 1.0)
+            )
             for apart in (separation_um, 0.0)
         )
         curves, found = self.curves.within(*pair.reach_um), 0

@@ -16,7 +16,7 @@ class SampleNoise:
     """`origin` says in words where the figures come from."""
 
     def __init__(self, calibration: Calibration, channels: tuple[str, ...], rate_hz: float) -> None:
-        scan, rig, columns = calibration.scan, calibration.rig, calibration.columns(channels)
+        scan, rig, columns = calibration.scan, calibration.response, calibration.columns(channels)
         x_um = np.linspace(*calibration.range_um, _POSITIONS)
         signals = np.array([rig.curves.at(source, x_um)[:, columns] for source in SOURCES])
         if scan.unit == "counts":

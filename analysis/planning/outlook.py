@@ -10,8 +10,8 @@ from pydantic import Field
 
 from ...config.base import Settings
 from ...config.units import Hertz, Micrometres, Seconds
-from ..rates import Rate
-from .spots import KINDS, SpotMap
+from ..inference.rates import Rate
+from .blind_spots import KINDS, SpotMap
 
 
 class Question(Settings):

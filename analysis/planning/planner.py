@@ -12,12 +12,12 @@ from ...config.analysis import AnalysisSettings
 from ...config.channels import MODE_CHANNELS
 from ...config.errors import InputError
 from ..calibration import Calibration
-from ..evidence import Scene
-from ..rates import Rate
+from ..inference.evidence import SceneParameters
+from ..inference.rates import Rate
+from .blind_spots import SpotMap, last_crossing, map_spots, separation_grid_um
 from .forecast import Forecast
 from .known_scene import KnownScene, resolved_spans
 from .outlook import Outlook, Question, Sensitivity, Verdicts
-from .spots import SpotMap, last_crossing, map_spots, separation_grid_um
 from .trials import Study
 
 _DURATIONS_S = np.geomspace(1e-4, 1e4, 25)
@@ -64,7 +64,7 @@ def plan(
     cheap_trials = _CHEAP_TRIALS * question.trials
     maps = _with_and_without_quadrant(calibration, forecast, question)
 
-    def verdicts(scene: Scene, anywhere: bool = False) -> Callable[..., _Tally]:
+    def verdicts(scene: SceneParameters, anywhere: bool = False) -> Callable[..., _Tally]:
         return partial(_tally, forecast, scene, anywhere, samples, question.trials)
 
     jobs = {
@@ -116,7 +116,7 @@ def plan(
     )
 
 
-def _pair(forecast: Forecast, question: Question) -> Scene:
+def _pair(forecast: Forecast, question: Question) -> SceneParameters:
     (low, high), widest_um = forecast.prior.centroid_um, forecast.prior.max_separation_um
     centroid_um = (low + high) / 2 if question.centroid_um is None else question.centroid_um
     if not low <= centroid_um <= high:
@@ -129,10 +129,10 @@ def _pair(forecast: Forecast, question: Question) -> Scene:
             f"the separation, {separation_um:g} um, is beyond the prior, "
             f"which ends at {widest_um:.4g} um"
         )
-    return Scene(centroid_um, separation_um, question.q)
+    return SceneParameters(centroid_um, separation_um, question.q)
 
 
-def _known_scene(forecast: Forecast, pair: Scene, samples: int) -> KnownScene:
+def _known_scene(forecast: Forecast, pair: SceneParameters, samples: int) -> KnownScene:
     ports = [index for index, name in enumerate(forecast.channels) if name in MODE_CHANNELS]
     if not ports:
         raise InputError("analysis.channels has no port of the sorter to plan with")
@@ -178,7 +178,7 @@ def _map(forecast: Forecast, question: Question, _: np.random.Generator) -> Spot
 
 def _tally(
     forecast: Forecast,
-    scene: Scene,
+    scene: SceneParameters,
     anywhere: bool,
     samples: int,
     trials: int,

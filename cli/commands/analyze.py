@@ -57,9 +57,9 @@ def analyze(
     as_json: AsJson = False,
 ) -> None:
     """Tell one source from two in recordings or tables."""
-    from ...acquisition.offline import Analyzer
+    from ...acquisition.offline.analyzer import Analyzer
     from ...config.errors import InputError
-    from ..results import print_result
+    from ..output.results import print_result
 
     flags = {
         "model": model,
@@ -98,7 +98,7 @@ def calibrate(
     as_json: AsJson = False,
 ) -> None:
     """Fit a calibration to a scan, grade it and save it."""
-    from ...acquisition.calibrations import load_calibration, save_calibration, summary_of
+    from ...acquisition.storage.calibrations import load_calibration, save_calibration, summary_of
 
     with warnings_printed():
         calibration = load_calibration(scan, columns, unit, scan_bin)

@@ -36,10 +36,10 @@ def check(
     ] = False,
 ) -> None:
     """Validate a config, and optionally its devices."""
-    from ...acquisition.preflight import load_checked
-    from ...acquisition.rig import Rig
+    from ...acquisition.rig.assembly import Rig
+    from ...acquisition.sequencer.preflight import load_checked
     from ...config.errors import SpadelabError
-    from ..outlook import as_clock
+    from ..output.dry_run import as_clock
 
     checked, outlook = load_checked(config)
     print(f"{config} is valid: {len(outlook.steps)} steps, about {as_clock(outlook.duration_s)}")

@@ -14,7 +14,7 @@ import typer
 from ..options import Config
 
 if TYPE_CHECKING:
-    from ...acquisition.emulation import Emulation
+    from ...simulators.emulators.launcher import Emulation
 
 app = typer.Typer()
 
@@ -37,9 +37,9 @@ def emulate(
     ] = None,
 ) -> None:
     """Serve a config's devices on loopback, for the real drivers."""
-    from ...acquisition.emulation import Emulation, shortened_demo
-    from ...acquisition.preflight import load_checked
+    from ...acquisition.sequencer.preflight import load_checked
     from ...config.loading import bundled_configs, config_to_yaml, find_config
+    from ...simulators.emulators.launcher import Emulation, shortened_demo
 
     _refuse_to_overwrite(write_config)
     checked, _ = load_checked(config)

@@ -53,14 +53,14 @@ def plan(
     as_json: AsJson = False,
 ) -> None:
     """What a calibration can resolve, how long that takes, and where it is blind."""
-    from ...acquisition.calibrations import load_calibration
-    from ...acquisition.recording import Recording
-    from ...acquisition.tables.opening import run_path
+    from ...acquisition.storage.calibrations import load_calibration
+    from ...acquisition.storage.recording import Recording
+    from ...acquisition.storage.tables.opening import run_path
     from ...analysis import planning
     from ...config.errors import InputError
     from ...config.loading import load_analysis_settings
     from ...config.problems import validate
-    from ..planning_text import describe_outlook
+    from ..output.planning import describe_outlook
 
     path = source or calibration
     if path is None or (source and calibration):
@@ -131,7 +131,7 @@ def power(
     """The best test of one source against a known pair, counting photons."""
     from ...analysis import photons as theory
     from ...config.errors import InputError
-    from ..planning_text import describe_power
+    from ..output.planning import describe_power
 
     measurement = theory.Measurement(scheme.casefold(), placement.casefold(), offset)  # pyright: ignore[reportArgumentType]
     pair = theory.Pair(separation, brightness)

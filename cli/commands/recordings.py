@@ -15,9 +15,9 @@ app = typer.Typer()
 @app.command()
 def info(run: Run, as_json: AsJson = False) -> None:
     """Describe a run, finished or not."""
-    from ...acquisition.recording import Recording
+    from ...acquisition.storage.recording import Recording
     from ...drivers.protocols import Identity
-    from ..outlook import as_clock
+    from ..output.dry_run import as_clock
 
     about = Recording(run).info()
     if as_json:
@@ -56,9 +56,9 @@ def export(
     ] = False,
 ) -> None:
     """Write a run's samples, scan and results as CSV."""
-    from ...acquisition.recording import Recording
-    from ...acquisition.recording.export import export as write_tables
-    from ..terminal import messages, progress_bar
+    from ...acquisition.storage.export import export as write_tables
+    from ...acquisition.storage.recording import Recording
+    from ..output.terminal import messages, progress_bar
 
     recording = Recording(run)
     with progress_bar(messages()) as bar:
@@ -79,10 +79,10 @@ def replay(
     as_json: AsJson = False,
 ) -> None:
     """Play a run back through the engine, and compare with its live results."""
-    from ...acquisition.recording import Recording
     from ...acquisition.replay import Player
+    from ...acquisition.storage.recording import Recording
     from ..launching import print_scene, use_window
-    from ..terminal import Terminal
+    from ..output.terminal import Terminal
 
     recording = Recording(run)
     window = use_window(headless)

@@ -38,11 +38,11 @@ def run(
     realtime: Realtime = False,
 ) -> None:
     """Run a config's plan, and record it."""
-    from ...acquisition.preflight import load_checked
+    from ...acquisition.sequencer.preflight import load_checked
     from ...config.errors import InputError
     from ...config.loading import find_config
     from ..launching import launch, someone_is_there, use_window
-    from ..outlook import print_outlook
+    from ..output.dry_run import print_outlook
 
     window = not dry_run and use_window(headless)
     checked, outlook = load_checked(config, attended=dry_run or someone_is_there(window))
@@ -59,8 +59,8 @@ def resume(
     run: Run, headless: Headless = False, as_json: AsJson = False, realtime: Realtime = False
 ) -> None:
     """Finish an interrupted run from its last finished point."""
-    from ...acquisition.recording import Recording
-    from ...acquisition.runs import config_to_resume
+    from ...acquisition.sequencer.runs import config_to_resume
+    from ...acquisition.storage.recording import Recording
     from ..launching import launch, use_window
 
     earlier = Recording(run)
@@ -88,14 +88,14 @@ def monitor(
     realtime: Realtime = False,
 ) -> None:
     """Stream and record, with no motion."""
-    from ...acquisition.preflight import examine, load_checked
-    from ...acquisition.rig import Rig
+    from ...acquisition.rig.assembly import Rig
+    from ...acquisition.sequencer.preflight import examine, load_checked
     from ...config.errors import InputError
     from ...config.loading import find_config
     from ...config.plan import Light, Watch
     from ...config.problems import validate
     from ..launching import launch, someone_is_there, use_window
-    from ..outlook import print_outlook
+    from ..output.dry_run import print_outlook
 
     window = not dry_run and use_window(headless)
     checked, _ = load_checked(config)

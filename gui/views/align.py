@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...analysis.alignment import RATIO_MODES, advice
+from ...analysis.alignment.advice import RATIO_MODES, advice
 from ...config import plan
 from ...config.channels import SOURCES
 from .. import theme, wording

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...acquisition.preflight import Outlook, examine
-from ...acquisition.rig import Rig
+from ...acquisition.rig.assembly import Rig
+from ...acquisition.sequencer.preflight import CheckedPlan, examine
 from ...config import plan
 from ...config.channels import CHANNELS
 from .. import wording
@@ -48,7 +48,7 @@ class CalibrateView(View):
         super().__init__(desk)
         self._plots: dict[str, Plot] = {}
         self._undrawn: list[ChannelCard] = []
-        self.form = Form(plan.Scan, only=_KEYS)
+        self.form = Form(plan.ScanStep, only=_KEYS)
         self.form.edited.connect(self._estimate)
         self.outlook = Line(tone="muted", size=12)
         self.start = button("Start scan", self._start, "Moves both stages", "primary")
@@ -71,9 +71,9 @@ class CalibrateView(View):
         self.check.setEnabled(desk.can_start and calibration is not None)
         self.calibration.refresh()
         config = desk.draft.config
-        scans = [s for s in config.plan.steps if isinstance(s, plan.Scan)] if config else []
+        scans = [s for s in config.plan.steps if isinstance(s, plan.ScanStep)] if config else []
         if self.changed("scan", scans, config is None):
-            self.form.show_typed((scans[0] if scans else plan.Scan()).as_typed())
+            self.form.show_typed((scans[0] if scans else plan.ScanStep()).as_typed())
             self._estimate()
         earlier = self.calibration.earlier
         if self._undrawn:  # one a frame, so that none is late
@@ -101,7 +101,7 @@ class CalibrateView(View):
         if config is None or scan is None:
             return
 
-        def show(outlook: Outlook) -> None:
+        def show(outlook: CheckedPlan) -> None:
             if self.form.value() == scan:
                 takes = f"{wording.clock(outlook.duration_s)} and {outlook.size_mb:,.0f} MB"
                 self.outlook.say(f"about {takes}")

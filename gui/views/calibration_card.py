@@ -105,7 +105,7 @@ class CalibrationCard(View):
         desk, calibration = self.desk, self.desk.state.calibration
 
         def write(path: Path) -> Path:
-            from ...acquisition.calibrations import save_calibration
+            from ...acquisition.storage.calibrations import save_calibration
 
             assert calibration is not None
             return save_calibration(calibration, path)
@@ -118,7 +118,7 @@ class CalibrationCard(View):
 
 
 def _read(path: Path) -> "Calibration":
-    from ...acquisition.calibrations import load_calibration
+    from ...acquisition.storage.calibrations import load_calibration
 
     calibration = load_calibration(path)
     _ = calibration.grade  # worked out here, rather than on the GUI thread

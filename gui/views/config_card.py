@@ -5,7 +5,7 @@ import time
 from functools import partial
 from pathlib import Path
 
-from ...acquisition.preflight import Outlook
+from ...acquisition.sequencer.preflight import CheckedPlan
 from ...config.errors import SpadelabError
 from ...config.loading import bundled_configs, write_new_file
 from ...config.run import RunConfig
@@ -56,7 +56,7 @@ class ConfigCard(Card):
         if self._shown is not None and self.editor.toPlainText() != self._shown.text:
             self._shown.text, self._typed_s = self.editor.toPlainText(), time.monotonic()
 
-    def _valid(self, draft: Draft, checked: tuple[RunConfig, Outlook]) -> None:
+    def _valid(self, draft: Draft, checked: tuple[RunConfig, CheckedPlan]) -> None:
         draft.config, outlook = checked
         text = f"The plan takes {wording.clock(outlook.duration_s)} and {outlook.size_mb:,.0f} MB"
         text += ", then watches until it is stopped." if outlook.endless else "."

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ...acquisition.events import Connected, ScanPoint
-from ...acquisition.sequencer.calibration_steps import scan_of
-from ...analysis.calibration import Band, Calibration
-from ...analysis.preview import preview_curve
+from ...acquisition.sequencer.steps.calibrating import scan_of
+from ...analysis.calibration.fitted import Band, Calibration
+from ...analysis.calibration.preview import preview_curve
 from ...analysis.scan import Scan
 from ...config.channels import SOURCES
 from ..theme import SOURCE_ROLES

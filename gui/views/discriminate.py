@@ -107,7 +107,7 @@ class DiscriminateView(View):
         return "  ·  ".join(filter(None, parts)), ""
 
     def _show_history(self, state: RigState) -> None:
-        from ...analysis.assessment import odds_of
+        from ...analysis.verdict.assessment import odds_of
 
         if not state.history:
             self.history.show_hint("Above zero the evidence is for two sources; below, for one")

@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from ...acquisition.parallel import workers
+from ...analysis.inference.rates import Rate
 from ...analysis.planning import KINDS, Outlook, Question, Study, plan
-from ...analysis.rates import Rate
 from ...config.errors import SpadelabError
 from ..desk import Desk
 from ..theme import VERDICT_ROLES

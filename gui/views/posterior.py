@@ -7,9 +7,9 @@ import numpy as np
 from contourpy import contour_generator
 
 from ...acquisition.events import Json
-from ...analysis.assessment import Assessment
-from ...analysis.estimation import Joint
+from ...analysis.inference.estimation import Joint
 from ...analysis.planning import SpotWatch
+from ...analysis.verdict.assessment import Assessment
 from ..widgets.chart import Heat, Series
 
 _BINS = 40

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from PyQt6.QtWidgets import QStackedWidget
 
-from ...acquisition.preflight import Outlook
+from ...acquisition.sequencer.preflight import CheckedPlan
 from ...config.plan import STEP_TYPES
 from ...config.run import RunConfig
 from ..desk import Desk
@@ -70,7 +70,7 @@ class QueuePanel(View):
 
         choose_path(self, "Queue a config's plan", add, CONFIG_FILES)
 
-    def _add(self, label: str, load: Callable[[], tuple[RunConfig, Outlook]]) -> None:
+    def _add(self, label: str, load: Callable[[], tuple[RunConfig, CheckedPlan]]) -> None:
         stops = self.desk.stops
         self.desk.background.run(load, lambda checked: self._offer(label, checked[0], stops))
 

@@ -11,8 +11,8 @@ from PyQt6.QtGui import QDesktopServices
 from PyQt6.QtWidgets import QPushButton
 
 from ...acquisition.events import Json
-from ...acquisition.recording import Recording, find_runs
-from ...acquisition.recording.folder import is_being_written
+from ...acquisition.storage.recording import Recording, find_runs
+from ...acquisition.storage.recording.folder import is_being_written
 from ...config.errors import InputError
 from ...config.run import RunConfig
 from ...drivers.protocols import Identity
@@ -164,7 +164,7 @@ class RunsView(View):
 
     def _tables(self) -> None:
         def write(recording: Recording) -> Path:
-            from ...acquisition.recording.export import export
+            from ...acquisition.storage.export import export
 
             export(Recording(recording.folder), folder := recording.folder / "export", False)
             return folder

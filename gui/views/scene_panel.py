@@ -6,7 +6,7 @@ from PyQt6.QtCore import Qt
 from PyQt6.QtWidgets import QSlider, QStackedWidget
 
 from ...acquisition.events import Json, SceneResult
-from ...acquisition.sequencer.scene_steps import lit_beams
+from ...acquisition.sequencer.steps.observing import lit_beams
 from ...config import plan
 from ...config.analysis import AnalysisSettings
 from ...config.bench import Fault

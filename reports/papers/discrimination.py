@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from ...analysis.discrimination import Discriminator
-from ...analysis.hypotheses import PRIOR_PROBABILITY
+from ...analysis.inference.hypotheses import PRIOR_PROBABILITY
+from ...analysis.inference.rates import Rate
 from ...analysis.planning.known_scene import KnownScene
-from ...analysis.rates import Rate
 from ...config.analysis import DEFAULT_CENTROID_UM, AnalysisSettings
 from ...config.channels import SOURCES
 from ..figure import BLUE, GREEN, GREY, ORANGE, RED, Figure, label, legend, plot_rates

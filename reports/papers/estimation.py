@@ -12,7 +12,7 @@ from matplotlib.patches import Circle
 from numpy.typing import NDArray
 from scipy.special import logsumexp
 
-from ...analysis.evidence import GaussianLikelihood, Scene
+from ...analysis.inference.evidence import GaussianLikelihood, SceneParameters
 from ..figure import BLUE, GREEN, ORANGE, PURPLE, Figure, label, legend
 from .experiment import Experiment, second_for_both
 
@@ -85,13 +85,17 @@ def misplaced(experiment: Experiment, name: str, _: int, __: np.random.Generator
     return figure
 
 
-def _truth(experiment: Experiment) -> Scene:
+def _truth(experiment: Experiment) -> SceneParameters:
     truth = experiment.scenes["both"].truth
     left_um, right_um = truth.positions_um
-    return Scene((left_um + right_um) / 2, right_um - left_um, truth.powers[0] / sum(truth.powers))
+    return SceneParameters(
+        (left_um + right_um) / 2, right_um - left_um, truth.powers[0] / sum(truth.powers)
+    )
 
 
-def _log_belief(likelihood: GaussianLikelihood, scenes: Scene, log_prior: NDArray) -> NDArray:
+def _log_belief(
+    likelihood: GaussianLikelihood, scenes: SceneParameters, log_prior: NDArray
+) -> NDArray:
     """On a grid of hypotheses, over which the prior is normalised."""
     residuals = (likelihood.curves.mixture(*scenes) - likelihood.mean) @ likelihood.whitener.T
     logs = -0.5 * np.sum(residuals**2, axis=-1)
@@ -103,7 +107,7 @@ def _draw(
     panel: Axes,
     letter: str,
     heading: str,
-    truth: Scene,
+    truth: SceneParameters,
     regions: list[_Region],
     zoom: float = 1.0,
 ) -> None:

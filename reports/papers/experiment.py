@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from ...analysis.calibration import Calibration, CalibrationInfo
 from ...analysis.curves import Curves
 from ...analysis.discrimination import Discriminator
-from ...analysis.evidence import GaussianLikelihood
+from ...analysis.inference.evidence import GaussianLikelihood
+from ...analysis.models.paper import PaperModel
 from ...analysis.moments import Moments
-from ...analysis.paper_model import PaperModel
 from ...analysis.planning.known_scene import KnownScene
 from ...analysis.scan import Scan
 from ...config.analysis import AnalysisSettings
@@ -56,7 +56,7 @@ class Experiment:
         """With the noise of one sample, which is what the paper's 6 µm seems to be for."""
         columns = self.calibration.columns(_PORTS)
         variance = self.scenes["both"].samples[:, columns].var(axis=0, ddof=1)
-        return KnownScene(self.calibration.rig.curves.of(columns), variance, _CENTROID_UM, _Q)
+        return KnownScene(self.calibration.response.curves.of(columns), variance, _CENTROID_UM, _Q)
 
 
 def second_for_both(curves: Curves) -> Curves:

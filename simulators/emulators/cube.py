@@ -5,10 +5,10 @@ import time
 from typing import ClassVar
 
 from ...config.channels import SourceNumber
-from ...drivers import apt
-from ...drivers.apt import CHANNEL, Bit, Frame, Message
 from ...drivers.links import EMULATOR_MARK
-from ..bench import Bench
+from ...drivers.thorlabs import apt
+from ...drivers.thorlabs.apt import CHANNEL, Bit, Frame, Message
+from ..bench.world import Bench
 from .faults import LINK_FAULTS
 from .server import SerialEmulator
 

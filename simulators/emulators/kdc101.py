@@ -3,10 +3,10 @@
 import struct
 
 from ...config.channels import SourceNumber
-from ...drivers import apt
-from ...drivers.apt import CHANNEL, Bit, Frame, Message
 from ...drivers.motion import SpeedProfile
-from ..bench import Bench
+from ...drivers.thorlabs import apt
+from ...drivers.thorlabs.apt import CHANNEL, Bit, Frame, Message
+from ..bench.world import Bench
 from .cube import CubeEmulator
 from .faults import LINK_FAULTS
 from .motor import Motor

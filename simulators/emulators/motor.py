@@ -4,7 +4,7 @@ from collections import deque
 from typing import Literal
 
 from ...drivers.motion import SpeedProfile
-from ..mechanics import BenchStage
+from ..bench.mechanics import BenchStage
 from .faults import Faults
 
 Ending = Literal["arrived", "homed", "limit_switch"]

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from ...config.channels import CHANNELS, Channel, SourceNumber
 from ...drivers.links import EMULATOR_MARK
-from ..bench import Bench
+from ..bench.world import Bench
 from .faults import Faults
 
 DEFAULT_TERMINAL, DIFFERENTIAL = -1, 10106

@@ -12,7 +12,7 @@ import grpc
 from nidaqmx._stubs import nidaqmx_pb2
 
 from ...config.channels import Channel
-from ..bench import Bench
+from ..bench.world import Bench
 from .faults import LINK_FAULTS
 from .ni_card import READ_TIMED_OUT, Card, CardError, Task
 from .server import LOOPBACK, TICK_S, Emulator

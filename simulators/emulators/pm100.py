@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable
 
 from ...drivers.links import EMULATOR_MARK
-from ..bench import Bench
+from ..bench.world import Bench
 from .faults import LINK_FAULTS
 from .server import LineEmulator
 

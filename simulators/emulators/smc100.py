@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from ...config.channels import SourceNumber
 from ...drivers.links import EMULATOR_MARK
 from ...drivers.motion import SpeedProfile
-from ..bench import Bench
+from ..bench.world import Bench
 from .faults import LINK_FAULTS
 from .motor import Motor
 from .server import LineEmulator

@@ -4,10 +4,7 @@ import shutil
 import h5py
 import numpy as np
 import pytest
-from support.reference_data import RELEASED
-from support.rigs import ALONE, PAIR, SHORT_SCAN, Log, config_for, finished
 
-from spadelab.acquisition.calibrations import load_calibration
 from spadelab.acquisition.events import (
     Block,
     Mark,
@@ -16,13 +13,17 @@ from spadelab.acquisition.events import (
     SettingsChanged,
     Update,
 )
-from spadelab.acquisition.reanalysis import analyze_recording
-from spadelab.acquisition.recording import Recording
-from spadelab.acquisition.recording.export import export
+from spadelab.acquisition.offline.reanalysis import analyze_recording
 from spadelab.acquisition.replay import Player, Replay
+from spadelab.acquisition.storage.calibrations import load_calibration
+from spadelab.acquisition.storage.export import export
+from spadelab.acquisition.storage.recording import Recording
 from spadelab.config.analysis import AnalysisSettings
 from spadelab.config.bench import Fault
 from spadelab.config.errors import InputError
+
+from support.reference_data import RELEASED
+from support.rigs import ALONE, PAIR, SHORT_SCAN, Log, config_for, finished
 
 
 @pytest.fixture(scope="module")

@@ -1,11 +1,12 @@
 import json
 
 import pytest
-from support.simulated_rigs import calibration, new_rig
-from support.verdict_study import CHANNELS
 
 from spadelab.analysis.sensitivity import sensitivity_report
 from spadelab.config.analysis import AnalysisSettings
+
+from support.simulated_rigs import calibration, new_rig
+from support.verdict_study import CHANNELS
 
 
 def report(**settings):

@@ -7,10 +7,11 @@ import subprocess
 import sys
 
 import pytest
-from support.rigs import PAIR, SHORT_SCAN, SPADELAB, config_file, json_lines, spadelab, until
 
 from spadelab.acquisition.events import DeviceChanged, ScanPoint
-from spadelab.acquisition.recording import Recording
+from spadelab.acquisition.storage.recording import Recording
+
+from support.rigs import PAIR, SHORT_SCAN, SPADELAB, config_file, json_lines, spadelab, until
 
 
 def test_the_demo_gives_one_one_two_and_its_recording_serves_every_command(tmp_path):

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spadelab.acquisition.preflight import load_checked
+from spadelab.acquisition.sequencer.preflight import load_checked
 from spadelab.config.document import MAX_BYTES, Document
 from spadelab.config.errors import InputError
 from spadelab.config.loading import (

@@ -1,7 +1,8 @@
 import pytest
-from support.reference_data import RELEASED
 
 from spadelab.config.loading import load_config
+
+from support.reference_data import RELEASED
 
 
 @pytest.mark.parametrize("path", sorted(RELEASED.glob("*.yaml")), ids=lambda path: path.name)

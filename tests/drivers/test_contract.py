@@ -1,12 +1,13 @@
 """The shipped contract, over every implementation of every protocol."""
 
 import pytest
-from support.emulated import Operator, no_pause_after_closing_a_socket, quick_bench, wired  # noqa: F401
 
-from spadelab.acquisition.registry import BUILT_IN, driver_class
+from spadelab.acquisition.rig.registry import BUILT_IN, driver_class
 from spadelab.drivers import contract
 from spadelab.drivers.errors import MoveStopped
 from spadelab.simulators.devices import BenchContext, SimulatedShutter, SimulatedStage
+
+from support.emulated import Operator, no_pause_after_closing_a_socket, quick_bench, wired  # noqa: F401
 
 
 def on_bench(driver, bench):

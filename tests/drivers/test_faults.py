@@ -4,6 +4,9 @@ import contextlib
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+
+from spadelab.drivers.errors import DeviceError, DeviceNeedsAttention, OverRange, SamplesLost
+
 from support.emulated import (
     KINDS,
     dead_port,
@@ -14,8 +17,6 @@ from support.emulated import (
     side_by_side,
     wired,
 )
-
-from spadelab.drivers.errors import DeviceError, DeviceNeedsAttention, OverRange, SamplesLost
 
 LOST = "link was lost|no reply"
 STAGE_FAULTS = {

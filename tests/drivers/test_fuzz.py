@@ -5,6 +5,9 @@ import random
 import socket
 import threading
 
+from spadelab.drivers.errors import DeviceError
+from spadelab.drivers.thorlabs import apt
+
 from support.emulated import (
     KINDS,
     emulator_for,
@@ -12,9 +15,6 @@ from support.emulated import (
     side_by_side,
     wired,
 )
-
-from spadelab.drivers import apt
-from spadelab.drivers.errors import DeviceError
 
 SERIAL_DEVICES = ["kdc101", "smc100", "ksc101", "kpa101", "pm100"]
 ODD_TEXT = [

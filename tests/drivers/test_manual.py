@@ -1,12 +1,13 @@
 import pytest
-from support.emulated import Operator, quick_bench
-from support.rigs import config_for
 
 from spadelab.acquisition.events import Request
 from spadelab.acquisition.session import Session
 from spadelab.config.channels import CHANNELS, MODE_CHANNELS
 from spadelab.drivers.errors import DeviceNeedsAttention
 from spadelab.drivers.manual import ManualAttenuator, ManualShutter
+
+from support.emulated import Operator, quick_bench
+from support.rigs import config_for
 
 any_wiring = pytest.mark.parametrize("channels", [CHANNELS, MODE_CHANNELS], ids=["power", "modes"])
 

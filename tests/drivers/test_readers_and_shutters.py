@@ -1,7 +1,8 @@
 import pytest
-from support.emulated import KINDS, driver_for, no_pause_after_closing_a_socket, wired  # noqa: F401
 
 from spadelab.drivers.errors import DeviceError, DeviceNeedsAttention, OverRange
+
+from support.emulated import KINDS, driver_for, no_pause_after_closing_a_socket, wired  # noqa: F401
 
 
 @pytest.mark.parametrize("name", KINDS)

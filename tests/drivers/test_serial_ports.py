@@ -8,9 +8,10 @@ import threading
 import types
 
 import pytest
-from support.emulated import driver_for, emulator_for, quick_bench
 
 from spadelab.drivers.errors import DeviceError
+
+from support.emulated import driver_for, emulator_for, quick_bench
 
 termios = pytest.importorskip("termios", reason="Windows has no pseudo-terminals")
 

@@ -3,17 +3,18 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+
+from spadelab.config.errors import InputError
+from spadelab.drivers.errors import DeviceError, DeviceNeedsAttention, MoveStopped
+from spadelab.drivers.thorlabs import apt
+from spadelab.drivers.thorlabs.apt import Frame, Message
+
 from support.emulated import (
     driver_for,
     eventually,
     quick_bench,
     wired,
 )
-
-from spadelab.config.errors import InputError
-from spadelab.drivers import apt
-from spadelab.drivers.apt import Frame, Message
-from spadelab.drivers.errors import DeviceError, DeviceNeedsAttention, MoveStopped
 
 both_makes = pytest.mark.parametrize("name", ["kdc101", "smc100"])
 

@@ -1,11 +1,12 @@
 import pytest
 from PyQt6.QtCore import QSettings, Qt
 from PyQt6.QtWidgets import QFileDialog
-from support.rigs import ALONE, PAIR, SHORT_SCAN, config_file, config_for, finished
 
 from spadelab.gui.desk import Desk
 from spadelab.gui.draft import Draft
 from spadelab.gui.window import Window
+
+from support.rigs import ALONE, PAIR, SHORT_SCAN, config_file, config_for, finished
 
 
 class Operator:

@@ -7,12 +7,13 @@ import xml.etree.ElementTree as ElementTree
 import pytest
 from PyQt6.QtCore import QPoint, Qt
 from PyQt6.QtGui import QImage
-from support.rigs import PAIR, SHORT_SCAN
 
-from spadelab.acquisition.calibrations import load_calibration
 from spadelab.acquisition.events import SettingsChanged
-from spadelab.acquisition.recording import Recording, find_runs
+from spadelab.acquisition.storage.calibrations import load_calibration
+from spadelab.acquisition.storage.recording import Recording, find_runs
 from spadelab.gui.window import VIEWS
+
+from support.rigs import PAIR, SHORT_SCAN
 
 
 def latest_run(folder):

@@ -42,7 +42,7 @@ def test_the_envelope_holds_every_extreme_and_every_gap(sizes):
 @pytest.mark.parametrize(
     "settings",
     [
-        plan.Scan(range_um=(-80.5, 90), reference_um=3),
+        plan.ScanStep(range_um=(-80.5, 90), reference_um=3),
         plan.Sweep(separations_um=(2, 4.5), qs=(0.1, 0.5), until_decided=True),
         plan.Scene(sources=(2,), name="007"),
         plan.Check(if_stale="recalibrate"),

@@ -7,12 +7,13 @@ import sys
 
 import pytest
 from PyQt6.QtCore import Qt
-from support.rigs import SPADELAB, config_file, spadelab, until
 
-from spadelab.acquisition.recording import Recording, find_runs
+from spadelab.acquisition.storage.recording import Recording, find_runs
 from spadelab.config.bench import Fault
 from spadelab.config.loading import bundled_configs, load_config
 from spadelab.gui import display
+
+from support.rigs import SPADELAB, config_file, spadelab, until
 
 WATCH = {"step": "light"}, {"step": "watch", "duration": "1 h"}, {"step": "wait", "duration": "1 s"}
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="signals and displays of Linux")

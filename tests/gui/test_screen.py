@@ -2,9 +2,10 @@
 
 import numpy as np
 from PyQt6.QtGui import QImage
-from support.rigs import PAIR, SHORT_SCAN
 
 from spadelab.gui.widgets.chart import Chart, Series
+
+from support.rigs import PAIR, SHORT_SCAN
 
 
 def pixels(picture):

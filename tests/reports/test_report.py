@@ -4,11 +4,12 @@ import csv
 from html.parser import HTMLParser
 
 import pytest
-from support.rigs import ALONE, SHORT_SCAN, config_for
 
 from spadelab.acquisition import run
 from spadelab.config.errors import InputError
 from spadelab.reports.run import write_report
+
+from support.rigs import ALONE, SHORT_SCAN, config_for
 
 HOSTILE = '=cmd|"<script>alert(1)</script> $\\frac{ é'
 

@@ -16,9 +16,9 @@ from spadelab.config.bench import (
 from spadelab.config.channels import CHANNELS
 from spadelab.drivers.clock import Clock
 from spadelab.drivers.motion import SpeedProfile
-from spadelab.simulators.bench import Bench
-from spadelab.simulators.drift import Drift
-from spadelab.simulators.optics import Optics
+from spadelab.simulators.bench.drift import Drift
+from spadelab.simulators.bench.optics import Optics
+from spadelab.simulators.bench.world import Bench
 from spadelab.simulators.synthetic import SyntheticRig
 
 HG00, HG10 = CHANNELS.index("HG00"), CHANNELS.index("HG10")

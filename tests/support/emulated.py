@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 import pytest
 from serial.urlhandler import protocol_socket
 
-from spadelab.acquisition.registry import driver_class
+from spadelab.acquisition.rig.registry import driver_class
 from spadelab.config.bench import BenchSettings, StageMechanics
 from spadelab.config.channels import CHANNELS
 from spadelab.config.problems import validate
 from spadelab.drivers.protocols import DriverContext
-from spadelab.simulators.bench import Bench
+from spadelab.simulators.bench.world import Bench
 from spadelab.simulators.emulators.cube import Kpa101Emulator, Ksc101Emulator
 from spadelab.simulators.emulators.kdc101 import Kdc101Emulator
 from spadelab.simulators.emulators.ni_card import TtlWire

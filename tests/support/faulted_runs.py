@@ -7,11 +7,12 @@ from concurrent.futures import ProcessPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
-from support.rigs import Log, config_for
 
-from spadelab.acquisition.emulation import Emulation
 from spadelab.acquisition.events import Notice, ScanPoint
 from spadelab.acquisition.session import Session
+from spadelab.simulators.emulators.launcher import Emulation
+
+from support.rigs import Log, config_for
 
 SCAN = {
     "step": "scan",

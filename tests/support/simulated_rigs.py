@@ -3,7 +3,6 @@
 import functools
 
 import numpy as np
-from support.verdict_study import CHANNELS, scan_of
 
 from spadelab.analysis.calibration import Calibration
 from spadelab.analysis.discrimination import Discriminator
@@ -11,6 +10,8 @@ from spadelab.analysis.moments import Moments
 from spadelab.config.analysis import AnalysisSettings
 from spadelab.config.bench import BenchSettings
 from spadelab.simulators.synthetic import SyntheticRig
+
+from support.verdict_study import CHANNELS, scan_of
 
 POSITIONS_UM = np.linspace(-150, 150, 31)
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from spadelab.acquisition.tables.columns import ChannelMap
-from spadelab.acquisition.tables.samples import SampleTable
+from spadelab.acquisition.storage.tables.columns import ChannelMap
+from spadelab.acquisition.storage.tables.samples import SampleTable
 
 MODES = ("HG00", "HG10", "HG20", "HG30")
 HEADER = "time_s," + ",".join(MODES)

@@ -11,7 +11,7 @@ from spadelab.analysis.calibration import Calibration
 from spadelab.analysis.discrimination import Discriminator
 from spadelab.analysis.moments import Moments
 from spadelab.analysis.scan import Scan
-from spadelab.analysis.tracking import SceneTracker
+from spadelab.analysis.streaming.tracking import SceneTracker
 from spadelab.config.bench import BenchSettings, Fault
 from spadelab.simulators.synthetic import SyntheticRig
 

@@ -1,0 +1,1 @@
+"""A streaming rig: the ordered stream, its readers and the engine."""

@@ -1,0 +1,116 @@
+"""A connected rig that is streaming: its readers, its engine, and what it judges with."""
+
+import contextlib
+from collections.abc import Generator
+from typing import TYPE_CHECKING
+
+from ...config.analysis import AnalysisSettings
+from ...config.errors import InputError
+from ..events import CalibrationChanged, Connected, Event, Mark, SettingsChanged
+from ..rig.assembly import Rig
+from .engine import Engine, calibration_of, discriminator_for
+from .readers import BlockReader, SlowReader
+from .stream import Consumer, Stream
+
+if TYPE_CHECKING:
+    from ...analysis.calibration import Calibration
+    from ...analysis.discrimination import Discriminator
+
+
+class LiveRig:
+    def __init__(
+        self, rig: Rig, stream: Stream, signals: Connected, analysis: AnalysisSettings
+    ) -> None:
+        self.rig, self.stream, self.signals = rig, stream, signals
+        self.analysis = analysis
+        self._calibration: CalibrationChanged | None = None
+        self._discriminator: Discriminator | None = None
+        self._consumers: list[Consumer] = []
+        self._parts = contextlib.ExitStack()
+        with contextlib.ExitStack() as parts:
+            stream.subscribe(self._note_calibration)
+            parts.callback(stream.unsubscribe, self._note_calibration)
+            parts.enter_context(self.feeding(Consumer("engine", Engine(stream.publish).handle)))
+            self.announce()
+            self._blocks = parts.enter_context(
+                contextlib.closing(BlockReader(rig, stream, signals))
+            )
+            self._slow = [
+                parts.enter_context(contextlib.closing(SlowReader(name, rig, stream)))
+                for name in rig.slow_channels
+            ]
+            self._parts = parts.pop_all()
+
+    @property
+    def head_time_s(self) -> float:
+        return self._blocks.head_time_s
+
+    @property
+    def digitizer_reconnections(self) -> int:
+        return self._blocks.reconnections
+
+    @property
+    def calibration(self) -> "Calibration | None":
+        return self._calibration and calibration_of(self._calibration)
+
+    @contextlib.contextmanager
+    def feeding(self, consumer: Consumer) -> Generator[None]:
+        """Feed a consumer from the stream, watch over it, and let it finish on the way out."""
+        self._consumers.append(consumer)
+        self.stream.subscribe(consumer)
+        try:
+            yield
+        finally:
+            self.stream.unsubscribe(consumer)
+            self._consumers.remove(consumer)
+            consumer.close()
+
+    def announce(self) -> None:
+        """Publish all that a listener who joins now needs to make sense of what follows."""
+        with self.stream.lock:
+            self.stream.publish(Connected(**vars(self.signals)))
+            self.stream.publish(SettingsChanged(analysis=self.analysis.as_typed()))
+            if known := self._calibration:
+                self.stream.publish(
+                    CalibrationChanged(saved=known.saved, calibration=known.calibration)
+                )
+            self.stream.publish(Mark(kind="idle"))
+
+    def set_analysis(self, analysis: AnalysisSettings) -> None:
+        """Refused, with nothing changed, if the calibration cannot serve these settings."""
+        calibration = self.calibration
+        self._discriminator = calibration and discriminator_for(calibration, analysis, self.signals)
+        self.analysis = analysis
+        self.stream.publish(SettingsChanged(analysis=analysis.as_typed()))
+
+    def set_calibration(self, calibration: "Calibration") -> None:
+        from ..storage.calibrations import calibration_to_json
+
+        discriminator_for(calibration, self.analysis, self.signals)
+        saved = calibration_to_json(calibration)
+        self.stream.publish(CalibrationChanged(saved=saved, calibration=calibration))
+
+    def require_discriminator(self) -> "Discriminator":
+        if (calibration := self.calibration) is None:
+            raise InputError("there is no calibration yet; run a scan, or load one")
+        self._discriminator = self._discriminator or discriminator_for(
+            calibration, self.analysis, self.signals
+        )
+        return self._discriminator
+
+    def check(self) -> None:
+        """Raises what has gone wrong on any of the other threads."""
+        for part in (self._blocks, *self._slow, *self._consumers):
+            part.check()
+
+    def drain(self) -> None:
+        for consumer in self._consumers:
+            consumer.drain()
+
+    def close(self) -> None:
+        self.rig.clock.set_fast(False)  # or the readers would wait for this thread to sleep
+        self._parts.close()
+
+    def _note_calibration(self, event: Event) -> None:
+        if isinstance(event, CalibrationChanged):
+            self._calibration, self._discriminator = event, None

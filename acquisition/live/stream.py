@@ -1,0 +1,103 @@
+"""Puts events in one order, and hands them to listeners that can never hold up the reader."""
+
+import logging
+import queue
+import threading
+from collections.abc import Callable
+
+from ...config.errors import SpadelabError
+from ..events import Block, Event, Gap, Mark, RunStarted
+
+Listener = Callable[[Event], None]
+
+# Ten to twenty minutes at 10 kHz, and at most 500 MB. Past it the run stops, to save what it has.
+MAX_WAITING_EVENTS = 25_000
+
+_log = logging.getLogger(__name__)
+
+
+class Stream:
+    """Listeners are called in the publisher's thread, under `lock`: they may only take note.
+    Anything slower goes behind a `Consumer`."""
+
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        self.head = 0
+        """The index of the next sample."""
+        self.mark_number = 0
+        self._listeners: tuple[Listener, ...] = ()
+
+    def subscribe(self, listener: Listener) -> None:
+        with self.lock:
+            self._listeners = (*self._listeners, listener)
+
+    def unsubscribe(self, listener: Listener) -> None:
+        with self.lock:
+            self._listeners = tuple(other for other in self._listeners if other != listener)
+
+    def publish(self, event: Event) -> None:
+        with self.lock:
+            if isinstance(event, RunStarted):
+                self.head = 0
+            event.sample = self.head
+            if isinstance(event, Block):
+                self.head += len(event.values)
+            elif isinstance(event, Gap):
+                self.head += event.lost
+            elif isinstance(event, Mark):
+                event.number = self.mark_number = self.mark_number + 1
+            for listener in self._listeners:
+                listener(event)
+
+
+class Consumer:
+    """A listener that queues every event for `handle`, which runs on a thread of its own."""
+
+    def __init__(self, name: str, handle: Listener) -> None:
+        self.name = name
+        self._handle = handle
+        self._failure: SpadelabError | None = None
+        self._queue: queue.SimpleQueue[Event | threading.Event | None] = queue.SimpleQueue()
+        self._thread = threading.Thread(target=self._work, name=name, daemon=True)
+        self._thread.start()
+
+    def __call__(self, event: Event) -> None:
+        self._queue.put(event)
+
+    def check(self) -> None:
+        """Raises, once, what went wrong in `handle` since the last check."""
+        failure, self._failure = self._failure, None
+        if failure is not None:
+            raise failure
+        if self._queue.qsize() > MAX_WAITING_EVENTS:
+            raise SpadelabError(f"the {self.name} has fallen too far behind the samples")
+
+    def drain(self) -> None:
+        """Wait until everything queued so far has been handled."""
+        reached = threading.Event()
+        self._queue.put(reached)
+        reached.wait()
+
+    def close(self) -> None:
+        """Handle what is queued, then stop."""
+        self._queue.put(None)
+        self._thread.join()
+
+    def _work(self) -> None:
+        while (item := self._queue.get()) is not None:
+            if isinstance(item, threading.Event):
+                item.set()
+                continue
+            try:
+                self._handle(item)
+            except Exception as error:  # later events, the run's end above all, must get through
+                self._failure = self._failure or as_failure(error, f"the {self.name}")
+
+
+def as_failure(error: BaseException, culprit: str) -> SpadelabError:
+    """Any exception as one with a message for the user. A bug's traceback goes to the log."""
+    if isinstance(error, SpadelabError):
+        return error
+    if not isinstance(error, OSError):
+        _log.error("unexpected error in %s", culprit, exc_info=error)
+    return SpadelabError(f"{culprit} failed: {type(error).__name__}: {error}")

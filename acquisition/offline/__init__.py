@@ -1,0 +1,1 @@
+"""Analysing data that are already there."""

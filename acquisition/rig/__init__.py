@@ -1,0 +1,1 @@
+"""A config's devices: finding their drivers, locking and connecting them."""

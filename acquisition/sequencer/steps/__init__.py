@@ -1,0 +1,1 @@
+"""Each kind of step, as the points that carry it out."""

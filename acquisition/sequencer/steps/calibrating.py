@@ -1,0 +1,176 @@
+"""Steps that make a calibration, and find out when it has gone stale."""
+
+import datetime
+import itertools
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from ....analysis.scan import DARK, Scan
+from ....config import plan
+from ....config.channels import SOURCES, SourceNumber
+from ....config.errors import SpadelabError
+from ...events import CalibrationChanged, Connected, Finding, Notice, ScanPoint
+from ..controls import Controls
+from ..points import Beam, Exposure, Point, StepContext
+
+_Visit = tuple[SourceNumber, float] | None
+"""A source and its position, or None for a dark."""
+
+
+def dark(step: plan.Dark, context: StepContext) -> Iterator[Point]:
+    for index in range(step.repeats):
+        yield _dwell("darks", None, step.dwell_s, f"{context.key}/{index}")
+
+
+def scan(step: plan.ScanStep, context: StepContext) -> Iterator[Point]:
+    numbers = itertools.count()
+    for scan_pass, source in itertools.product(range(1, step.passes + 1), SOURCES):
+        label = f"scanning source {source}, pass {scan_pass} of {step.passes}"
+        for visit in _turn(step, source, context):
+            yield _dwell(label, visit, step.dwell_s, f"{context.key}/{next(numbers)}")
+    keys = (context.key, *_keys_of_unused_darks(context))
+    yield Point("fitting the calibration", partial(_fit, keys), key=f"{context.key}/fit")
+    yield Point("saving the calibration", _save)
+
+
+def _turn(step: plan.ScanStep, source: SourceNumber, context: StepContext) -> Iterator[_Visit]:
+    """One source's part of a pass, in the direction in which its stage needs no run-up."""
+    forwards = context.rig.arms[source].settings.beam_per_stage > 0
+    positions_um = step.positions_um()[:: 1 if forwards else -1]
+    reference_um = min(positions_um, key=abs) if step.reference_um is None else step.reference_um
+    yield from [None] * step.darks
+    for count, position_um in enumerate(positions_um, 1):
+        yield source, position_um
+        if step.revisit_every and count % step.revisit_every == 0:
+            yield source, reference_um
+
+
+def _keys_of_unused_darks(context: StepContext) -> Iterator[str]:
+    for index, step in reversed(list(enumerate(context.earlier_steps, 1))):
+        if isinstance(step, plan.ScanStep):
+            return
+        if isinstance(step, plan.Dark):
+            yield str(index)
+
+
+def _dwell(label: str, visit: _Visit, dwell_s: float, key: str) -> Point:
+    source, target_um = visit or (None, None)
+    exposure = Exposure({source: Beam(target_um)} if source else {}, dwell_s)
+
+    def action(controls: Controls) -> ScanPoint:
+        moments = controls.expose(*exposure, kind="scan_point" if source else "dark")
+        return ScanPoint(
+            source=source or DARK,
+            target_um=target_um,
+            position_um=controls.rig.arms[source].position_um() if source else None,
+            time_s=controls.time_s - dwell_s / 2,
+            samples=dict.fromkeys(moments.channels, moments.count) | dict(moments.slow_counts),
+            mean=moments.means,
+            variance=dict(zip(moments.channels, map(float, moments.variance), strict=True)),
+            clipped=list(moments.clipped),
+        )
+
+    return Point(label, action, [exposure], key=key)
+
+
+def scan_of(points: Sequence[ScanPoint], signals: Connected) -> Scan:
+    """Visits to one target share their mean encoder reading, so they still count as repeats."""
+    channels = signals.all_channels
+    reached_um = defaultdict(list)
+    for point in points:
+        reached_um[point.source, point.target_um].append(point.position_um)
+    position_um = {key: np.mean(np.array(read, float)).round(6) for key, read in reached_um.items()}
+    return Scan(
+        channels=channels,
+        source=np.array([point.source for point in points]),
+        position_um=np.array([position_um[point.source, point.target_um] for point in points]),
+        readings=np.array([[point.mean[name] for name in channels] for point in points]),
+        time_s=np.array([point.time_s for point in points]),
+        variance=np.array([[point.variance[name] for name in channels] for point in points]),
+        samples=np.array([[point.samples[name] for name in channels] for point in points]),
+        clipped=np.array([[name in point.clipped for name in channels] for point in points]),
+        unit=signals.unit,
+    )
+
+
+def _fit(keys: Sequence[str], controls: Controls) -> CalibrationChanged:
+    from ....analysis.calibration import Calibration, CalibrationInfo
+    from ...storage.calibrations import calibration_to_json
+
+    controls.mark("idle")
+    signals = controls.live.signals
+    points = [
+        outcome
+        for key, outcome in controls.outcomes.items()
+        if isinstance(outcome, ScanPoint) and key.rpartition("/")[0] in keys
+    ]
+    info = CalibrationInfo(
+        gains=signals.gains,
+        created=datetime.datetime.now().astimezone().isoformat(timespec="seconds"),
+        simulated=signals.simulated,
+        bin_s=1 / signals.rate_hz if signals.unit == "counts" else None,
+        origin=Path(controls.run.folder).name if controls.run else "",
+    )
+    calibration = Calibration.fit(scan_of(points, signals), info)
+    return CalibrationChanged(saved=calibration_to_json(calibration), calibration=calibration)
+
+
+def _save(controls: Controls) -> None:
+    from ...storage.calibrations import save_calibration
+
+    calibration = controls.live.calibration
+    assert calibration is not None and controls.run is not None
+    folder = Path(controls.run.folder)
+    count = len(list(folder.glob("calibration*.json")))
+    path = folder / (f"calibration-{count + 1}.json" if count else "calibration.json")
+    save_calibration(calibration, path)
+    widths = " and ".join(f"{width_um:.1f}" for width_um in calibration.widths_um)
+    controls.notify(
+        f"calibration graded {calibration.grade.level}: widths {widths} µm, "
+        f"Rayleigh limit {calibration.rayleigh_limit_um:.1f} µm; saved as {path}"
+    )
+    for graded in calibration.grade.checks:
+        if graded.level != "good":
+            controls.publish(Notice(level="warning", text=f"{graded.name}: {graded.text}"))
+
+
+def check(step: plan.Check, context: StepContext) -> Iterator[Point]:
+    visits = list(itertools.product(SOURCES, step.positions_um))
+    exposures = [Exposure({source: Beam(x_um)}, step.dwell_s) for source, x_um in visits]
+    key = f"{context.key}/check"
+
+    def measure(controls: Controls) -> Finding:
+        from ....analysis.alignment.single_source import check_single_source
+
+        discriminator = controls.live.require_discriminator()
+        checks = [
+            check_single_source(discriminator, controls.expose(*exposure), source, x_um)
+            for (source, x_um), exposure in zip(visits, exposures, strict=True)
+        ]
+        faults = [found.reason for found in checks if not found.fits]
+        summary = f"the calibration is stale: {faults[0]}" if faults else "the calibration holds"
+        values = {"stale": bool(faults), "points": [found.to_json() for found in checks]}
+        return Finding(step="check", summary=summary, values=values)
+
+    def act(controls: Controls) -> list[Point]:
+        finding = controls.outcomes[key]
+        if not isinstance(finding, Finding) or not finding.values["stale"]:
+            return []
+        if step.if_stale == "stop" and not finding.carried:
+            raise SpadelabError(finding.summary)
+        if step.if_stale == "stop":  # resumed after that stop: has the rig been put right?
+            return list(check(step, context.within("again")))
+        controls.publish(Notice(level="warning", text=finding.summary))
+        return recalibration(context) if step.if_stale == "recalibrate" else []
+
+    yield Point("checking the calibration", measure, exposures, key=key, needs_calibration=True)
+    yield Point("checking the calibration", act)
+
+
+def recalibration(context: StepContext) -> list[Point]:
+    fresh = StepContext(f"{context.key}/recalibration", context.rig)
+    return list(scan(context.latest(plan.ScanStep), fresh))

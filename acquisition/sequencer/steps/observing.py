@@ -1,0 +1,180 @@
+"""Steps that ask the engine for verdicts. It is never told what they show it."""
+
+import itertools
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from functools import partial
+from statistics import fmean
+
+import numpy as np
+
+from ....config import plan
+from ....config.channels import SOURCES, SourceNumber
+from ...events import Finding, Json, SceneResult
+from ...rig.assembly import Rig
+from ..controls import Controls
+from ..points import Beam, Exposure, Lit, Point, StepContext
+from . import calibrating as calibration_steps
+
+_TRUTH_DWELL_S = 0.25
+
+
+def lit_beams(step: plan.Scene, rig: Rig) -> Lit:
+    """Without an attenuator in each lit arm, the sources shine at full power."""
+    half_um = step.separation_um / 2
+    places_um = {1: step.centroid_um - half_um, 2: step.centroid_um + half_um}
+    shares = {1: step.q, 2: 1 - step.q} if len(step.sources) == 2 else {1: 1.0, 2: 1.0}
+    dimmable = all(rig.arms[source].attenuator for source in step.sources)
+    return {
+        source: Beam(places_um[source], shares[source] * step.power if dimmable else 1.0)
+        for source in step.sources
+    }
+
+
+def scene(step: plan.Scene, context: StepContext) -> Iterator[Point]:
+    lit = lit_beams(step, context.rig)
+    name = step.name or ("both" if len(lit) == 2 else f"source {step.sources[0]}")
+    alone = [Exposure({source: beam}, _TRUTH_DWELL_S) for source, beam in lit.items()]
+    alone = alone if step.measure_truth else []
+
+    def action(controls: Controls) -> SceneResult:
+        before = [_locate(controls, exposure) for exposure in alone]
+        controls.arrange(lit)
+        # On a mixed rig the bench knows only part of the truth.
+        bench = controls.rig.bench if controls.rig.all_simulated else None
+        truth = bench and bench.truth().to_json()
+        number, result = controls.judge(name, step.duration_s, step.until_decided)
+        after = [_locate(controls, exposure) for exposure in alone]
+        commanded: dict[int, tuple[float, float]] = {
+            source: (beam.position_um or 0.0, beam.transmission) for source, beam in lit.items()
+        }
+        return SceneResult(
+            number=number,
+            name=name,
+            result=result,
+            commanded=_layout(commanded),
+            measured=_measured(list(lit), before, after) if alone else None,
+            truth=truth,
+        )
+
+    exposures = [*alone, Exposure(lit, step.duration_s), *alone]
+    yield Point(name, action, exposures, key=context.key, judged=True, needs_calibration=True)
+
+
+def _locate(controls: Controls, exposure: Exposure) -> tuple[float, float]:
+    """One source's position in µm and its power, read off the calibration."""
+    from ....analysis.alignment.single_source import check_single_source
+
+    ((source, beam),) = exposure.lit.items()
+    moments = controls.expose(*exposure)
+    found = check_single_source(
+        controls.live.require_discriminator(), moments, source, beam.position_um or 0.0
+    )
+    if found.position_um is None or found.power is None:
+        return math.nan, math.nan
+    return found.position_um, found.power
+
+
+def _measured(
+    sources: list[SourceNumber], before: list[tuple[float, float]], after: list[tuple[float, float]]
+) -> Json | None:
+    readings = np.array([before, after], dtype=float)
+    if not np.isfinite(readings).all() or (readings[..., 1] <= 0).any():
+        return None
+    mean = {s: (x_um, p) for s, (x_um, p) in zip(sources, readings.mean(0).tolist(), strict=True)}
+    return _layout(mean) | {"moved_um": float(np.ptp(readings[..., 0], axis=0).max())}
+
+
+def _layout(beams: dict[int, tuple[float, float]]) -> Json:
+    """A scene in the results' terms, from each source's position in µm and power."""
+    positions_um, powers = zip(*beams.values(), strict=True)
+    return {
+        "sources": len(beams),
+        "source": next(iter(beams)) if len(beams) == 1 else None,
+        "centroid_um": round(fmean(positions_um), 9),
+        "separation_um": round(max(positions_um) - min(positions_um), 9),
+        "q": round(beams.get(1, (0, 0))[1] / sum(powers), 9),
+        "power": round(sum(powers), 9),
+    }
+
+
+def sweep_scenes(step: plan.Sweep, seed: int) -> list[plan.Scene]:
+    """Shuffled, so that drift cannot pass for a trend with separation."""
+    rng = np.random.default_rng(seed)
+    common = {name: getattr(step, name) for name in plan.Observing.model_fields}
+    pairs = [
+        plan.Scene(
+            name=f"pair, d = {d_um:g} µm, xc = {xc_um:g} µm, q = {q:g}",
+            separation_um=d_um, centroid_um=xc_um, q=q, **common,
+        )
+        for d_um, xc_um, q in itertools.product(step.separations_um, step.centroids_um, step.qs)
+    ]  # fmt: skip
+    scenes = pairs * step.repeats
+    for source in itertools.islice(itertools.cycle(SOURCES), step.controls):
+        alone = {"sources": (source,), "name": f"control, source {source}"}
+        scenes.append(pairs[rng.integers(len(pairs))].model_copy(update=alone))
+    return [scenes[index] for index in rng.permutation(len(scenes))]
+
+
+def sweep(step: plan.Sweep, context: StepContext) -> Iterator[Point]:
+    scenes = sweep_scenes(step, context.seed + len(context.earlier_steps))
+    for count, each in enumerate(scenes, 1):
+        yield from scene(each, context.within(count))
+        if step.check_every and count % step.check_every == 0:
+            yield from calibration_steps.check(context.latest(plan.Check), context.within(count))
+    yield Point(
+        "summarising the sweep", partial(_summarise, context.key), key=f"{context.key}/rates"
+    )
+
+
+def _summarise(key: str, controls: Controls) -> Finding:
+    from ....analysis.inference.hypotheses import VERDICTS
+    from ....analysis.inference.rates import Rate
+
+    tallies: dict[tuple[float, ...], Counter[str]] = defaultdict(Counter)
+    for outcome in controls.outcomes.values():
+        if isinstance(outcome, SceneResult) and outcome.key.startswith(f"{key}/"):
+            shown = outcome.commanded or {}
+            pair = (shown["separation_um"], shown["centroid_um"], shown["q"])
+            tallies[pair if shown["sources"] == 2 else ()][outcome.result["verdict"]] += 1
+
+    def rates(tally: Counter[str]) -> Json:
+        two = Rate(tally["two"], tally.total())
+        low, high = two.interval
+        counts = {verdict: tally[verdict] for verdict in VERDICTS}
+        return {"scenes": two.trials, **counts, "two_rate": two.value, "low": low, "high": high}
+
+    controls_tally = tallies.pop((), None)
+    pairs = [
+        {"separation_um": d_um, "centroid_um": xc_um, "q": q} | rates(tally)
+        for (d_um, xc_um, q), tally in sorted(tallies.items())
+    ]
+    alone = rates(controls_tally) if controls_tally else None
+    labelled = [
+        (f"d = {row['separation_um']:g} µm, xc = {row['centroid_um']:g} µm, q = {row['q']:g}", row)
+        for row in pairs
+    ] + ([("one-source controls", alone)] if alone else [])
+    lines = [
+        f"  {label}: {row['two']} of {row['scenes']} ({row['low']:.0%} to {row['high']:.0%})"
+        for label, row in labelled
+    ]
+    summary = "\n".join(["scenes called 'two', with 95 % intervals:", *lines])
+    return Finding(step="sweep", summary=summary, values={"pairs": pairs, "controls": alone})
+
+
+def watch(step: plan.Watch, context: StepContext) -> Iterator[Point]:
+    end: int | None = None
+
+    def action(controls: Controls) -> None:
+        nonlocal end  # a pause or an errand does not make the watch last longer
+
+        def keep(number: int, result: Json) -> None:
+            controls.publish(SceneResult(number=number, name="watch", result=result))
+
+        live = controls.live
+        if end is None and step.duration_s is not None:
+            end = live.stream.head + round(step.duration_s * live.signals.rate_hz)
+        controls.watch(end, keep)
+
+    yield Point("watching", action, extra_s=step.duration_s, judged=True)

@@ -1,0 +1,1 @@
+"""Everything on disk: recordings, calibrations, labs' tables and exports."""

@@ -1,0 +1,72 @@
+"""A run's folder: its name, its files, its free space, and whether it is being written."""
+
+import datetime
+import itertools
+import re
+import shutil
+from pathlib import Path
+
+import filelock
+
+from ....config.errors import InputError, SpadelabError
+from ....config.run import OutputSettings
+
+NOTES_FILE = "notes.jsonl"
+_LOCK_FILE = "recording.lock"
+
+
+def new_run_folder(output: OutputSettings, started: datetime.datetime) -> Path:
+    label = re.sub(r"[^\w-]+", "-", output.name).strip("-")[:60]
+    name = f"{started:%Y%m%d-%H%M%S}-{label or 'run'}"
+    parent = output.folder.expanduser()
+    try:
+        parent.mkdir(parents=True, exist_ok=True)
+        for attempt in itertools.count(1):
+            folder = parent / (name if attempt == 1 else f"{name}-{attempt}")
+            try:
+                folder.mkdir()
+            except FileExistsError:
+                continue
+            return folder
+    except OSError as error:
+        cause = "it is a file" if parent.is_file() else error.strerror
+        raise InputError(f"{parent}: cannot record here: {cause}") from None
+    raise AssertionError("unreachable")
+
+
+def segment_path(folder: Path, index: int) -> Path:
+    return folder / f"segment-{index:05d}.h5"
+
+
+def free_mb(folder: Path) -> float:
+    """On the disk that holds, or would hold, `folder`."""
+    folder = folder.expanduser().resolve()
+    existing = next(path for path in (folder, *folder.parents) if path.exists())
+    return shutil.disk_usage(existing).free / 1e6
+
+
+def require_room(output: OutputSettings, needed_mb: float) -> None:
+    available_mb = free_mb(output.folder)
+    if available_mb - needed_mb < output.keep_free_mb:
+        raise SpadelabError(
+            f"{output.folder}: the disk is too full: {needed_mb:,.0f} MB are needed and "
+            f"{available_mb:,.0f} MB are free, of which output.keep_free keeps "
+            f"{output.keep_free_mb:,.0f} MB"
+        )
+
+
+def writer_lock(folder: Path) -> filelock.BaseFileLock:
+    """Held while recording. The system releases it if the process dies."""
+    return filelock.FileLock(folder / _LOCK_FILE, thread_local=False)
+
+
+def is_being_written(folder: Path) -> bool:
+    if not (folder / _LOCK_FILE).exists():
+        return False
+    try:
+        with writer_lock(folder).acquire(timeout=0.1):
+            return False
+    except filelock.Timeout:
+        return True
+    except OSError:  # a read-only copy of a run
+        return False

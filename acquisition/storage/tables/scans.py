@@ -1,0 +1,136 @@
+"""Scan tables: one row per reading of a source at a position, or of the dark."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ....analysis.scan import DARK, Scan
+from ....config.channels import SignalUnit
+from .columns import POSITION, SAMPLES, SOURCE, TIME, ChannelMap
+from .opening import Contents, open_table
+from .table import Chunk, Table
+
+MAX_EXACT_ROWS = 100_000
+MAX_READINGS = 500_000
+_MOST_ROWS_POOLED = 1_000
+
+
+class _Rows(NamedTuple):
+    source: NDArray
+    position_um: NDArray
+    time_s: NDArray
+    samples: NDArray
+    readings: NDArray
+    variance: NDArray  # among the rows that were pooled
+
+
+def read_scan(
+    data: Any, channel_map: ChannelMap | None = None, unit: SignalUnit | None = None
+) -> tuple[Scan, Table]:
+    """The readings, and the table for what it says of itself.
+
+    Past `MAX_EXACT_ROWS`, neighbouring rows of one source and position are averaged.
+    """
+    channel_map = channel_map or ChannelMap()
+    table = open_table(data, channel_map)
+    for name, what in ((SOURCE, "the source (1, 2 or dark)"), (POSITION, "the position")):
+        if name not in table.columns:
+            raise table.lacks(f"{what}, which a calibration scan needs", name)
+    if not table.columns[POSITION].unit:
+        heading = table.columns[POSITION].heading
+        raise table.error(
+            f"column '{heading}' has no unit; head it position_um or position_mm, "
+            f'or say --map "position_um={heading}"'
+        )
+    contents = Contents(table, channel_map)
+    if TIME in contents and not table.columns[TIME].unit:
+        table.warn(f"column '{table.columns[TIME].heading}' has no unit, and is taken as seconds")
+    unit = contents.signal_unit(unit)
+
+    parts: list[_Rows] = []
+    rows = pooled_parts = 0
+    for block in contents.blocks():
+        parts.append(_checked(contents, block, unit))
+        rows += len(block.values)
+        if rows > MAX_EXACT_ROWS:
+            parts[pooled_parts:] = map(_pooled, parts[pooled_parts:])
+            pooled_parts = len(parts)
+            if sum(len(part.source) for part in parts) > MAX_READINGS:
+                raise table.error(
+                    f"has more than the limit of {MAX_READINGS:,} separate readings; "
+                    "average the samples of each dwell, or round their positions"
+                )
+    whole = _Rows(*map(np.concatenate, zip(*parts, strict=True)))
+    timed = TIME in contents and not _clock_restarts(whole)
+    if TIME in contents and not timed:
+        table.warn("the time starts again, so the rows' own order is used")
+    scan = Scan(
+        channels=contents.channels,
+        source=whole.source,
+        position_um=whole.position_um,
+        readings=whole.readings,
+        time_s=whole.time_s if timed else None,
+        samples=whole.samples if SAMPLES in contents or pooled_parts else None,
+        variance=whole.variance if pooled_parts and SAMPLES not in contents else None,
+        unit=unit,
+    )
+    return scan, table
+
+
+def _checked(contents: Contents, block: Chunk, unit: SignalUnit) -> _Rows:
+    def column(name: str, default: float) -> NDArray:
+        if name not in contents:
+            return np.full(len(block.values), default)
+        values = contents.column(block, name)
+        contents.refuse_cells(block, (name,), ~np.isfinite(values), "has no value")
+        return values
+
+    source, time_s, samples = column(SOURCE, DARK), column(TIME, 0.0), column(SAMPLES, 1.0)
+    position_um = np.where(source == DARK, np.nan, contents.column(block, POSITION))
+    readings = contents.columns(block, contents.channels)
+    for names, wrong, cause in (
+        ((POSITION,), (source != DARK) & ~np.isfinite(position_um), "only a dark has no position"),
+        ((SAMPLES,), (samples < 1) | (samples % 1 > 0), "must be a whole number, 1 or more"),
+        (contents.channels, np.abs(readings) > 1e15, "is too large to be a reading"),
+        (
+            contents.modes,
+            (readings[:, : len(contents.modes)] < 0) & (unit == "counts"),
+            "a photon count cannot be negative",
+        ),
+    ):
+        contents.refuse_cells(block, names, wrong, cause)
+    if np.isnan(readings).any():
+        row, place = np.argwhere(np.isnan(readings))[0]
+        where = contents.table.place(int(block.row_numbers[row]), contents.channels[place])
+        contents.table.warn("cells with no value are left out", first_at=where)
+    return _Rows(source, position_um, time_s, samples, readings, np.zeros_like(readings))
+
+
+def _clock_restarts(rows: _Rows) -> bool:
+    """Rows may come in any order, but times that often recur show a clock that was reset."""
+    goes_back = (np.diff(rows.time_s) < 0).any()
+    return bool(goes_back and len(np.unique(rows.time_s)) < 0.9 * len(rows.time_s))
+
+
+def _pooled(rows: _Rows) -> _Rows:
+    moved = np.diff(np.nan_to_num(rows.position_um), prepend=np.nan) != 0
+    gaps = np.isnan(rows.readings)
+    new = (
+        moved
+        | (np.diff(rows.source, prepend=-1) != 0)
+        | np.diff(gaps, axis=0, prepend=False).any(1)
+    )
+    new[::_MOST_ROWS_POOLED] = True
+    starts = np.flatnonzero(new)
+    samples = np.add.reduceat(rows.samples, starts)
+    mean = np.add.reduceat(rows.readings * rows.samples[:, None], starts) / samples[:, None]
+    squares = np.add.reduceat((rows.readings - mean[np.cumsum(new) - 1]) ** 2, starts)
+    return _Rows(
+        source=rows.source[starts],
+        position_um=rows.position_um[starts],
+        time_s=np.add.reduceat(rows.time_s * rows.samples, starts) / samples,
+        samples=samples,
+        readings=mean,
+        variance=squares / np.where(samples > 1, samples - 1, np.nan)[:, None],
+    )

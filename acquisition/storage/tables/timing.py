@@ -1,0 +1,56 @@
+"""A table's timing: as its user states it, and as its column of times shows it."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ....config.errors import InputError
+from ....config.units import parse_quantity
+
+HOLE_STEPS = 10.5
+_SKIP_STEPS = 1.5
+_RARE = 0.02
+
+
+class Pace(NamedTuple):
+    rate_hz: float
+    tick_s: float  # the usual advance: one sample, or more where times are rounded coarsely
+
+    def holes(self, steps_s: NDArray) -> NDArray:
+        return steps_s > HOLE_STEPS * self.tick_s
+
+    def skips(self, steps_s: NDArray) -> NDArray:
+        """Steps that leave out a few rows: too short for the scene to have been changed."""
+        return (steps_s > _SKIP_STEPS * self.tick_s) & ~self.holes(steps_s)
+
+
+def measure_pace(time_s: NDArray) -> Pace | None:
+    """None if the times do not advance enough to tell."""
+    steps_s = np.diff(time_s)
+    advances = np.flatnonzero(steps_s > 0)
+    if len(advances) < min(2, max(len(steps_s), 1)):
+        return None
+    pace = Pace(0.0, float(np.quantile(steps_s[advances], 0.5, method="lower")))
+    if len(advances) < len(steps_s):  # rounded times: count between whole ticks
+        steps_s = steps_s[advances[0] + 1 : advances[-1] + 1]
+    skips = pace.skips(steps_s)
+    # Many long steps come from rounding or jitter, and are part of the pace. A few are lost rows.
+    regular = steps_s[~pace.holes(steps_s) & ~(skips & (skips.mean() < _RARE))]
+    if not len(regular) or not 1e-15 < regular.mean() < 1e15:
+        return None
+    return pace._replace(rate_hz=float(f"{1 / regular.mean():.6g}"))
+
+
+def positive_quantity(name: str, value: str | float | None, unit: str) -> float | None:
+    """Text with its unit, or a number in `unit`."""
+    if value is None:
+        return None
+    try:
+        number = parse_quantity(value, unit) if isinstance(value, str) else float(value)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+    if not 0 < number < math.inf:
+        raise InputError(f"{name}: must be above zero, not {value}")
+    return number

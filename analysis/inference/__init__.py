@@ -1,0 +1,1 @@
+"""Priors, the search over cells, marginals and estimates. Nothing here knows any optics."""

@@ -1,0 +1,1 @@
+"""The likelihoods of a window: paper, robust and counts, behind one protocol."""

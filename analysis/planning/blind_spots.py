@@ -1,0 +1,141 @@
+"""Blind and ambiguous scenes: pairs that one source can imitate."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...config.analysis import AnalysisSettings
+from ..calibration import Calibration
+from ..inference.evidence import SceneParameters
+from ..verdict.assessment import Assessment
+from .forecast import Contrast, Forecast
+from .known_scene import needed_distance2, resolved_spans
+
+RESOLVED, AMBIGUOUS, BLIND = range(3)
+KINDS = ("resolved", "ambiguous", "blind")
+"""A blind pair looks like one source in its own place, an ambiguous one like a source elsewhere."""
+
+_NARROWEST_UM = 0.5
+_WORTH_A_WARNING = 1 / 20  # of the Rayleigh limit
+_WATCH_STEP_UM = 2.0
+
+
+@dataclass(frozen=True, eq=False)
+class SpotMap:
+    """Arrays of two dimensions are indexed [centroid, separation]."""
+
+    centroids_um: np.ndarray
+    separations_um: np.ndarray  # evenly spaced in their logarithm
+    sigmas: np.ndarray  # between the pair and the one source most like it
+    kinds: np.ndarray  # RESOLVED, AMBIGUOUS or BLIND
+    resolution_um: np.ndarray  # per centroid: all wider pairs are resolved; inf if none is
+
+    @property
+    def best(self) -> tuple[float, float] | None:
+        """The centroid with the finest resolution, and that resolution.
+
+        Among centroids within 3 % of the finest, the one nearest the middle is taken.
+        """
+        if not np.isfinite(self.resolution_um).any():
+            return None
+        good = np.flatnonzero(self.resolution_um <= 1.03 * self.resolution_um.min())
+        index = good[np.abs(self.centroids_um[good] - self.centroids_um.mean()).argmin()]
+        return float(self.centroids_um[index]), float(self.resolution_um[index])
+
+
+def separation_grid_um(forecast: Forecast, count: int) -> np.ndarray:
+    widest_um = forecast.prior.max_separation_um
+    return np.geomspace(min(_NARROWEST_UM, widest_um / 100), widest_um, count)
+
+
+def classify(contrast: Contrast, error: float) -> np.ndarray:
+    needed = needed_distance2(error)
+    return np.select([contrast.in_place < needed, contrast.anywhere < needed], [BLIND, AMBIGUOUS])
+
+
+def last_crossing(grid: np.ndarray, distance2: np.ndarray, error: float) -> float:
+    """From where on an ascending grid the distance stays large enough; inf if it never does."""
+    spans = resolved_spans(grid, distance2, error)
+    return spans[-1][0] if spans and math.isinf(spans[-1][1]) else math.inf
+
+
+def map_spots(forecast: Forecast, samples: int, q: float = 0.5, error: float = 1e-3) -> SpotMap:
+    """Over the prior's centroids and separations."""
+    centroids_um = np.linspace(*forecast.prior.centroid_um, 41)
+    separations_um = separation_grid_um(forecast, 30)
+    scenes = [SceneParameters(x, d, q) for x in centroids_um for d in separations_um]
+    flat = forecast.contrast(scenes, [samples])
+    contrast = Contrast(*(each.reshape(len(centroids_um), -1) for each in flat))
+    return SpotMap(
+        centroids_um,
+        separations_um,
+        sigmas=np.sqrt(contrast.anywhere),
+        kinds=classify(contrast, error),
+        resolution_um=np.array(
+            [last_crossing(separations_um, row, error) for row in contrast.anywhere]
+        ),
+    )
+
+
+class SpotWatch:
+    """Tells the live view when its scene sits where a pair might not be recognised.
+
+    Make one per calibration and settings. Answers are remembered by position and window length.
+    """
+
+    def __init__(
+        self,
+        calibration: Calibration,
+        settings: AnalysisSettings | None = None,
+        channels: Sequence[str] | None = None,
+        rate_hz: float = 10_000.0,
+    ) -> None:
+        self._arguments = calibration, settings, channels, rate_hz
+        self._forecasts = {1.0: Forecast(*self._arguments)}
+        self._warnings: dict[tuple[float, float, float], str | None] = {}
+
+    def warning(self, assessment: Assessment) -> str | None:
+        # A verdict of two has already ruled out every single source.
+        if assessment.position_um is None or assessment.verdict in ("two", "misfit"):
+            return None
+        position_um = _WATCH_STEP_UM * round(assessment.position_um / _WATCH_STEP_UM)
+        key = position_um, _power_of_two(assessment.samples), _power_of_two(self._power(assessment))
+        if key not in self._warnings:
+            self._warnings[key] = self._examine(*key)
+        return self._warnings[key]
+
+    def _power(self, assessment: Assessment) -> float:
+        forecast = self._forecasts[1.0]
+        if forecast.discriminator.settings.model == "paper" or "HG00" not in assessment.intensities:
+            return 1.0
+        column = forecast.channels.index("HG00")
+        light = assessment.intensities["HG00"].measured - forecast.budget.offset[column]
+        return max(
+            light / forecast.curves.mixture(assessment.position_um or 0, 0, 0.5)[column], 1e-9
+        )
+
+    def _examine(self, position_um: float, samples: float, power: float) -> str | None:
+        if power not in self._forecasts:
+            self._forecasts[power] = Forecast(*self._arguments, power)
+        forecast = self._forecasts[power]
+        separations_um = separation_grid_um(forecast, 16)
+        centroid_um = float(np.clip(position_um, *forecast.prior.centroid_um))
+        contrast = forecast.contrast(
+            [SceneParameters(centroid_um, d, 0.5) for d in separations_um], [samples]
+        )
+        hidden_um = last_crossing(separations_um, contrast.anywhere[0], 1e-3)
+        if hidden_um <= _WORTH_A_WARNING * forecast.calibration.rayleigh_limit_um:
+            return None
+        kinds = classify(contrast, 1e-3)[0]
+        mirrored = kinds[kinds != RESOLVED][-1] == AMBIGUOUS
+        return (
+            f"{'Ambiguous' if mirrored else 'Blind'} spot near {position_um:g} µm: if a pair up to "
+            f"{min(hidden_um, separations_um[-1]):.0f} µm apart came here, "
+            "it might not be called two."
+        )
+
+
+def _power_of_two(value: float) -> float:
+    return 2.0 ** round(math.log2(value))

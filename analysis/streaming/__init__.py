@@ -1,0 +1,1 @@
+"""Windows, change detection, and the scene so far."""

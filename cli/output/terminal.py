@@ -1,0 +1,163 @@
+"""A run as seen from a terminal: a progress bar, the live verdict, and each scene's result."""
+
+import sys
+import threading
+from collections.abc import Callable
+from typing import Self
+
+from rich.console import Console, Group
+from rich.live import Live
+from rich.progress import (
+    BarColumn,
+    Task,
+    TaskProgressColumn,
+    TextColumn,
+    TimeElapsedColumn,
+    TimeRemainingColumn,
+)
+from rich.progress import Progress as ProgressBar
+from rich.text import Text
+
+from ...acquisition.events import (
+    JUDGED_MARKS,
+    Block,
+    Connected,
+    DeviceChanged,
+    Event,
+    Finding,
+    Gap,
+    Json,
+    Mark,
+    Notice,
+    Progress,
+    Request,
+    RunStarted,
+    SceneResult,
+    SlowReading,
+    Update,
+)
+from ...acquisition.live.stream import Consumer
+from .results import print_result
+
+_COLOURS = {"one": "cyan", "two": "green", "undecided": "yellow", "misfit": "red"}
+_LEVEL_COLOURS = {"warning": "yellow", "error": "red"}
+
+
+def messages() -> Console:
+    """Standard error, where users' text is never read as markup."""
+    return Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+class _TimeColumn(TimeRemainingColumn):
+    def render(self, task: Task) -> Text:
+        if task.total is None:
+            return TimeElapsedColumn().render(task)
+        return super().render(task).append(" left")
+
+
+def progress_bar(console: Console) -> ProgressBar:
+    return ProgressBar(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        _TimeColumn(),
+        console=console,
+        transient=True,
+        disable=not console.is_terminal,
+    )
+
+
+class Terminal:
+    """A listener. Results go to standard output, and all else to standard error."""
+
+    def __init__(self, as_json: bool, on_answer: Callable[[], None] | None = None) -> None:
+        self._as_json, self._on_answer = as_json, on_answer
+        self._console = messages()
+        self._bar = progress_bar(self._console)
+        self._task = self._bar.add_task("starting", total=None)
+        self._verdict, self._label = Text(), ""
+        self._in_run, self._rate_hz = False, 1.0
+        self._live = Live(
+            console=self._console,
+            get_renderable=lambda: Group(self._bar, self._verdict),
+            refresh_per_second=10,
+            transient=True,
+            redirect_stdout=sys.stdout.isatty(),
+        )
+        self._consumer = Consumer("terminal", self._show)
+
+    def __enter__(self) -> Self:
+        if self._console.is_terminal:
+            self._live.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._consumer.close()
+        self._live.stop()
+        self._consumer.check()
+
+    def __call__(self, event: Event) -> None:
+        if not isinstance(event, Block | SlowReading):
+            self._consumer(event)
+
+    def say(self, text: str, style: str | None = None) -> None:
+        self._console.print(text, style=style)
+
+    def _show(self, event: Event) -> None:
+        match event:
+            case RunStarted():
+                self._in_run = True
+            case Connected() if self._in_run:
+                self._rate_hz = event.rate_hz
+                if event.simulated:
+                    self.say("simulated rig: no result below comes from real light", "yellow")
+            case Progress():
+                self._advance(event)
+            case Mark():
+                self._verdict = Text("gathering samples" if event.kind in JUDGED_MARKS else "")
+            case DeviceChanged(state={"fault": str()}):
+                self._verdict = Text()
+            case Update():
+                self._verdict = _verdict_line(event.scene)
+                if event.changed:
+                    self.say("the light changed unasked; the scene starts again", "yellow")
+            case Gap():
+                at_s, lost_s = event.sample / self._rate_hz, event.lost / self._rate_hz
+                self.say(f"gap at {at_s:.2f} s: {lost_s:.2f} s of samples were lost", "yellow")
+            case SceneResult():
+                print_result(event.to_json(), self._as_json)
+            case Finding():
+                self.say(event.summary)
+            case Notice():
+                self.say(event.text, _LEVEL_COLOURS.get(event.level))
+            case Request(text=str(text)) if self._on_answer:
+                self.say(f"{text}\nPress Enter when that is done.", "bold")
+                threading.Thread(target=_on_enter, args=[self._on_answer], daemon=True).start()
+
+    def _advance(self, progress: Progress) -> None:
+        self._bar.update(
+            self._task,
+            description=progress.label,
+            completed=progress.done_s,
+            total=progress.total_s,
+        )
+        # A log file gets a line per stage of the run in place of the bar.
+        if not self._console.is_terminal and progress.label != self._label and self._on_answer:
+            share = f"{progress.done_s / progress.total_s:4.0%} " if progress.total_s else ""
+            self.say(share + progress.label)
+        self._label = progress.label
+
+
+def _on_enter(answer: Callable[[], None]) -> None:
+    if sys.stdin.readline():
+        answer()
+
+
+def _verdict_line(result: Json) -> Text:
+    line = Text(f"{result['verdict'].upper()} ", f"bold {_COLOURS[result['verdict']]}")
+    posteriors = [
+        f"P({name.replace('_', ' ')}) {hypothesis['posterior']:.3f}"
+        for name, hypothesis in (result["hypotheses"] or {}).items()
+        if hypothesis["posterior"] is not None
+    ]
+    return Text.assemble(line, "  ".join(posteriors), f"\n{result['reason']}")

@@ -1,0 +1,1 @@
+"""Newport's motion controllers."""

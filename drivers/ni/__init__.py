@@ -1,0 +1,1 @@
+"""NI's data acquisition cards."""

@@ -1,0 +1,1 @@
+"""Thorlabs' K-Cubes and power meters."""

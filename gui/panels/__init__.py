@@ -1,0 +1,1 @@
+"""The cards and bars that views are made of."""

@@ -1,0 +1,5 @@
+"""A run's report."""
+
+from .report import write_report
+
+__all__ = ["write_report"]

@@ -1,0 +1,241 @@
+"""A run's report. Verdicts are those recorded at the time; only prior sensitivity is new."""
+
+import datetime
+import importlib.metadata
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from ...acquisition.events import CalibrationChanged, Finding, Gap, Notice, SceneResult
+from ...acquisition.live.engine import calibration_of
+from ...acquisition.storage.recording import Recording
+from ...analysis.inference.hypotheses import VERDICTS
+from ...analysis.inference.rates import Rate
+from ...config.document import to_yaml
+from ..figure import claim, unused_folder, write_files
+from ..page import Badge, Page
+from .figures import calibration_figure, estimates_figure, sweep_figure
+from .sensitivity import add_sensitivity
+
+_ESTIMATES = ("separation_um", "centroid_um", "q")
+_TRUTHS = {"measured": "measured", "truth": "simulated", "commanded": "commanded"}
+
+Row = dict[str, Any]
+
+
+def write_report(run: str | Path, folder: str | Path | None = None) -> Path:
+    """Returns the HTML file. By default it goes into a new folder inside the run's."""
+    recording = Recording(run)
+    folder = Path(folder).expanduser() if folder else unused_folder(recording.folder / "report")
+    page = Page(f"Run {recording.folder.resolve().name}")
+    scenes = list(_scene_rows(recording))
+    claim(folder, ["report.html"])
+    _overview(page, recording, scenes)
+    _calibrations(page, recording)
+    _verdicts(page, scenes)
+    _estimates(page, scenes, recording.signals.simulated)
+    _sweeps(page, recording)
+    add_sensitivity(page, recording, [r["scene"] for r in scenes if not r["from_resumed_run"]])
+    _log(page, recording)
+    _provenance(page, recording)
+    return write_files(folder, {"report.html": page.render()} | page.files)[0]
+
+
+def _scene_rows(recording: Recording) -> Iterator[Row]:
+    calibrations = number = 0
+    for event in recording.events(CalibrationChanged, SceneResult):
+        if not isinstance(event, SceneResult):
+            calibrations += 1
+            continue
+        number += 1
+        result = event.to_json()
+        origin = next((key for key in _TRUTHS if key in result), "")
+        truth = result.get(origin, {})
+        row = {"number": number, "scene": event.name}
+        row |= {key: result.get(key) for key in ("verdict", "source", "log_bayes_factor")}
+        for key in _ESTIMATES:
+            estimate = result[key]
+            row |= {
+                key: estimate["estimate"],
+                f"{key}_low": estimate["low"],
+                f"{key}_high": estimate["high"],
+            }
+        row |= {
+            f"posterior_{name}": each["posterior"] for name, each in result["hypotheses"].items()
+        }
+        row |= {f"true_{key}": truth.get(key) for key in ("sources", *_ESTIMATES)}
+        row |= {key: result.get(key) for key in ("start_s", "samples", "lost_samples", "exact")}
+        yield row | {
+            "truth_from": _TRUTHS.get(origin),
+            "reason": " ".join([result["reason"], *result["notes"]]),
+            "calibration": calibrations,
+            "from_resumed_run": event.carried,
+            "simulated": recording.signals.simulated or result.get("simulated", False),
+        }
+
+
+def _overview(page: Page, recording: Recording, scenes: list[Row]) -> None:
+    info = recording.info()
+    if info["simulated"] or any(row["simulated"] for row in scenes):
+        page.text(
+            "Simulated data: all or part of this run came from the simulated bench.", "warning"
+        )
+    if info["status"] != "complete":
+        page.text(f"This run's status is {info['status']}. {info['reason']}", "warning")
+    if info["gaps"]:
+        page.text(
+            f"{info['lost_samples']:,} samples were lost, in {info['gaps']} gap(s).", "warning"
+        )
+    tally = Counter(row["verdict"] for row in scenes)
+    page.facts(
+        {
+            "Rig": info["rig"],
+            "Operator": info["operator"],
+            "Started": f"{datetime.datetime.fromisoformat(info['started']):%Y-%m-%d %H:%M:%S %z}",
+            "Length": f"{datetime.timedelta(seconds=round(info['duration_s']))}, "
+            f"{info['samples']:,} samples at {info['rate_hz']:g} Hz",
+            "Status": info["status"],
+            "Verdicts": ", ".join(f"{name}: {tally[name]}" for name in VERDICTS if tally[name]),
+            "Notes": "\n".join(info["notes"]),
+        }
+    )
+
+
+def _calibrations(page: Page, recording: Recording) -> None:
+    page.section("Calibration")
+    events = list(recording.events(CalibrationChanged))
+    if not events:
+        page.text("This run made and used no calibration.")
+        return
+    lengths = "Range", "Widths", "Nulls", "Rayleigh limit"
+    calibrations = [calibration_of(event) for event in events]
+    page.table(
+        ["No.", "Grade", "Made", "From", *(f"{length} / µm" for length in lengths)],
+        (
+            [
+                number, Badge(each.grade.level), each.info.created, each.info.origin,
+                "{:.4g} to {:.4g}".format(*each.range_um), "{:.1f}, {:.1f}".format(*each.widths_um),
+                "{:.2f}, {:.2f}".format(*each.nulls_um), each.rayleigh_limit_um,
+            ]
+            for number, each in enumerate(calibrations, 1)
+        ),
+    )  # fmt: skip
+    if len(calibrations) > 1:
+        page.text("The checks and curves below are those of the last one.")
+    checks = calibrations[-1].grade.checks
+    page.table(["Check", "Grade", "Finding"], ([c.name, Badge(c.level), c.text] for c in checks))
+    page.figure(
+        calibration_figure(calibrations[-1]),
+        "One point per dwell. The bands are two standard errors of the fit. Residuals include "
+        "changes of laser power, which the verdict allows for.",
+    )
+
+
+def _verdicts(page: Page, scenes: list[Row]) -> None:
+    page.section("Verdicts")
+    if not scenes:
+        page.text("This run finished no scene.")
+        return
+    shown = {
+        name: Counter(row["verdict"] for row in scenes if row["true_sources"] == sources)
+        for sources, name in ((1, "one source"), (2, "two sources"))
+    }
+    if rows := [
+        [name, *(tally[each] for each in VERDICTS), str(Rate(tally["two"], tally.total()))]
+        for name, tally in shown.items()
+        if tally
+    ]:
+        page.table(["Shown", *VERDICTS, 'Called "two" (95 % interval)'], rows)
+    page.table(
+        [
+            "No.",
+            "Scene",
+            "Verdict",
+            "log Bayes factor",
+            "Separation / µm, with 95\u00a0% interval",
+            "Cal.",
+            "Reason",
+        ],
+        (
+            [
+                row["number"],
+                row["scene"],
+                Badge(row["verdict"]),
+                row["log_bayes_factor"],
+                "{separation_um:.2f} ({separation_um_low:.2f} to {separation_um_high:.2f})".format(
+                    **row
+                )
+                if row["verdict"] == "two"
+                else None,
+                row["calibration"],
+                row["reason"],
+            ]
+            for row in scenes
+        ),
+    )
+    page.numbers("scenes", scenes)
+
+
+def _estimates(page: Page, scenes: list[Row], simulated: bool) -> None:
+    pairs = [row for row in scenes if row["true_sources"] == 2 and row["verdict"] == "two"]
+    if pairs:
+        page.section("Estimates")
+        page.figure(
+            estimates_figure(pairs, simulated),
+            'Pairs that were called "two", with 95 % credible intervals; red ones miss the truth. '
+            "Measured truth comes from each source alone, and has its own error.",
+        )
+
+
+def _sweeps(page: Page, recording: Recording) -> None:
+    sweeps = [each for each in recording.events(Finding) if each.step == "sweep"]
+    if sweeps:
+        page.section("Sweeps")
+    for number, sweep in enumerate(sweeps, 1):
+        figure = sweep_figure(number, sweep.values, recording.signals.simulated)
+        page.figure(figure, "Against the commanded separation, with exact 95 % intervals.")
+
+
+def _log(page: Page, recording: Recording) -> None:
+    rows, rate_hz = [], recording.signals.rate_hz
+    for event in recording.events(Finding, Gap, Notice):
+        match event:
+            case Finding() if event.step != "sweep":
+                kind, text = event.step.replace("_", "-"), event.summary
+            case Gap():
+                kind, text = "gap", f"{event.lost:,} samples lost: {event.cause}"
+            case Notice() if event.level != "info":
+                kind, text = event.level, event.text
+            case _:
+                continue
+        rows.append([str(datetime.timedelta(seconds=round(event.sample / rate_hz))), kind, text])
+    if rows:
+        page.section("Checks and events")
+        page.table(["Time", "Kind", "What happened"], rows)
+
+
+def _provenance(page: Page, recording: Recording) -> None:
+    page.section("Provenance")
+    info = recording.info()
+    page.facts(
+        {
+            "Run": recording.run.run_id,
+            "Resumes": info["resumes"],
+            "Files": f"{info['segments']} segment(s) in {recording.folder.resolve()}",
+            "Channels": f"{', '.join(recording.signals.all_channels)} (in {info['unit']})",
+            "Gains": ", ".join(f"{name} {gain:g}" for name, gain in info["gains"].items()),
+            "Plan's seed": info["seed"],
+            "Bench's seed": info["bench_seed"],
+            "Recorded with": ", ".join(f"{name} {v}" for name, v in info["versions"].items()),
+            "Report made with": f"spadelab {importlib.metadata.version('spadelab')}",
+        }
+    )
+    page.table(
+        ["Device", "Model", "Serial", "Firmware"],
+        (
+            [name, *map(each.get, ("model", "serial", "firmware"))]
+            for name, each in info["devices"].items()
+        ),
+    )
+    page.listing("The whole config", to_yaml(recording.run.config))

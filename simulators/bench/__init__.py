@@ -1,0 +1,1 @@
+"""The one simulated world: optics, drift, detectors and mechanics."""
