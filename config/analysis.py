@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from .base import Settings, Span
-from .channels import CHANNELS, Channel
+from .channels import CHANNELS, ChannelName
 from .errors import suggest
 from .units import Micrometres, Seconds, Volts
 
@@ -21,7 +21,7 @@ def _channel_in_any_case(name: Any) -> Any:
     return channel
 
 
-ChannelName = Annotated[Channel, BeforeValidator(_channel_in_any_case)]
+_TypedChannel = Annotated[ChannelName, BeforeValidator(_channel_in_any_case)]
 
 
 class PriorSettings(Settings):
@@ -91,7 +91,7 @@ class AnalysisSettings(Settings):
 
     model: Literal["robust", "paper"] = "robust"
     """'robust' allows for drift, brightness and calibration error; 'paper' is as published."""
-    channels: tuple[ChannelName, ...] | None = None
+    channels: tuple[_TypedChannel, ...] | None = None
     """Exactly these channels. Unset: HG00 to HG30, and for 'robust' also quad_x, quad_sum and
     power, or for photon counts HG01 and HG02, where calibration and data have them."""
     use_quadrant: bool = True
@@ -109,7 +109,7 @@ class AnalysisSettings(Settings):
 
     @field_validator("channels")
     @classmethod
-    def _distinct(cls, channels: tuple[Channel, ...] | None) -> tuple[Channel, ...] | None:
+    def _distinct(cls, channels: tuple[str, ...] | None) -> tuple[str, ...] | None:
         if channels is not None and not channels:
             raise ValueError("name at least one channel, or leave the key out")
         for index, channel in enumerate(channels or ()):

@@ -6,7 +6,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from .base import Settings, Span
-from .channels import Channel, SourceNumber
+from .channels import ChannelName, SourceNumber
 from .units import (
     Hertz,
     Micrometres,
@@ -60,7 +60,7 @@ class StageMechanics(Settings):
 class DetectorSettings(Settings):
     """Photodiodes, amplifiers and the converter. Noise figures are per sample."""
 
-    gains: dict[Channel, float] = {}
+    gains: dict[ChannelName, float] = {}
     """Volts for one source's whole power, where a channel differs from the built-in value."""
     offset_v: Volts = Field(default=0.003, ge=0)
     """Spread of the channels' dark levels."""
@@ -118,9 +118,9 @@ class Fault(Settings):
     """Relative change (gain, waist), shift in µm (pointing) or share of a source's power."""
     source: SourceNumber = 1
     """The beam, shutter or stage affected."""
-    channel: Channel = "HG00"
+    channel: ChannelName = "HG00"
     """The channel whose gain changes, or the first of two swapped."""
-    other_channel: Channel = "HG10"
+    other_channel: ChannelName = "HG10"
     """The second of two swapped channels."""
 
     @model_validator(mode="after")

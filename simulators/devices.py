@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pydantic import Field, field_validator
 
 from ..config.base import Settings
-from ..config.channels import CHANNELS, Channel, SignalUnit, SourceNumber
+from ..config.channels import CHANNELS, ChannelName, SignalUnit, SourceNumber
 from ..config.units import Hertz, Seconds
 from ..drivers.errors import DeviceError, DeviceNeedsAttention, MoveStopped, SamplesLost
 from ..drivers.protocols import DriverContext, Identity, QuadrantReading
@@ -124,14 +124,14 @@ class SamplingOptions(Settings):
 
     rate_hz: Hertz = Field(default=10_000.0, ge=100, le=2e6)
     """Samples per second on each channel."""
-    channels: tuple[Channel, ...] = Field(default=CHANNELS, min_length=1)
+    channels: tuple[ChannelName, ...] = Field(default=CHANNELS, min_length=1)
     """The signals wired to it."""
     buffer_s: Seconds = Field(default=10.0, gt=0)
     """Samples left unread for longer are lost."""
 
     @field_validator("channels")
     @classmethod
-    def _once_each(cls, channels: tuple[Channel, ...]) -> tuple[Channel, ...]:
+    def _once_each(cls, channels: tuple[ChannelName, ...]) -> tuple[ChannelName, ...]:
         if len(set(channels)) < len(channels):
             raise ValueError("a channel is named twice")
         return channels

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from pydantic import Field, field_validator
 
 from ..config.bench import BenchSettings
-from ..config.channels import MODE_CHANNELS, Channel, SignalUnit, SourceNumber
+from ..config.channels import MODE_CHANNELS, ChannelName, SignalUnit, SourceNumber
 from ..config.units import Hertz
 from .bench.world import Bench
 from .devices import SamplingOptions, SimulatedDigitizer
@@ -22,7 +22,7 @@ class CountingOptions(SamplingOptions):
 
     rate_hz: Hertz = Field(default=1_000.0, ge=100, le=2e6)
     """Counting bins per second."""
-    channels: tuple[Channel, ...] = Field(default=MODE_CHANNELS, min_length=1)
+    channels: tuple[ChannelName, ...] = Field(default=MODE_CHANNELS, min_length=1)
     """The ports that have a counter."""
     photon_rate_hz: Hertz = Field(default=2e6, gt=0, le=1e9)
     """Photons detected per second from one unattenuated source, over all ports."""
@@ -31,7 +31,7 @@ class CountingOptions(SamplingOptions):
 
     @field_validator("channels")
     @classmethod
-    def _modes_only(cls, channels: tuple[Channel, ...]) -> tuple[Channel, ...]:
+    def _modes_only(cls, channels: tuple[ChannelName, ...]) -> tuple[ChannelName, ...]:
         if not set(channels) <= set(MODE_CHANNELS):
             raise ValueError(f"photons are counted only on {', '.join(MODE_CHANNELS)}")
         return channels

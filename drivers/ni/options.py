@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from ...config.base import Settings
-from ...config.channels import Channel
+from ...config.channels import ChannelName
 from ...config.units import Hertz, Seconds, Volts
 from ..links import written_like
 from .session import CardOptions
@@ -42,7 +42,7 @@ class NiDigitizerOptions(CardOptions):
 
     terminal: Terminal
     """How the inputs are wired. There is no default: NI's own subtracts ai8 from ai0."""
-    channels: dict[Channel, InputOptions] = Field(min_length=1)
+    channels: dict[ChannelName, InputOptions] = Field(min_length=1)
     """Each signal's input, in the order of scanning."""
     rate_hz: Hertz = Field(default=10_000.0, ge=10, le=2e6)
     """Samples per second on each channel; the card may round it up."""
@@ -57,7 +57,7 @@ class NiDigitizerOptions(CardOptions):
             raise ValueError(clash)
         return self
 
-    def terminal_of(self, channel: Channel) -> Terminal:
+    def terminal_of(self, channel: ChannelName) -> Terminal:
         return self.channels[channel].terminal or self.terminal
 
     def pin_clash(self, offset: int) -> str | None:

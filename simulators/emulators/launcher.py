@@ -6,7 +6,7 @@ from typing import Any, Self, TypeVar
 
 from ...config.base import Settings
 from ...config.bench import Fault
-from ...config.channels import MODE_CHANNELS, SOURCES, Channel, SourceNumber
+from ...config.channels import MODE_CHANNELS, SOURCES, ChannelName, SourceNumber
 from ...config.errors import InputError, suggest
 from ...config.plan import Dark, Home, ScanStep, Scene
 from ...config.problems import Place, validate
@@ -156,7 +156,7 @@ class Emulation:
                 f"rig.digitizer: there is no emulator for '{given.driver}'; use nidaq or simulated"
             )
         wiring = validate(NiDigitizerOptions, given.options, place).channels
-        pins: dict[int, Channel] = {wired.number: name for name, wired in wiring.items()}
+        pins: dict[int, ChannelName] = {wired.number: name for name, wired in wiring.items()}
         self._ni = self._start("digitizer", NiEmulator(self.bench, pins))
         return _device("nidaq", given, server=f"{LOOPBACK}:{self._ni.port}")
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...config.channels import CHANNELS, Channel, SourceNumber
+from ...config.channels import CHANNELS, ChannelName, SourceNumber
 from ...drivers.links import EMULATOR_MARK
 from ..bench.world import Bench
 from .faults import Faults
@@ -73,7 +73,7 @@ class Card:
 
     name = "Dev1"
 
-    def __init__(self, bench: Bench, faults: Faults, pins: Mapping[int, Channel]) -> None:
+    def __init__(self, bench: Bench, faults: Faults, pins: Mapping[int, ChannelName]) -> None:
         self._bench, self._faults, self._pins = bench, faults, pins
         self.shutters: dict[str, TtlWire] = {}
         """By digital line."""

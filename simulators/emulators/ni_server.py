@@ -11,7 +11,7 @@ from typing import Any, Self
 import grpc
 from nidaqmx._stubs import nidaqmx_pb2
 
-from ...config.channels import Channel
+from ...config.channels import ChannelName
 from ..bench.world import Bench
 from .faults import LINK_FAULTS
 from .ni_card import READ_TIMED_OUT, Card, CardError, Task
@@ -162,7 +162,7 @@ class NiEmulator(Emulator):
     model = "USB-6363"
     fault_kinds = (*LINK_FAULTS, "overflow", "over_range")
 
-    def __init__(self, bench: Bench, pins: Mapping[int, Channel]) -> None:
+    def __init__(self, bench: Bench, pins: Mapping[int, ChannelName]) -> None:
         super().__init__()
         self.card = Card(bench, self.faults, pins)
         self._server = grpc.server(ThreadPoolExecutor(_WORKERS), [_Service(self.card).handler()])
