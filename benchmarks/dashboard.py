@@ -24,11 +24,11 @@ from PyQt6.QtWidgets import QApplication
 from spadelab.acquisition.events import Block, RunStarted, Update
 from spadelab.config import plan
 from spadelab.config.loading import load_config
-from spadelab.gui.draft import Draft
 from spadelab.gui.launch import running_window
-from spadelab.gui.meter import Reading
-from spadelab.gui.state import RigState
-from spadelab.gui.widgets.traces import Traces
+from spadelab.gui.model.edited_config import Draft
+from spadelab.gui.model.meter import Reading
+from spadelab.gui.model.state import RigState
+from spadelab.gui.plots.traces import Traces
 from spadelab.gui.window import VIEWS
 
 WINDOW = 1600, 900
@@ -182,7 +182,7 @@ def measure():
         seconds_until_painted("spadelab.gui.widgets.editor", "Editor", "gui") for _ in range(3)
     )
     yield Row("`spadelab gui`: window up", "2 s", f"{up_s:.2f} s", up_s <= 2)
-    first_s = seconds_until_painted("spadelab.gui.widgets.verdict", "Verdict", "demo")
+    first_s = seconds_until_painted("spadelab.gui.plots.verdict", "Verdict", "demo")
     yield Row("`spadelab demo`: first verdict on screen", "30 s", f"{first_s:.1f} s", first_s <= 30)
 
     with watching_a_pair() as window:

@@ -11,8 +11,8 @@ from PyQt6.QtCore import QEventLoop, QSettings, QTimer
 
 from spadelab.config import plan
 from spadelab.config.loading import load_config
-from spadelab.gui.draft import Draft
 from spadelab.gui.launch import running_window
+from spadelab.gui.model.edited_config import Draft
 
 PICTURE = Path(__file__).resolve().with_name("dashboard.png")
 SIZE = 1440, 820

@@ -10,9 +10,9 @@ from PyQt6.QtSvg import QSvgGenerator
 from PyQt6.QtWidgets import QWidget
 
 from ..config.errors import InputError
-from . import theme
+from .plots.chart import Chart
+from .widgets import theme
 from .widgets.canvas import RIGHT, Brush, Canvas
-from .widgets.chart import Chart
 from .widgets.facts import Facts
 from .widgets.parts import Card
 from .widgets.table import Table

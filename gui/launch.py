@@ -16,8 +16,8 @@ from ..acquisition.session import Pace
 from ..acquisition.storage.recording import Recording
 from ..config.loading import bundled_configs
 from ..config.run import RunConfig
-from .desk import Desk, Job
-from .draft import Draft
+from .model.app import Desk, Job
+from .model.edited_config import Draft
 from .window import Window
 
 # Each call from Qt into Python must win the interpreter back from the engine. At Python's own

@@ -12,13 +12,13 @@ from PyQt6.QtWidgets import QApplication, QMainWindow, QSplitter, QStackedWidget
 from ..acquisition.events import JUDGED_MARKS
 from ..acquisition.live.stream import as_failure
 from ..config.units import parse_quantity
-from . import theme
-from .bars import Banner, Header, LogPanel, Transport
-from .desk import Desk
-from .icons import icon
-from .theme import px
-from .views.base import View
+from .model.app import Desk
+from .panels.bars import Banner, Header, LogPanel, Transport
+from .panels.base import View
+from .widgets import theme
+from .widgets.icons import icon
 from .widgets.parts import choose_path, column, panel, row
+from .widgets.theme import px
 
 VIEWS = ("Rig", "Align", "Calibrate", "Discriminate", "Plan", "Runs")
 _TOOLS = ("Export", "Log", "Theme")

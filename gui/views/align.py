@@ -5,15 +5,16 @@ import numpy as np
 from ...analysis.alignment.advice import RATIO_MODES, advice
 from ...config import plan
 from ...config.channels import SOURCES
-from .. import theme, wording
-from ..desk import Desk
-from ..meter import Reading
-from ..state import TRACE_SPANS_S
-from ..widgets.chart import Chart, Key, Legend, Series
-from ..widgets.gauges import RatioGauge, Spot
+from ..model import wording
+from ..model.app import Desk
+from ..model.meter import Reading
+from ..model.state import TRACE_SPANS_S
+from ..panels.base import View, light_switch, side_by_side
+from ..plots.chart import Chart, Key, Legend, Series
+from ..plots.gauges import RatioGauge, Spot
+from ..plots.traces import Traces
+from ..widgets import theme
 from ..widgets.parts import Card, Choice, Label, Line, Segments, button, column, panel, row
-from ..widgets.traces import Traces
-from .base import View, light_switch, side_by_side
 
 _CAUSES = {
     "HG10": "shift or tilt in x",

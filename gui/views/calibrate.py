@@ -8,11 +8,12 @@ from ...acquisition.rig.assembly import Rig
 from ...acquisition.sequencer.preflight import CheckedPlan, examine
 from ...config import plan
 from ...config.channels import CHANNELS
-from .. import wording
-from ..desk import Desk
-from ..state import RigState
-from ..theme import SOURCE_ROLES
-from ..widgets.chart import Chart, Key, Legend
+from ..model import wording
+from ..model.app import Desk
+from ..model.state import RigState
+from ..panels.base import View, grid, side_by_side
+from ..panels.calibration import CalibrationCard
+from ..plots.chart import Chart, Key, Legend
 from ..widgets.form import Form
 from ..widgets.parts import (
     Card,
@@ -23,11 +24,10 @@ from ..widgets.parts import (
     panel,
     row,
 )
-from .base import View, grid, side_by_side
-from .calibration_card import CalibrationCard
+from ..widgets.theme import SOURCE_ROLES
 
 if TYPE_CHECKING:
-    from .curves import Plot
+    from ..plots.curves import Plot
 
 _KEYS = (
     "range",
@@ -84,7 +84,7 @@ class CalibrateView(View):
             signals, so_far = state.signals, list(points)
 
             def plots() -> "dict[str, Plot]":
-                from . import curves
+                from ..plots import curves
 
                 if so_far and signals:
                     return curves.of_scan(so_far, signals)

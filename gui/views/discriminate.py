@@ -3,16 +3,16 @@
 import numpy as np
 
 from ...acquisition.events import Json
-from .. import wording
-from ..desk import Desk
-from ..state import Judgement, RigState
-from ..theme import px
-from ..widgets.chart import Chart, Heat, Key, Legend, Series
-from ..widgets.intensities import Intensities
+from ..model import wording
+from ..model.app import Desk
+from ..model.state import Judgement, RigState
+from ..panels.base import View, grid, side_by_side
+from ..panels.scene import ScenePanel
+from ..plots.chart import Chart, Heat, Key, Legend, Series
+from ..plots.intensities import Intensities
+from ..plots.verdict import Beliefs, Verdict
 from ..widgets.parts import Card, Label, Line, Segments, column, panel, row
-from ..widgets.verdict import Beliefs, Verdict
-from .base import View, grid, side_by_side
-from .scene_panel import ScenePanel
+from ..widgets.theme import px
 
 _HISTORY_EVERY_S = 0.2
 _POSTERIOR_EVERY_S = 0.5
@@ -140,7 +140,7 @@ class DiscriminateView(View):
         truth = self.panel.truth() if self.panel.showing_truth else None
 
         def work() -> tuple[list[Series | Heat], str | None]:
-            from .posterior import joint_series, spot_watch
+            from ..plots.posterior import joint_series, spot_watch
 
             return joint_series(assessment, truth), spot_watch(*basis).warning(assessment)
 

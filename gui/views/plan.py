@@ -10,13 +10,13 @@ from ...acquisition.parallel import workers
 from ...analysis.inference.rates import Rate
 from ...analysis.planning import KINDS, Outlook, Question, Study, plan
 from ...config.errors import SpadelabError
-from ..desk import Desk
-from ..theme import VERDICT_ROLES
-from ..widgets.chart import Chart, Heat, Key, Legend, Series
+from ..model.app import Desk
+from ..panels.base import View, grid, side_by_side
+from ..plots.chart import Chart, Heat, Key, Legend, Series
 from ..widgets.facts import Fact, Facts
 from ..widgets.form import Form
 from ..widgets.parts import Card, Segments, button, column, panel, row
-from .base import View, grid, side_by_side
+from ..widgets.theme import VERDICT_ROLES
 
 _KEYS = ("duration", "separation", "centroid", "q", "power", "trials")
 _SPOT_ROLES = {"ambiguous": "orange", "blind": "purple"}

@@ -9,9 +9,12 @@ from ...config.errors import InputError
 from ...config.rig import RigSettings
 from ...config.units import parse_quantity
 from ...drivers.protocols import Identity
-from .. import theme, wording
-from ..desk import Desk
-from ..theme import px
+from ..model import wording
+from ..model.app import Desk
+from ..panels.base import View, side_by_side
+from ..panels.config import ConfigCard
+from ..plots.traces import Traces
+from ..widgets import theme
 from ..widgets.parts import (
     Card,
     Choice,
@@ -25,9 +28,7 @@ from ..widgets.parts import (
     text_field,
 )
 from ..widgets.table import Cell, Table
-from ..widgets.traces import Traces
-from .base import View, side_by_side
-from .config_card import ConfigCard
+from ..widgets.theme import px
 
 _ROOM_FOR_CHANNELS = 780
 _JOG_STEPS_UM = (0.1, 1.0, 10.0, 100.0)

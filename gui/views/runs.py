@@ -16,14 +16,14 @@ from ...acquisition.storage.recording.folder import is_being_written
 from ...config.errors import InputError
 from ...config.run import RunConfig
 from ...drivers.protocols import Identity
-from .. import wording
-from ..desk import Desk
-from ..draft import Draft
+from ..model import wording
+from ..model.app import Desk
+from ..model.edited_config import Draft
+from ..panels.base import View, side_by_side
+from ..panels.queue import QueuePanel
 from ..widgets.facts import Fact, Facts
 from ..widgets.parts import Card, Line, button, choose_path, column, row, text_field
 from ..widgets.table import Cell, Table
-from .base import View, side_by_side
-from .queue_panel import QueuePanel
 
 _MOST_LISTED = 500
 _READ_AT_ONCE = 25

@@ -7,7 +7,7 @@ from PyQt6.QtCore import QRectF, Qt
 from PyQt6.QtGui import QColor, QPainter, QPaintEvent
 from PyQt6.QtWidgets import QSizePolicy, QWidget
 
-from .. import theme
+from . import theme
 
 _ALIGN = Qt.AlignmentFlag
 LEFT = int(_ALIGN.AlignLeft | _ALIGN.AlignVCenter)

@@ -8,9 +8,9 @@ from PyQt6.QtCore import QRectF, Qt
 from PyQt6.QtGui import QKeyEvent, QSyntaxHighlighter
 from PyQt6.QtWidgets import QPlainTextEdit
 
-from .. import theme
-from ..theme import px
+from . import theme
 from .canvas import RIGHT, Brush, Canvas
+from .theme import px
 
 _GUTTER = 38
 _PATTERNS = {

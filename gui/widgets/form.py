@@ -10,8 +10,8 @@ from PyQt6.QtWidgets import QCheckBox, QGridLayout, QLineEdit, QWidget
 
 from ...config.base import Settings, yaml_key
 from ...config.problems import ConfigError, validate
-from ..theme import px
 from .parts import Choice, Label, Tick, as_tooltip, column, set_tone
+from .theme import px
 
 S = TypeVar("S", bound=Settings)
 Key = tuple[str, ...]

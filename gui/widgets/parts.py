@@ -23,8 +23,8 @@ from PyQt6.QtWidgets import (
     QWidget,
 )
 
-from .. import theme
-from ..theme import px
+from . import theme
+from .theme import px
 
 Item = QWidget | QLayout | tuple[QWidget | QLayout, int] | None
 """Something to lay out, with its share of spare room if it is a pair; None is a spring."""

@@ -6,7 +6,7 @@ from PyQt6.QtCore import QRectF, QSize
 from PyQt6.QtGui import QPaintEvent
 from PyQt6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
 
-from .. import theme
+from . import theme
 from .canvas import WRAPPED_CENTRE, Brush, Numbers
 from .parts import as_tooltip
 

@@ -2,8 +2,8 @@ import pytest
 from PyQt6.QtCore import QSettings, Qt
 from PyQt6.QtWidgets import QFileDialog
 
-from spadelab.gui.desk import Desk
-from spadelab.gui.draft import Draft
+from spadelab.gui.model.app import Desk
+from spadelab.gui.model.edited_config import Draft
 from spadelab.gui.window import Window
 
 from support.rigs import ALONE, PAIR, SHORT_SCAN, config_file, config_for, finished

@@ -11,11 +11,11 @@ from spadelab.acquisition import events
 from spadelab.config import plan
 from spadelab.config.analysis import AnalysisSettings
 from spadelab.config.errors import InputError
-from spadelab.gui import wording
-from spadelab.gui.draft import Draft
-from spadelab.gui.envelope import Envelope
-from spadelab.gui.state import RigState
-from spadelab.gui.widgets.chart import Chart, Series
+from spadelab.gui.model import wording
+from spadelab.gui.model.edited_config import Draft
+from spadelab.gui.model.envelope import Envelope
+from spadelab.gui.model.state import RigState
+from spadelab.gui.plots.chart import Chart, Series
 from spadelab.gui.widgets.form import Form
 
 

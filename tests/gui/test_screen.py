@@ -3,7 +3,7 @@
 import numpy as np
 from PyQt6.QtGui import QImage
 
-from spadelab.gui.widgets.chart import Chart, Series
+from spadelab.gui.plots.chart import Chart, Series
 
 from support.rigs import PAIR, SHORT_SCAN
 

@@ -10,7 +10,7 @@ from ...acquisition.events import Json
 from ...analysis.inference.estimation import Joint
 from ...analysis.planning import SpotWatch
 from ...analysis.verdict.assessment import Assessment
-from ..widgets.chart import Heat, Series
+from .chart import Heat, Series
 
 _BINS = 40
 

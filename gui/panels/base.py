@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from PyQt6.QtCore import Qt
 from PyQt6.QtWidgets import QGridLayout, QSplitter, QWidget
 
-from ..desk import Desk
-from ..theme import px
-from ..widgets.chart import Chart
+from ..model.app import Desk
+from ..plots.chart import Chart
 from ..widgets.editor import Editor
 from ..widgets.facts import Facts
 from ..widgets.parts import Segments, panel
 from ..widgets.table import Table
+from ..widgets.theme import px
 
 LIGHTS = {(): "None", (1,): "Source 1", (2,): "Source 2", (1, 2): "Both"}
 

@@ -15,11 +15,11 @@ from PyQt6.QtWidgets import (
     QSlider,
 )
 
-from . import theme, wording
-from .desk import Desk
-from .theme import px
-from .widgets.facts import coloured
-from .widgets.parts import (
+from ..model import wording
+from ..model.app import Desk
+from ..widgets import theme
+from ..widgets.facts import coloured
+from ..widgets.parts import (
     Choice,
     Label,
     Line,
@@ -31,6 +31,7 @@ from .widgets.parts import (
     set_tone,
     text_field,
 )
+from ..widgets.theme import px
 
 _PROGRESS_STEPS = 1000
 _SPEEDS = {0.25: "0.25×", 1.0: "1×", 4.0: "4×", 16.0: "16×", 0.0: "fastest"}

@@ -11,8 +11,8 @@ from ...analysis.calibration.fitted import Band, Calibration
 from ...analysis.calibration.preview import preview_curve
 from ...analysis.scan import Scan
 from ...config.channels import SOURCES
-from ..theme import SOURCE_ROLES
-from ..widgets.chart import Series
+from ..widgets.theme import SOURCE_ROLES
+from .chart import Series
 
 BAND_SIGMAS = 2
 _CURVE_POINTS = 120

@@ -8,19 +8,19 @@ from typing import Any
 
 from PyQt6.QtCore import QObject, pyqtSignal
 
-from ..acquisition.live.stream import Listener
-from ..acquisition.replay import Player
-from ..acquisition.sequencer.orders import Aborted
-from ..acquisition.sequencer.preflight import CheckedPlan
-from ..acquisition.sequencer.runs import RunReport
-from ..acquisition.session import ManualStep, Pace, Session
-from ..acquisition.storage.recording import Recording
-from ..config import plan
-from ..config.errors import SpadelabError
-from ..config.run import OutputSettings, RunConfig
-from ..drivers.errors import MoveStopped
+from ...acquisition.live.stream import Listener
+from ...acquisition.replay import Player
+from ...acquisition.sequencer.orders import Aborted
+from ...acquisition.sequencer.preflight import CheckedPlan
+from ...acquisition.sequencer.runs import RunReport
+from ...acquisition.session import ManualStep, Pace, Session
+from ...acquisition.storage.recording import Recording
+from ...config import plan
+from ...config.errors import SpadelabError
+from ...config.run import OutputSettings, RunConfig
+from ...drivers.errors import MoveStopped
 from .background import Background
-from .draft import Draft
+from .edited_config import Draft
 from .feed import Feed
 from .state import LogLine, RigState
 

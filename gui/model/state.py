@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ..acquisition import events
-from ..acquisition.events import JUDGED_MARKS, Json
-from ..config.analysis import AnalysisSettings
-from ..config.channels import SOURCES
-from ..config.problems import validate
+from ...acquisition import events
+from ...acquisition.events import JUDGED_MARKS, Json
+from ...config.analysis import AnalysisSettings
+from ...config.channels import SOURCES
+from ...config.problems import validate
 from . import wording
 from .envelope import Envelope
 
 if TYPE_CHECKING:
-    from ..analysis.calibration import Calibration
-    from ..analysis.discrimination import Assessment
+    from ...analysis.calibration import Calibration
+    from ...analysis.discrimination import Assessment
 
 TRACE_SPANS_S = (1.0, 10.0, 100.0)
 _HISTORY_UPDATES = 600

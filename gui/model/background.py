@@ -4,8 +4,8 @@ from collections.abc import Callable, Hashable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
-from ..acquisition.live.stream import as_failure
-from ..config.errors import SpadelabError
+from ...acquisition.live.stream import as_failure
+from ...config.errors import SpadelabError
 
 T = TypeVar("T")
 OnError = Callable[[SpadelabError], None]

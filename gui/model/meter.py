@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..acquisition import events
-from ..analysis.alignment import advice as alignment
-from ..analysis.alignment.stability import AllanDeviation, noise_spectrum
-from ..config.channels import SOURCES
+from ...acquisition import events
+from ...analysis.alignment import advice as alignment
+from ...analysis.alignment.stability import AllanDeviation, noise_spectrum
+from ...config.channels import SOURCES
 
 _BLOCKS_PER_READING = 2
 _READINGS_PER_DARK = 10

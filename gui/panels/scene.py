@@ -11,8 +11,9 @@ from ...config import plan
 from ...config.analysis import AnalysisSettings
 from ...config.bench import Fault
 from ...config.channels import SOURCES, SourceNumber
-from .. import theme, wording
-from ..desk import Desk
+from ..model import wording
+from ..model.app import Desk
+from ..widgets import theme
 from ..widgets.form import Form
 from ..widgets.parts import Label, Segments, Tick, button, column, panel, row, scrolling
 from ..widgets.table import Cell, Table

@@ -9,11 +9,12 @@ from PyQt6.QtCore import QLineF, QRectF
 from PyQt6.QtGui import QPainter, QPen, QPixmap
 from pyqtgraph.Qt.internals import PrimitiveArray
 
-from .. import theme, wording
-from ..meter import Reading
-from ..state import RigState
-from ..theme import px
-from .canvas import CENTRE, LEFT, RIGHT, WRAPPED_CENTRE, Brush, Canvas, Numbers, part
+from ..model import wording
+from ..model.meter import Reading
+from ..model.state import RigState
+from ..widgets import theme
+from ..widgets.canvas import CENTRE, LEFT, RIGHT, WRAPPED_CENTRE, Brush, Canvas, Numbers, part
+from ..widgets.theme import px
 
 _LOW_HEADROOM = 0.1
 _TIME_TICKS = 5

@@ -4,10 +4,11 @@ from PyQt6.QtCore import QPointF, QRectF, Qt
 from PyQt6.QtGui import QPen
 
 from ...acquisition.events import Json
-from .. import theme, wording
-from ..theme import px
-from .canvas import CENTRE, RIGHT, WRAPPED, WRAPPED_CENTRE, Brush, Canvas, Numbers, part
-from .parts import as_tooltip
+from ..model import wording
+from ..widgets import theme
+from ..widgets.canvas import CENTRE, RIGHT, WRAPPED, WRAPPED_CENTRE, Brush, Canvas, Numbers, part
+from ..widgets.parts import as_tooltip
+from ..widgets.theme import px
 
 _HYPOTHESES = {
     "source_1": ("Source 1", theme.SOURCE_ROLES[1]),

@@ -11,10 +11,10 @@ from PyQt6.QtCore import QPointF, QRectF, QSize, Qt
 from PyQt6.QtGui import QFontMetrics, QPainter, QPaintEvent, QPen
 from PyQt6.QtWidgets import QGraphicsPathItem, QSizePolicy, QWidget
 
-from .. import theme
-from ..theme import px
+from ..widgets import theme
+from ..widgets.canvas import WRAPPED_CENTRE, Brush, Canvas, Numbers
+from ..widgets.theme import px
 from .axis import Axis
-from .canvas import WRAPPED_CENTRE, Brush, Canvas, Numbers
 
 Style = Literal["line", "thin", "hair", "dashed", "points", "band", "zone", "bars", "cross"]
 

@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike
 from PyQt6.QtCore import QLineF, QRectF
 from PyQt6.QtGui import QPainter
 
-from .. import theme, wording
-from ..theme import px
-from .canvas import CENTRE, RIGHT, UNCLIPPED
+from ..model import wording
+from ..widgets import theme
+from ..widgets.canvas import CENTRE, RIGHT, UNCLIPPED
+from ..widgets.theme import px
 
 _MARGIN = 0.06
 _LOOSEST_FIT = 0.6

@@ -3,7 +3,7 @@
 import datetime
 import math
 
-from ..acquisition import events
+from ...acquisition import events
 
 HEADLINES = {
     "one": "One source",

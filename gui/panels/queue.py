@@ -8,13 +8,13 @@ from PyQt6.QtWidgets import QStackedWidget
 from ...acquisition.sequencer.preflight import CheckedPlan
 from ...config.plan import STEP_TYPES
 from ...config.run import RunConfig
-from ..desk import Desk
-from ..draft import Draft
+from ..model.app import Desk
+from ..model.edited_config import Draft
 from ..widgets.form import Form
 from ..widgets.parts import Card, Choice, Label, button, choose_path, column, row, scrolling
 from ..widgets.table import Table
 from .base import View
-from .config_card import CONFIG_FILES
+from .config import CONFIG_FILES
 
 _STEPS_OFFERED = ("sweep", "scene", "warm_up", "scale", "check", "wait")
 

@@ -8,12 +8,12 @@ from typing import Self
 
 from PyQt6.QtCore import QIODevice, QSaveFile
 
-from ..acquisition.rig.assembly import Rig
-from ..acquisition.sequencer.preflight import CheckedPlan, examine
-from ..config.document import MAX_BYTES, Document
-from ..config.errors import InputError
-from ..config.loading import bundled_configs, config_to_yaml, load_config, parse_config
-from ..config.run import RunConfig
+from ...acquisition.rig.assembly import Rig
+from ...acquisition.sequencer.preflight import CheckedPlan, examine
+from ...config.document import MAX_BYTES, Document
+from ...config.errors import InputError
+from ...config.loading import bundled_configs, config_to_yaml, load_config, parse_config
+from ...config.run import RunConfig
 
 
 @dataclass

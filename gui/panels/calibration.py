@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...config.errors import InputError
-from .. import wording
-from ..desk import Desk
+from ..model import wording
+from ..model.app import Desk
 from ..widgets.facts import Fact, Facts
 from ..widgets.parts import Card, Line, badge, button, choose_path, row
 from .base import View

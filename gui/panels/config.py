@@ -9,9 +9,9 @@ from ...acquisition.sequencer.preflight import CheckedPlan
 from ...config.errors import SpadelabError
 from ...config.loading import bundled_configs, write_new_file
 from ...config.run import RunConfig
-from .. import wording
-from ..desk import Desk
-from ..draft import Draft, replace_file
+from ..model import wording
+from ..model.app import Desk
+from ..model.edited_config import Draft, replace_file
 from ..widgets.editor import Editor
 from ..widgets.parts import Card, Choice, Label, as_tooltip, button, choose_path
 

@@ -6,9 +6,10 @@ from collections import deque
 from PyQt6.QtCore import QPointF, QRectF, Qt
 from PyQt6.QtGui import QFontMetrics, QPen, QPolygonF
 
-from .. import theme, wording
-from ..theme import px
-from .canvas import CENTRE, LEFT, RIGHT, WRAPPED_CENTRE, Brush, Canvas, Numbers, part
+from ..model import wording
+from ..widgets import theme
+from ..widgets.canvas import CENTRE, LEFT, RIGHT, WRAPPED_CENTRE, Brush, Canvas, Numbers, part
+from ..widgets.theme import px
 
 _DECADES = 6
 # A sample of each piece, its size and its lift. The exponent matters most from afar.

@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from PyQt6.QtCore import QPointF, QRectF, Qt
 
 from ...acquisition.events import Json
-from .. import theme, wording
-from ..theme import px
-from .canvas import CENTRE, RIGHT, WRAPPED_CENTRE, Brush, Canvas, Numbers, part
+from ..model import wording
+from ..widgets import theme
+from ..widgets.canvas import CENTRE, RIGHT, WRAPPED_CENTRE, Brush, Canvas, Numbers, part
+from ..widgets.theme import px
 
 _REACH_SIGMAS = 5.0
 _USUAL_SIGMAS = 2.0

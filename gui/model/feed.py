@@ -4,8 +4,8 @@ import time
 from collections import deque
 from collections.abc import Callable
 
-from ..acquisition.events import Event, RunStarted, Update
-from ..acquisition.live.stream import Consumer, Listener
+from ...acquisition.events import Event, RunStarted, Update
+from ...acquisition.live.stream import Consumer, Listener
 from .meter import Meter
 from .state import RigState
 
