@@ -25,8 +25,8 @@ from spadelab.acquisition.events import Block, RunStarted, Update
 from spadelab.config import plan
 from spadelab.config.loading import load_config
 from spadelab.gui.launch import running_window
-from spadelab.gui.model.edited_config import Draft
-from spadelab.gui.model.meter import Reading
+from spadelab.gui.model.edited_config import EditedConfig
+from spadelab.gui.model.meter import Readout
 from spadelab.gui.model.state import RigState
 from spadelab.gui.plots.traces import Traces
 from spadelab.gui.window import VIEWS
@@ -82,18 +82,18 @@ def watching_a_pair():
     with tempfile.TemporaryDirectory() as folder:
         config = load_config("demo").overridden(out=folder)
         settings = QSettings(str(Path(folder, "layout.ini")), QSettings.Format.IniFormat)
-        with running_window(Draft.of(config), "fast_until_scenes", settings=settings) as window:
+        with running_window(
+            EditedConfig.of(config), "fast_until_scenes", settings=settings
+        ) as window:
             window.resize(*WINDOW)
-            desk = window.desk
+            app = window.app
             scan = next(step for step in config.plan.steps if isinstance(step, plan.ScanStep))
             moves = plan.Move(source=1, to_um=-11), plan.Move(source=2, to_um=9)
-            desk.connect_rig(
-                lambda: desk.run_steps("pair", scan, *moves, plan.Light(), plan.Watch())
-            )
-            until(lambda: desk.state.verdict_is_current)
+            app.connect_rig(lambda: app.run_steps("pair", scan, *moves, plan.Light(), plan.Watch()))
+            until(lambda: app.state.verdict_is_current)
             yield window
-            assert desk.watching
-            assert not desk.state.lost_samples
+            assert app.watching
+            assert not app.state.lost_samples
 
 
 class Latencies(QObject):
@@ -101,11 +101,11 @@ class Latencies(QObject):
 
     def __init__(self, window, verdict):
         super().__init__()
-        self.state, self.verdict = window.desk.state, verdict
+        self.state, self.verdict = window.app.state, verdict
         self.rate_hz = self.state.signals.rate_hz
         self.origin_s = np.inf
         self.ends, self.painted = [], []
-        window.desk.session.subscribe(self.hear)
+        window.app.session.subscribe(self.hear)
         verdict.installEventFilter(self)
 
     def hear(self, event):
@@ -142,7 +142,7 @@ def frame_times_ms(signals, samples):
     def ours(end):
         state.take(Block(sample=end - rows, values=samples[end - rows : end]))
         means = dict(zip(signals.channels, samples[end].tolist(), strict=True))
-        traces.follow(state, Reading(mean=means, headroom=dict.fromkeys(means, 0.5)))
+        traces.follow(state, Readout(mean=means, headroom=dict.fromkeys(means, 0.5)))
 
     def peer(stacked):
         board = pg.GraphicsLayoutWidget()
@@ -182,7 +182,7 @@ def measure():
         seconds_until_painted("spadelab.gui.widgets.editor", "Editor", "gui") for _ in range(3)
     )
     yield Row("`spadelab gui`: window up", "2 s", f"{up_s:.2f} s", up_s <= 2)
-    first_s = seconds_until_painted("spadelab.gui.plots.verdict", "Verdict", "demo")
+    first_s = seconds_until_painted("spadelab.gui.plots.verdict", "VerdictDisplay", "demo")
     yield Row("`spadelab demo`: first verdict on screen", "30 s", f"{first_s:.1f} s", first_s <= 30)
 
     with watching_a_pair() as window:
@@ -221,7 +221,7 @@ def measure():
         stall_ms = 1e3 * np.diff(beats_s).max()
         what = "Longest event-loop stall, through every view and both themes"
         yield Row(what, "100 ms", f"{stall_ms:.0f} ms", stall_ms <= 100)
-        signals, application = window.desk.state.signals, QApplication.instance()
+        signals, application = window.app.state.signals, QApplication.instance()
         window.hide()
 
     samples = np.random.default_rng(1).standard_normal((150_000, 10), dtype=np.float32)

@@ -12,7 +12,7 @@ from PyQt6.QtCore import QEventLoop, QSettings, QTimer
 from spadelab.config import plan
 from spadelab.config.loading import load_config
 from spadelab.gui.launch import running_window
-from spadelab.gui.model.edited_config import Draft
+from spadelab.gui.model.edited_config import EditedConfig
 
 PICTURE = Path(__file__).resolve().with_name("dashboard.png")
 SIZE = 1440, 820
@@ -31,11 +31,13 @@ def main():
     steps = plan.Plan(steps=(*before, last.model_copy(update={"duration_s": 20})))
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         settings = QSettings(str(Path(folder, "layout.ini")), QSettings.Format.IniFormat)
-        with running_window(Draft.of(config), "fast_until_scenes", settings=settings) as window:
-            desk, view = window.desk, window.show_view("Discriminate")
+        with running_window(
+            EditedConfig.of(config), "fast_until_scenes", settings=settings
+        ) as window:
+            app, view = window.app, window.show_view("Discriminate")
             window.resize(*SIZE)
             view.panel.simulator.show_truth.setChecked(True)
-            desk.connect_rig(lambda: desk.run("demo", steps, config.output))
+            app.connect_rig(lambda: app.run("demo", steps, config.output))
             wait_until(lambda: view.verdict.headline == "Two sources")
             wait_until(lambda: view.verdict.result["samples"] >= 50_000)
             window.grab().save(str(PICTURE))

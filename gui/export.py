@@ -12,10 +12,10 @@ from PyQt6.QtWidgets import QWidget
 from ..config.errors import InputError
 from .plots.chart import Chart
 from .widgets import theme
-from .widgets.canvas import RIGHT, Brush, Canvas
+from .widgets.canvas import RIGHT, Canvas, Painter
 from .widgets.facts import Facts
 from .widgets.parts import Card
-from .widgets.table import Table
+from .widgets.table import TextTable
 
 PICTURE_FILES = "PNG picture (*.png);;SVG drawing (*.svg)"
 _PNG_SCALE = 2
@@ -56,18 +56,18 @@ def capture(view: QWidget, path: Path, caption: str, simulated: bool) -> Callabl
 
 
 def _paint(view: QWidget, device: QPaintDevice, size: QSize, caption: str, simulated: bool) -> None:
-    with Brush(device) as brush:
-        brush.fillRect(QRect(QPoint(), size), theme.colour("page"))
+    with Painter(device) as painter:
+        painter.fillRect(QRect(QPoint(), size), theme.colour("page"))
         line = QRectF(theme.px(12), theme.px(6), size.width() - theme.px(24), theme.px(20))
-        brush.text(line, caption, 12, "muted")
-        brush.text(line, "SIMULATED DATA" * simulated, 12, "purple", True, RIGHT)
+        painter.text(line, caption, 12, "muted")
+        painter.text(line, "SIMULATED DATA" * simulated, 12, "purple", True, RIGHT)
         offset = QPoint(0, theme.px(_CAPTION_HEIGHT))
-        view.render(brush, offset, flags=QWidget.RenderFlag.DrawChildren)
+        view.render(painter, offset, flags=QWidget.RenderFlag.DrawChildren)
 
 
 def _numbers(view: QWidget) -> list[dict[str, Any]]:
     rows = []
-    for widget in view.findChildren((Canvas, Chart, Table, Facts)):
+    for widget in view.findChildren((Canvas, Chart, TextTable, Facts)):
         card = widget.parent()
         panel = card.title.text() if isinstance(card, Card) else ""
         if widget.isVisibleTo(view):

@@ -16,9 +16,9 @@ from ..acquisition.session import Pace
 from ..acquisition.storage.recording import Recording
 from ..config.loading import bundled_configs
 from ..config.run import RunConfig
-from .model.app import Desk, Job
-from .model.edited_config import Draft
-from .window import Window
+from .model.app import App, QueuedRun
+from .model.edited_config import EditedConfig
+from .window import MainWindow
 
 # Each call from Qt into Python must win the interpreter back from the engine. At Python's own
 # 5 ms, one frame's calls would add up to a visible stall.
@@ -36,47 +36,51 @@ def open_dashboard(
 
     A `Recording` is resumed. With no `config`, the file at `path` is opened, or else the demo's.
     """
-    draft = Draft.of(config, path) if config else Draft.read(path or bundled_configs()["demo"])
-    started: list[Job] = []
-    with running_window(draft, pace, listener) as window:
-        desk = window.desk
+    edited = (
+        EditedConfig.of(config, path)
+        if config
+        else EditedConfig.read(path or bundled_configs()["demo"])
+    )
+    started: list[QueuedRun] = []
+    with running_window(edited, pace, listener) as window:
+        app = window.app
 
         def begin() -> None:
             assert config is not None
             if isinstance(start, Recording):
-                started.append(desk.resume_run(start))
+                started.append(app.resume_run(start))
             else:
-                started.append(desk.run(draft.name, config.plan, config.output))
+                started.append(app.run(edited.name, config.plan, config.output))
 
         if start != "nothing":
             window.show_view("Align")
             window.following = True
-            desk.connect_rig(begin, config)
+            app.connect_rig(begin, config)
         QApplication.exec()
-    return int(start != "nothing" and not any(job.completed for job in started))
+    return int(start != "nothing" and not any(queued.completed for queued in started))
 
 
 def open_replay(recording: Recording, speed: float | None, listener: Listener | None = None) -> int:
-    with running_window(Draft.of(recording.config())) as window:
-        window.desk.replay(recording, speed, listener)
-        player = window.desk.player
+    with running_window(EditedConfig.of(recording.config())) as window:
+        window.app.replay(recording, speed, listener)
+        player = window.app.player
         QApplication.exec()
     return int(player is not None and player.failure is not None)
 
 
 @contextlib.contextmanager
 def running_window(
-    draft: Draft,
+    edited: EditedConfig,
     pace: Pace = "realtime",
     listener: Listener | None = None,
     settings: QSettings | None = None,
-) -> Generator[Window]:
+) -> Generator[MainWindow]:
     """A window on the screen. Leaving the block waits until the rig is safe."""
     application = QApplication.instance() or QApplication(["spadelab"])
     QApplication.setStyle("Fusion")
     scope = QSettings.Format.IniFormat, QSettings.Scope.UserScope
-    desk = Desk(draft, pace, listener)
-    window = Window(desk, settings or QSettings(*scope, "spadelab", "dashboard"))
+    app = App(edited, pace, listener)
+    window = MainWindow(app, settings or QSettings(*scope, "spadelab", "dashboard"))
     with contextlib.ExitStack() as undo:
         caught = undo.enter_context(caught_signals())
         window.timer.timeout.connect(lambda: caught and window.leave(f"stopped by {caught[0]}"))
@@ -86,8 +90,8 @@ def running_window(
         sys.setswitchinterval(_SWITCH_INTERVAL_S)
         undo.callback(gc.unfreeze)
         # A full collection over all the imported libraries would stall a frame.
-        desk.streaming.connect(gc.freeze)
-        undo.callback(desk.close)
+        app.streaming.connect(gc.freeze)
+        undo.callback(app.close)
         window.show()
         window.prepare_views()
         yield window

@@ -12,8 +12,8 @@ from PyQt6.QtWidgets import QApplication, QMainWindow, QSplitter, QStackedWidget
 from ..acquisition.events import JUDGED_MARKS
 from ..acquisition.live.stream import as_failure
 from ..config.units import parse_quantity
-from .model.app import Desk
-from .panels.bars import Banner, Header, LogPanel, Transport
+from .model.app import App
+from .panels.bars import Banner, Header, LogPanel, ReplayBar
 from .panels.base import View
 from .widgets import theme
 from .widgets.icons import icon
@@ -31,12 +31,12 @@ def _view_class(name: str) -> type[View]:
     return getattr(importlib.import_module(f".views.{name.lower()}", __package__), f"{name}View")
 
 
-class Window(QMainWindow):
+class MainWindow(QMainWindow):
     """Only the view in front is kept up to date."""
 
-    def __init__(self, desk: Desk, settings: QSettings) -> None:
+    def __init__(self, app: App, settings: QSettings) -> None:
         super().__init__()
-        self.desk, self._settings = desk, settings
+        self.app, self._settings = app, settings
         self.following = False
         """Turn to the view that suits what a run is doing, until the operator picks one."""
         self._views: dict[str, View] = {}
@@ -57,13 +57,13 @@ class Window(QMainWindow):
             self.restoreGeometry(geometry)
 
         # Esc also closes menus and dialogs, so there it is left alone; F12 works in those too.
-        QShortcut(QKeySequence("Esc"), self, desk.stop)
+        QShortcut(QKeySequence("Esc"), self, app.stop)
         QShortcut(
-            QKeySequence("F12"), self, desk.stop, context=Qt.ShortcutContext.ApplicationShortcut
+            QKeySequence("F12"), self, app.stop, context=Qt.ShortcutContext.ApplicationShortcut
         )
-        desk.said.connect(self._hear)
-        desk.asked.connect(self.question.ask)
-        desk.woken.connect(self._hurry)
+        app.said.connect(self._hear)
+        app.asked.connect(self.question.ask)
+        app.woken.connect(self._hurry)
         self.timer = QTimer(self)
         self.timer.setTimerType(Qt.TimerType.PreciseTimer)
         self.timer.timeout.connect(self.frame)
@@ -73,8 +73,8 @@ class Window(QMainWindow):
         self.show_view("Rig")
 
     def _lay_out(self) -> None:
-        desk = self.desk
-        self.header, self.transport, self.log = Header(desk), Transport(desk), LogPanel(desk)
+        app = self.app
+        self.header, self.replay_bar, self.log = Header(app), ReplayBar(app), LogPanel(app)
         self.prompt, self.question, self.error = Banner("blue"), Banner("orange"), Banner("red")
         self.rail = {name: self._rail_button(name) for name in (*VIEWS, *_TOOLS)}
         for number, name in enumerate(VIEWS, 1):
@@ -105,7 +105,7 @@ class Window(QMainWindow):
         self._restore(pages)
         self.log.setHidden(self._settings.value("log hidden", False, bool))
         body = row(side := panel(rail, "rail"), (pages, 1), gap=0)
-        strips = self.header, self.transport, self.prompt, self.question, self.error
+        strips = self.header, self.replay_bar, self.prompt, self.question, self.error
         self._chrome = *strips, side, self.log
         self.setCentralWidget(panel(column(*strips, (body, 1), gap=0)))
 
@@ -132,13 +132,11 @@ class Window(QMainWindow):
 
         def build_next(_: object = None) -> None:
             if name := next((name for name in VIEWS if name not in self._views), None):
-                self.desk.background.run(
+                self.app.background.run(
                     lambda: _view_class(name), lambda _: build_next(self._view(name))
                 )
 
-        self.desk.background.run(
-            lambda: parse_quantity("1 µm", "um"), build_next
-        )  # loads the units
+        self.app.background.run(lambda: parse_quantity("1 µm", "um"), build_next)  # loads the units
 
     def set_dark(self, dark: bool) -> None:
         theme.choose(dark)
@@ -152,7 +150,7 @@ class Window(QMainWindow):
     def _view(self, name: str) -> View:
         """In today's theme. Hidden views are left in the old one until they are needed."""
         if name not in self._views:
-            self._views[name] = _view_class(name)(self.desk)
+            self._views[name] = _view_class(name)(self.app)
             self._stack.addWidget(self._views[name])
             for splitter in self._views[name].findChildren(QSplitter):
                 self._restore(splitter)
@@ -161,26 +159,26 @@ class Window(QMainWindow):
         return view
 
     def frame(self) -> None:
-        desk = self.desk
-        desk.tick()
-        if self._leaving and not desk.letting_go:
+        app = self.app
+        app.tick()
+        if self._leaving and not app.letting_go:
             self.close()
             return
-        if (request := desk.live.state.request) != self._request:
+        if (request := app.live.state.request) != self._request:
             self._request = request
             self.prompt.hide()
-            if request and desk.session:
-                self.prompt.ask(request, {"Done": desk.session.answer})
-        if desk.player is not self._player:
-            self._player, self.following = desk.player, desk.player is not None
+            if request and app.session:
+                self.prompt.ask(request, {"Done": app.session.answer})
+        if app.player is not self._player:
+            self._player, self.following = app.player, app.player is not None
             if self.following:
                 self.show_view("Align")
-        wanted = _VIEW_OF_MARK.get(desk.state.activity, self.view_name)
-        if wanted == "Discriminate" and desk.state.calibration is None:
+        wanted = _VIEW_OF_MARK.get(app.state.activity, self.view_name)
+        if wanted == "Discriminate" and app.state.calibration is None:
             wanted = self.view_name
         if self.following and wanted != self.view_name:
             self.show_view(wanted)
-        for part in (self.header, self.transport, self.log, self._views[self.view_name]):
+        for part in (self.header, self.replay_bar, self.log, self._views[self.view_name]):
             part.refresh()
 
     def _hurry(self) -> None:
@@ -191,29 +189,29 @@ class Window(QMainWindow):
         """For what no slot has caught. The rig runs on, and the stop button still works."""
         if repr(error) != self._last_failure:
             self._last_failure = repr(error)
-            self.desk.fail(as_failure(error, "the dashboard"))
+            self.app.fail(as_failure(error, "the dashboard"))
 
     def leave(self, reason: str = "the window was closed") -> None:
         """Close without asking, once the rig is safe and the recording is closed."""
         if not self._leaving:
             self._leaving = True
-            self.desk.end_replay()
-            self.desk.disconnect_rig(reason)
+            self.app.end_replay()
+            self.app.disconnect_rig(reason)
 
     def closeEvent(self, a0: QCloseEvent | None) -> None:
         assert a0 is not None
-        desk = self.desk
+        app = self.app
         if not self._leaving:
-            if desk.busy:
+            if app.busy:
                 text = "The rig is at work. Closing stops it, and keeps what has been recorded."
                 answers = {"Stop and close": self.leave, "Keep running": None}
             else:
                 text, answers = "", {"Close without saving": self.leave, "Stay": None}
-            if text := text + f" {desk.draft.name} has unsaved changes." * desk.draft.modified:
+            if text := text + f" {app.edited.name} has unsaved changes." * app.edited.modified:
                 self.question.ask(text.strip(), answers)
             else:
                 self.leave()
-        a0.setAccepted(self._leaving and not desk.letting_go)
+        a0.setAccepted(self._leaving and not app.letting_go)
         if a0.isAccepted() and self.timer.isActive():
             self.timer.stop()
             self._remember()
@@ -230,15 +228,15 @@ class Window(QMainWindow):
     def _export(self) -> None:
         from .export import PICTURE_FILES, capture
 
-        name, desk = self.view_name, self.desk
+        name, app = self.view_name, self.app
 
         def export(path: Path) -> None:
-            run = desk.state.run
+            run = app.state.run
             when = f"{datetime.datetime.now():%Y-%m-%d %H:%M:%S}"
             caption = "  ·  ".join(filter(None, (name, when, run and Path(run.folder).name)))
-            write = capture(self._views[name], path, caption, desk.state.simulated)
-            desk.background.run(
-                write, lambda paths: desk.say(f"saved {' and '.join(map(str, paths))}")
+            write = capture(self._views[name], path, caption, app.state.simulated)
+            app.background.run(
+                write, lambda paths: app.say(f"saved {' and '.join(map(str, paths))}")
             )
 
         start = Path(f"{name.lower()}-{datetime.datetime.now():%Y%m%d-%H%M%S}")

@@ -20,15 +20,15 @@ from ...config.errors import SpadelabError
 from ...config.run import OutputSettings, RunConfig
 from ...drivers.errors import MoveStopped
 from .background import Background
-from .edited_config import Draft
-from .feed import Feed
+from .edited_config import EditedConfig
+from .feed import EventFeed
 from .state import LogLine, RigState
 
 _Opened = tuple[Session, CheckedPlan | None]
 
 
 @dataclass(frozen=True, eq=False)
-class Job:
+class QueuedRun:
     label: str
     future: Future[RunReport]
 
@@ -39,7 +39,7 @@ class Job:
         return ended and future.result().status == "complete"
 
 
-class Desk(QObject):
+class App(QObject):
     """Lives on the GUI thread, and never waits there, except in `close`."""
 
     woken = pyqtSignal()
@@ -50,18 +50,18 @@ class Desk(QObject):
     streaming = pyqtSignal()
 
     def __init__(
-        self, draft: Draft, pace: Pace = "realtime", listener: Listener | None = None
+        self, edited: EditedConfig, pace: Pace = "realtime", listener: Listener | None = None
     ) -> None:
         super().__init__()
-        self.draft = draft
+        self.edited = edited
         self.background = Background(self.fail)
         self.session: Session | None = None
         self.connected = self.closing = False
         self.player: Player | None = None
-        self.jobs: list[Job] = []
+        self.queue: list[QueuedRun] = []
         self.finished_runs = self.stops = 0
-        self.live = Feed(True, self.woken.emit)
-        self._replayed: Feed | None = None
+        self.live = EventFeed(True, self.woken.emit)
+        self._replayed: EventFeed | None = None
         self._replay_failure: SpadelabError | None = None
         self._pace: Pace = pace
         self._listener = listener
@@ -71,7 +71,7 @@ class Desk(QObject):
         self._once_connected: Callable[[], object] | None = None
 
     @property
-    def feed(self) -> Feed:
+    def feed(self) -> EventFeed:
         """The one that the views draw."""
         return self._replayed or self.live
 
@@ -89,12 +89,12 @@ class Desk(QObject):
 
     @property
     def busy(self) -> bool:
-        return bool(self.jobs or self._steps)
+        return bool(self.queue or self._steps)
 
     @property
     def paused(self) -> bool:
         progress = self.live.state.progress
-        return bool(self.jobs) and progress is not None and progress.paused
+        return bool(self.queue) and progress is not None and progress.paused
 
     @property
     def in_command(self) -> bool:
@@ -103,18 +103,18 @@ class Desk(QObject):
 
     @property
     def can_start(self) -> bool:
-        return self.in_command and not self.jobs
+        return self.in_command and not self.queue
 
     @property
     def can_move(self) -> bool:
-        free = not self.jobs or self.paused or self.live.state.mark.kind == "watch"
+        free = not self.queue or self.paused or self.live.state.mark.kind == "watch"
         return self.in_command and free and not self._steps
 
     @property
     def watching(self) -> bool:
         """Steps by hand interrupt a watch, but do not end it."""
         state = self.live.state
-        return bool(self.jobs) and state.run is not None and state.activity == "watch"
+        return bool(self.queue) and state.run is not None and state.activity == "watch"
 
     @property
     def runs_folder(self) -> Path:
@@ -122,16 +122,16 @@ class Desk(QObject):
 
     @property
     def _output(self) -> OutputSettings:
-        config = self.draft.config or (self.session and self.session.config)
+        config = self.edited.config or (self.session and self.session.config)
         return config.output if config else OutputSettings()
 
-    def replace_draft(self, draft: Draft) -> None:
+    def edit_config(self, edited: EditedConfig) -> None:
         def replace() -> None:
-            self.draft = draft
-            self.say(f"the editor in the Rig view now holds {draft.name}")
+            self.edited = edited
+            self.say(f"the editor in the Rig view now holds {edited.name}")
 
-        if self.draft.modified:
-            question = f"{self.draft.name} has unsaved changes."
+        if self.edited.modified:
+            question = f"{self.edited.name} has unsaved changes."
             self.asked.emit(question, {"Discard them": replace, "Keep them": None})
         else:
             replace()
@@ -150,20 +150,20 @@ class Desk(QObject):
             self._replay_failure = self.player.failure
             if self._replay_failure:
                 self.fail(self._replay_failure)
-        unfinished = [job for job in self.jobs if not job.future.done()]
-        self.finished_runs += len(self.jobs) - len(unfinished)
-        self.jobs = unfinished
+        unfinished = [queued for queued in self.queue if not queued.future.done()]
+        self.finished_runs += len(self.queue) - len(unfinished)
+        self.queue = unfinished
         self._steps = [future for future in self._steps if not future.done()]
         self.background.deliver()
 
     def connect_rig(
         self, then: Callable[[], object] | None = None, config: RunConfig | None = None
     ) -> None:
-        """To the rig of a checked config, or else to the draft's. Nothing moves."""
+        """To the rig of a checked config, or else to the edited one's. Nothing moves."""
         if self.session or self._opening or self.letting_go:
             return
         self._once_connected = then
-        check, pace = self.draft.checker(), self._pace
+        check, pace = self.edited.checker(), self._pace
 
         def open_session() -> _Opened:
             chosen, outlook = check() if config is None else (config, None)
@@ -189,21 +189,21 @@ class Desk(QObject):
 
         def forget(_: None) -> None:
             self._catch_up(feed)
-            self.live = Feed(True, self.woken.emit)
+            self.live = EventFeed(True, self.woken.emit)
 
         self._letting_go = self.background.run(let_go, forget)
 
-    def run(self, label: str, steps: plan.Plan, output: OutputSettings) -> Job:
+    def run(self, label: str, steps: plan.Plan, output: OutputSettings) -> QueuedRun:
         """Queue a recorded run."""
-        return self._keep(Job(label, self._session().run(steps, output)))
+        return self._keep(QueuedRun(label, self._session().run(steps, output)))
 
-    def run_steps(self, label: str, *steps: plan.AnyStep) -> Job:
+    def run_steps(self, label: str, *steps: plan.AnyStep) -> QueuedRun:
         output = self._output.model_copy(update={"name": label})
         return self.run(label, plan.Plan(steps=steps), output)
 
-    def resume_run(self, earlier: Recording) -> Job:
+    def resume_run(self, earlier: Recording) -> QueuedRun:
         future = self._session().resume_run(earlier)
-        return self._keep(Job(f"the rest of {earlier.folder.name}", future))
+        return self._keep(QueuedRun(f"the rest of {earlier.folder.name}", future))
 
     def do(self, *steps: ManualStep) -> None:
         self._steps.append(self.background.when_done(self._session().do(*steps)))
@@ -224,7 +224,7 @@ class Desk(QObject):
         self, recording: Recording, speed: float | None = 1.0, listener: Listener | None = None
     ) -> None:
         self.end_replay()
-        self._replayed = Feed(False, self.woken.emit, listener)
+        self._replayed = EventFeed(False, self.woken.emit, listener)
         self.player = Player(recording, self._replayed, speed)
 
     def end_replay(self) -> None:
@@ -241,7 +241,7 @@ class Desk(QObject):
         self.background.close()
         self.live.close()
 
-    def _catch_up(self, feed: Feed) -> None:
+    def _catch_up(self, feed: EventFeed) -> None:
         feed.catch_up()
         lines, feed.state.unlogged = feed.state.unlogged, []
         for line in lines:
@@ -252,10 +252,10 @@ class Desk(QObject):
             raise SpadelabError("the rig is not connected")
         return self.session
 
-    def _keep(self, job: Job) -> Job:
-        self.jobs.append(job)
-        self.background.when_done(job.future)
-        return job
+    def _keep(self, queued: QueuedRun) -> QueuedRun:
+        self.queue.append(queued)
+        self.background.when_done(queued.future)
+        return queued
 
     def _opened(self, opened: _Opened) -> None:
         session, outlook = opened
@@ -263,8 +263,8 @@ class Desk(QObject):
             return
         self.live.close()  # it has had no events, so this does not wait
         self.session, self._opening = session, None
-        self.draft.config = session.config
-        self.live = Feed(True, self.woken.emit, self._listener)
+        self.edited.config = session.config
+        self.live = EventFeed(True, self.woken.emit, self._listener)
         session.subscribe(self.live)
         self.background.when_done(
             session.connect(), lambda _: self._streaming(session, outlook), self._refused

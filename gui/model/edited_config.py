@@ -17,7 +17,7 @@ from ...config.run import RunConfig
 
 
 @dataclass
-class Draft:
+class EditedConfig:
     text: str
     path: Path | None
     config: RunConfig | None = None
@@ -42,9 +42,9 @@ class Draft:
     def of(cls, config: RunConfig, path: Path | None = None) -> Self:
         """The file's own text, comments and all, if it says exactly this config."""
         if path is not None and load_config(path) == config:
-            draft = cls.read(path)
-            draft.config = config
-            return draft
+            edited = cls.read(path)
+            edited.config = config
+            return edited
         text = config_to_yaml(config)
         return cls(text, None, config, text)
 

@@ -6,20 +6,20 @@ from collections.abc import Callable
 
 from ...acquisition.events import Event, RunStarted, Update
 from ...acquisition.live.stream import Consumer, Listener
-from .meter import Meter
+from .meter import AlignmentMeter
 from .state import RigState
 
 _LONGEST_CATCH_UP_S = 0.012
 _MOST_WAITING_IN_A_REPLAY = 400
 
 
-class Feed:
+class EventFeed:
     """A listener. `wake` is called for a new verdict, so that it need not wait for a frame."""
 
     def __init__(
         self, live: bool, wake: Callable[[], None], listener: Listener | None = None
     ) -> None:
-        self.state, self.meter = RigState(live), Meter()
+        self.state, self.meter = RigState(live), AlignmentMeter()
         self._live, self._wake, self._listener = live, wake, listener
         self._waiting: deque[Event] = deque()
         self._closed = False
@@ -56,7 +56,7 @@ class Feed:
 
     def _take_aside(self, event: Event) -> None:
         if isinstance(event, RunStarted) and not self._live:
-            self.meter = Meter()
+            self.meter = AlignmentMeter()
         if self._listener:
             self._listener(event)
         self.meter.take(event)

@@ -22,7 +22,7 @@ _DARK_DOUBT_V = {True: 1e-4, False: 4e-3}
 
 
 @dataclass(frozen=True)
-class Reading:
+class Readout:
     mean: dict[str, float] = field(default_factory=dict)
     headroom: dict[str, float] = field(default_factory=dict)
     ratios: dict[str, float] = field(default_factory=dict)
@@ -31,15 +31,15 @@ class Reading:
     has_darks: bool = False
 
 
-class Meter:
-    """`reading` is replaced ten times a second, and may be read from any thread.
+class AlignmentMeter:
+    """`readout` is replaced ten times a second, and may be read from any thread.
 
     Darks are taken by themselves whenever both shutters are closed; until then, the calibration's
     stand in.
     """
 
     def __init__(self) -> None:
-        self.reading = Reading()
+        self.readout = Readout()
         self.start_again = False
         """Set to forget the best ratios and the Allan deviation."""
         self._signals: events.Connected | None = None
@@ -128,7 +128,7 @@ class Meter:
             self._follow(mean["HG00"] - self._dark.get("HG00", 0.0), ratios, series.shape[1])
         else:
             self._allan = None
-        self.reading = Reading(
+        self.readout = Readout(
             mean=mean,
             headroom={
                 name: alignment.headroom(peaks[name], clip) for name, clip in signals.clip_v.items()

@@ -30,7 +30,7 @@ class LogLine(NamedTuple):
     text: str
 
 
-class Judgement(NamedTuple):
+class ShownResult(NamedTuple):
     result: Json
     assessment: "Assessment | None"
 
@@ -61,7 +61,7 @@ class RigState:
         self.scan_points: list[events.ScanPoint] = []
         """Of a scan that has not been fitted yet."""
         self.update: events.Update | None = None
-        self.final: Judgement | None = None
+        self.final: ShownResult | None = None
         self.scene_name = ""
         self.history: deque[EvidencePoint] = deque(maxlen=_HISTORY_UPDATES)
         self.results: tuple[events.SceneResult, ...] = ()
@@ -112,13 +112,13 @@ class RigState:
     def verdict_is_current(self) -> bool:
         return self.judging and self.streaming and self.verdict_lag_s < _STALE_AFTER_S
 
-    def judgement(self, whole_scene: bool) -> Judgement | None:
+    def shown_result(self, whole_scene: bool) -> ShownResult | None:
         """The latest; once a scene has ended, always that of the whole scene."""
         if self.final or self.update is None:
             return self.final
         if whole_scene:
-            return Judgement(self.update.scene, self.update.scene_assessment)
-        return Judgement(self.update.window, self.update.window_assessment)
+            return ShownResult(self.update.scene, self.update.scene_assessment)
+        return ShownResult(self.update.window, self.update.window_assessment)
 
     def take(self, event: events.Event) -> None:
         match event:
@@ -135,7 +135,7 @@ class RigState:
             case events.Update() if event.number == self.mark.number:
                 self._take_update(event)
             case events.SceneEnded(result=dict(result)) if self._is_shown(event):
-                self.final = Judgement(result, event.assessment)
+                self.final = ShownResult(result, event.assessment)
             case events.Progress():
                 self.progress = event
             case events.DeviceChanged():

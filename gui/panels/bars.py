@@ -16,13 +16,13 @@ from PyQt6.QtWidgets import (
 )
 
 from ..model import wording
-from ..model.app import Desk
+from ..model.app import App
 from ..widgets import theme
 from ..widgets.facts import coloured
 from ..widgets.parts import (
-    Choice,
+    Dropdown,
+    ElidedLabel,
     Label,
-    Line,
     as_tooltip,
     badge,
     button,
@@ -40,16 +40,16 @@ _BANNER_LINES = 4
 
 
 class Header(QFrame):
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, app: App) -> None:
         super().__init__()
         self.setObjectName("header")
-        self._desk = desk
-        self.rig = Line(tone="muted")
+        self._app = app
+        self.rig = ElidedLabel(tone="muted")
         self.rig.setMaximumWidth(px(180))
         self.simulated = badge("SIMULATED DATA", "purple")
         self.recording = badge("● RECORDING", "red")
         self.lost, self.fault = badge("", "orange"), badge("", "red")
-        self.activity, self.time_left = Line(size=12), Label(tone="muted", size=12)
+        self.activity, self.time_left = ElidedLabel(size=12), Label(tone="muted", size=12)
         self.progress = QProgressBar()
         self.progress.setTextVisible(False)
         self.progress.setMaximum(_PROGRESS_STEPS)
@@ -58,7 +58,7 @@ class Header(QFrame):
         self.pause.setMinimumWidth(px(76))
         self.abort = button("Abort", self._abort, "Ends this run; the queue goes on")
         tip = "Halts the stages, closes the shutters and drops the queue (Esc or F12)"
-        self.stop = button("■  STOP  (Esc)", desk.stop, tip, "stop")
+        self.stop = button("■  STOP  (Esc)", app.stop, tip, "stop")
         work = column(None, row((self.activity, 1), self.time_left), self.progress, None, gap=4)
         work.setContentsMargins(px(20), 0, px(12), 0)
         name = Label("spadelab", size=17, bold=True)
@@ -68,41 +68,41 @@ class Header(QFrame):
         self.setLayout(layout)
 
     def refresh(self) -> None:
-        desk, live, shown = self._desk, self._desk.live.state, self._desk.state
-        self.rig.setText(desk.session.config.rig.name if desk.session else "")
+        app, live, shown = self._app, self._app.live.state, self._app.state
+        self.rig.setText(app.session.config.rig.name if app.session else "")
         self.simulated.setVisible(shown.simulated)
         self.recording.setVisible(live.run is not None)
         self.lost.setVisible(shown.lost_samples > 0)
         self.lost.setText(f"{shown.lost_samples:,} SAMPLES LOST")
         self.fault.setVisible(bool(faulty := live.faulty_devices))
         self.fault.setText(f"FAULT: {', '.join(faulty).upper()}")
-        self.pause.setText("Resume" if desk.paused else "Pause")
-        self.pause.setEnabled(bool(desk.jobs))
-        self.abort.setEnabled(desk.busy)
-        progress = live.progress if desk.busy else None
+        self.pause.setText("Resume" if app.paused else "Pause")
+        self.pause.setEnabled(bool(app.queue))
+        self.abort.setEnabled(app.busy)
+        progress = live.progress if app.busy else None
         if progress is None:
-            idle = "Ready" if desk.connected else "Not connected"
-            waiting = "Connecting…" if desk.connecting else "Starting…" if desk.busy else idle
-            self.activity.say("Making the rig safe…" if desk.letting_go else waiting, "muted")
+            idle = "Ready" if app.connected else "Not connected"
+            waiting = "Connecting…" if app.connecting else "Starting…" if app.busy else idle
+            self.activity.say("Making the rig safe…" if app.letting_go else waiting, "muted")
         else:
             label = wording.sentence(progress.label)
-            self.activity.say(*((f"Paused: {label}", "orange") if desk.paused else (label, "")))
+            self.activity.say(*((f"Paused: {label}", "orange") if app.paused else (label, "")))
         share, left = 0.0, ""
         if progress and progress.total_s:
             share = progress.done_s / progress.total_s
             left = f"{wording.clock(progress.total_s - progress.done_s)} left"
         elif progress:
             left = wording.clock(live.head / live.signals.rate_hz) if live.signals else ""
-        self.time_left.setText(left + f"  ·  {len(desk.jobs) - 1} queued" * (len(desk.jobs) > 1))
+        self.time_left.setText(left + f"  ·  {len(app.queue) - 1} queued" * (len(app.queue) > 1))
         self.progress.setVisible(bool(progress and progress.total_s))
         self.progress.setValue(round(_PROGRESS_STEPS * min(share, 1.0)))
 
     def _pause(self) -> None:
-        if session := self._desk.session:
-            (session.resume if self._desk.paused else session.pause)()
+        if session := self._app.session:
+            (session.resume if self._app.paused else session.pause)()
 
     def _abort(self) -> None:
-        if session := self._desk.session:
+        if session := self._app.session:
             session.abort()
 
 
@@ -120,21 +120,21 @@ class _Scrubber(QSlider):
         self.setSliderDown(False)
 
 
-class Transport(QFrame):
-    def __init__(self, desk: Desk) -> None:
+class ReplayBar(QFrame):
+    def __init__(self, app: App) -> None:
         super().__init__()
         self.setObjectName("transport")
-        self._desk = desk
-        self.name, self.time = Line(size=12), Label(tone="muted", size=12)
+        self._app = app
+        self.name, self.time = ElidedLabel(size=12), Label(tone="muted", size=12)
         self.play = button("Pause", self._play_or_pause)
         self.play.setMinimumWidth(px(64))
         self.scrubber = _Scrubber(Qt.Orientation.Horizontal)
         self.scrubber.setMaximum(_PROGRESS_STEPS)
         self.scrubber.setTracking(False)
         self.scrubber.valueChanged.connect(self._seek)
-        self.speed = Choice(_SPEEDS)
+        self.speed = Dropdown(_SPEEDS)
         self.speed.activated.connect(self._set_speed)
-        self.leave = button("Close replay", desk.end_replay)
+        self.leave = button("Close replay", app.end_replay)
         self._total_s = 0.0
         controls = self.play, (self.scrubber, 1), self.time, self.speed, self.leave
         layout = row(badge("REPLAY", "blue"), self.name, *controls, gap=10)
@@ -142,7 +142,7 @@ class Transport(QFrame):
         self.setLayout(layout)
 
     def refresh(self) -> None:
-        player, progress = self._desk.player, self._desk.state.progress
+        player, progress = self._app.player, self._app.state.progress
         self.setVisible(player is not None)
         if player is None:
             return
@@ -160,19 +160,19 @@ class Transport(QFrame):
         self.time.setText(f"{wording.clock(at_s)} / {wording.clock(self._total_s)}")
 
     def _seek(self, step: int) -> None:
-        if player := self._desk.player:
-            self._desk.state.progress = None  # or the handle would jump back until the seek lands
+        if player := self._app.player:
+            self._app.state.progress = None  # or the handle would jump back until the seek lands
             player.seek(self._total_s * step / _PROGRESS_STEPS)
 
     def _play_or_pause(self) -> None:
-        if (player := self._desk.player) is None:
+        if (player := self._app.player) is None:
             return
         player.paused = not (player.paused or player.at_end.is_set())
         if player.at_end.is_set():
             player.seek(0)
 
     def _set_speed(self) -> None:
-        if player := self._desk.player:
+        if player := self._app.player:
             player.speed = self.speed.currentData() or None
 
 
@@ -211,10 +211,10 @@ class Banner(QFrame):
 
 
 class LogPanel(QFrame):
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, app: App) -> None:
         super().__init__()
         self.setObjectName("log")
-        self._desk = desk
+        self._app = app
         self.lines = QPlainTextEdit()
         self.lines.setReadOnly(True)
         self.lines.setMaximumBlockCount(_LOG_LINES)
@@ -228,7 +228,7 @@ class LogPanel(QFrame):
         self.setLayout(layout)
 
     def refresh(self) -> None:
-        self.note.setEnabled(self._desk.live.state.run is not None)
+        self.note.setEnabled(self._app.live.state.run is not None)
 
     def add(self, level: str, text: str) -> None:
         start = f"{datetime.datetime.now():%H:%M:%S}   " + f"{level}: " * (level != "info")
@@ -255,6 +255,6 @@ class LogPanel(QFrame):
             bar.setValue(bar.maximum())
 
     def _add_note(self) -> None:
-        if (text := self.note.text().strip()) and self._desk.session:
-            self._desk.session.note(text)
+        if (text := self.note.text().strip()) and self._app.session:
+            self._app.session.note(text)
             self.note.clear()

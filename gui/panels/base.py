@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from PyQt6.QtCore import Qt
 from PyQt6.QtWidgets import QGridLayout, QSplitter, QWidget
 
-from ..model.app import Desk
+from ..model.app import App
 from ..plots.chart import Chart
 from ..widgets.editor import Editor
 from ..widgets.facts import Facts
-from ..widgets.parts import Segments, panel
-from ..widgets.table import Table
+from ..widgets.parts import Switch, panel
+from ..widgets.table import TextTable
 from ..widgets.theme import px
 
 LIGHTS = {(): "None", (1,): "Source 1", (2,): "Source 2", (1, 2): "Both"}
@@ -20,9 +20,9 @@ LIGHTS = {(): "None", (1,): "Source 1", (2,): "Source 2", (1, 2): "Both"}
 class View(QWidget):
     """`refresh` is called every frame while the view shows, and touches only what has changed."""
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, app: App) -> None:
         super().__init__()
-        self.desk = desk
+        self.app = app
         self._drawn: dict[str, tuple[object, ...]] = {}
         self._due_s: dict[str, float] = {}
 
@@ -38,7 +38,7 @@ class View(QWidget):
         return True
 
     def restyle(self) -> None:
-        for kind in (Chart, Table, Editor, Facts):
+        for kind in (Chart, TextTable, Editor, Facts):
             for widget in self.findChildren(kind):
                 widget.restyle()
 
@@ -68,6 +68,6 @@ def grid(cards: Sequence[QWidget]) -> QWidget:
     return panel(layout)
 
 
-def light_switch(with_none: bool = True) -> Segments:
+def light_switch(with_none: bool = True) -> Switch:
     choices = {lit: text for lit, text in LIGHTS.items() if lit or with_none}
-    return Segments(choices, "Which shutters are open")
+    return Switch(choices, "Which shutters are open")

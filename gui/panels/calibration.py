@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 from ...config.errors import InputError
 from ..model import wording
-from ..model.app import Desk
+from ..model.app import App
 from ..widgets.facts import Fact, Facts
-from ..widgets.parts import Card, Line, badge, button, choose_path, row
+from ..widgets.parts import Card, ElidedLabel, badge, button, choose_path, row
 from .base import View
 
 if TYPE_CHECKING:
@@ -20,10 +20,10 @@ _FILES = "Calibrations, scan tables and runs (*.json *.csv *.tsv *.txt *.h5);;Al
 
 
 class CalibrationCard(View):
-    def __init__(self, desk: Desk) -> None:
-        super().__init__(desk)
+    def __init__(self, app: App) -> None:
+        super().__init__(app)
         self.earlier: Calibration | None = None
-        self.grade, self.age = badge("", "green"), Line(tone="muted", size=12)
+        self.grade, self.age = badge("", "green"), ElidedLabel(tone="muted", size=12)
         self.facts = Facts()
         self.load = button("Load…", self._load, "A saved calibration, a scan table or a run")
         self.save = button("Save…", self._save)
@@ -32,9 +32,9 @@ class CalibrationCard(View):
         self.setLayout(row(Card("Calibration", self.facts, actions, beside=[self.age, self.grade])))
 
     def refresh(self) -> None:
-        state = self.desk.state
+        state = self.app.state
         calibration = None if state.scan_points else state.calibration
-        self.load.setEnabled(self.desk.can_start)
+        self.load.setEnabled(self.app.can_start)
         for control in (self.save, self.compare):
             control.setEnabled(calibration is not None)
         self.age.say(wording.age(calibration.info.created) if calibration else "")
@@ -68,22 +68,22 @@ class CalibrationCard(View):
         return [*facts, Fact("Rayleigh limit", f"{calibration.rayleigh_limit_um:.1f} µm")]
 
     def _load(self) -> None:
-        desk = self.desk
+        app = self.app
 
         def adopt(calibration: "Calibration") -> None:
             done = f"now using the calibration from {calibration.info.origin or 'the file'}"
-            if desk.session is not None:
-                desk.background.when_done(
-                    desk.session.set_calibration(calibration), lambda _: desk.say(done)
+            if app.session is not None:
+                app.background.when_done(
+                    app.session.set_calibration(calibration), lambda _: app.say(done)
                 )
 
         def load(path: Path) -> None:
-            desk.background.run(lambda: _read(path), adopt)
+            app.background.run(lambda: _read(path), adopt)
 
-        choose_path(self, "Load a calibration", load, _FILES, desk.runs_folder)
+        choose_path(self, "Load a calibration", load, _FILES, app.runs_folder)
 
     def _compare(self) -> None:
-        current = self.desk.state.calibration
+        current = self.app.state.calibration
         if self.earlier is not None or current is None:
             self.earlier = None
             return
@@ -95,14 +95,14 @@ class CalibrationCard(View):
             return earlier
 
         def load(path: Path) -> None:
-            self.desk.background.run(
+            self.app.background.run(
                 lambda: comparable(path), lambda found: setattr(self, "earlier", found)
             )
 
-        choose_path(self, "Compare with", load, _FILES, self.desk.runs_folder)
+        choose_path(self, "Compare with", load, _FILES, self.app.runs_folder)
 
     def _save(self) -> None:
-        desk, calibration = self.desk, self.desk.state.calibration
+        app, calibration = self.app, self.app.state.calibration
 
         def write(path: Path) -> Path:
             from ...acquisition.storage.calibrations import save_calibration
@@ -111,7 +111,7 @@ class CalibrationCard(View):
             return save_calibration(calibration, path)
 
         def save(path: Path) -> None:
-            desk.background.run(lambda: write(path), lambda saved: desk.say(f"saved {saved}"))
+            app.background.run(lambda: write(path), lambda saved: app.say(f"saved {saved}"))
 
         start = Path("calibration.json")
         choose_path(self, "Save as a new file", save, "Calibrations (*.json)", start, save=True)

@@ -8,11 +8,11 @@ from PyQt6.QtWidgets import QStackedWidget
 from ...acquisition.sequencer.preflight import CheckedPlan
 from ...config.plan import STEP_TYPES
 from ...config.run import RunConfig
-from ..model.app import Desk
-from ..model.edited_config import Draft
+from ..model.app import App
+from ..model.edited_config import EditedConfig
 from ..widgets.form import Form
-from ..widgets.parts import Card, Choice, Label, button, choose_path, column, row, scrolling
-from ..widgets.table import Table
+from ..widgets.parts import Card, Dropdown, Label, button, choose_path, column, row, scrolling
+from ..widgets.table import TextTable
 from .base import View
 from .config import CONFIG_FILES
 
@@ -20,9 +20,11 @@ _STEPS_OFFERED = ("sweep", "scene", "warm_up", "scale", "check", "wait")
 
 
 class QueuePanel(View):
-    def __init__(self, desk: Desk) -> None:
-        super().__init__(desk)
-        self.table = Table("Plan", "State", stretch=0, selectable=True, hint="Nothing is queued")
+    def __init__(self, app: App) -> None:
+        super().__init__(app)
+        self.table = TextTable(
+            "Plan", "State", stretch=0, selectable=True, hint="Nothing is queued"
+        )
         self.remove = button("Remove", self._remove, "Takes a waiting plan off the queue")
         self.add_config = button("Run the config's plan", self._add_config, kind="primary")
         self.add_file = button("From a file…", self._add_file, "Another config's plan, on this rig")
@@ -30,7 +32,7 @@ class QueuePanel(View):
             "Queue", self.table, row((self.add_config, 1), self.add_file), beside=[self.remove]
         )
 
-        self.kind = Choice({name: name.replace("_", " ") for name in _STEPS_OFFERED})
+        self.kind = Dropdown({name: name.replace("_", " ") for name in _STEPS_OFFERED})
         self.forms = {name: Form(STEP_TYPES[name]) for name in _STEPS_OFFERED}
         pages = QStackedWidget()
         for name, form in self.forms.items():
@@ -42,63 +44,63 @@ class QueuePanel(View):
         self.setLayout(column((queue, 1), (step, 2)))
 
     def refresh(self) -> None:
-        desk = self.desk
+        app = self.app
         for control in (self.add_config, self.add_file, self.add_step):
-            control.setEnabled(desk.in_command)
-        self.add_config.setText(f"{'Queue' if desk.jobs else 'Run'} the config's plan")
+            control.setEnabled(app.in_command)
+        self.add_config.setText(f"{'Queue' if app.queue else 'Run'} the config's plan")
         self.remove.setEnabled(bool(self.table.selected))
-        if self.changed("jobs", tuple(desk.jobs), desk.paused):
-            first = ("paused", "orange") if desk.paused else ("running", "blue")
+        if self.changed("jobs", tuple(app.queue), app.paused):
+            first = ("paused", "orange") if app.paused else ("running", "blue")
             self.table.clearSelection()
             self.table.show_rows(
                 [
-                    [job.label, ("waiting", "muted") if n else first]
-                    for n, job in enumerate(desk.jobs)
+                    [queued.label, ("waiting", "muted") if n else first]
+                    for n, queued in enumerate(app.queue)
                 ]
             )
 
     def _remove(self) -> None:
-        if (index := self.table.selected) and index < len(self.desk.jobs):
-            self.desk.jobs[index].future.cancel()
+        if (index := self.table.selected) and index < len(self.app.queue):
+            self.app.queue[index].future.cancel()
 
     def _add_config(self) -> None:
-        self._add(self.desk.draft.name, self.desk.draft.checker())
+        self._add(self.app.edited.name, self.app.edited.checker())
 
     def _add_file(self) -> None:
         def add(path: Path) -> None:
-            self._add(path.name, lambda: Draft.read(path).checker()())
+            self._add(path.name, lambda: EditedConfig.read(path).checker()())
 
         choose_path(self, "Queue a config's plan", add, CONFIG_FILES)
 
     def _add(self, label: str, load: Callable[[], tuple[RunConfig, CheckedPlan]]) -> None:
-        stops = self.desk.stops
-        self.desk.background.run(load, lambda checked: self._offer(label, checked[0], stops))
+        stops = self.app.stops
+        self.app.background.run(load, lambda checked: self._offer(label, checked[0], stops))
 
     def _offer(self, label: str, config: RunConfig, stops: int) -> None:
         """Nothing in the config may be dropped unnoticed, and nothing starts after a stop."""
-        desk, session = self.desk, self.desk.session
+        app, session = self.app, self.app.session
         if session is None:
             return
 
         def queue(_: object = None) -> None:
-            if desk.stops == stops and desk.session is session:
-                desk.run(label, config.plan, config.output)
+            if app.stops == stops and app.session is session:
+                app.run(label, config.plan, config.output)
 
         def adopt_and_queue() -> None:
-            desk.background.when_done(session.set_analysis(config.analysis), queue)
+            app.background.when_done(session.set_analysis(config.analysis), queue)
 
         if not config.plan.steps:
-            desk.say(f"{label}: plan.steps is empty, so there is nothing to run", "error")
+            app.say(f"{label}: plan.steps is empty, so there is nothing to run", "error")
         elif config.rig.model_copy(update={"name": session.config.rig.name}) != session.config.rig:
-            desk.say(f"{label}: its rig is not the one connected; reconnect with it first", "error")
-        elif config.analysis != desk.live.state.analysis:
-            answers = {} if desk.jobs else {"Use its own": adopt_and_queue}
+            app.say(f"{label}: its rig is not the one connected; reconnect with it first", "error")
+        elif config.analysis != app.live.state.analysis:
+            answers = {} if app.queue else {"Use its own": adopt_and_queue}
             question = f"{label} has other analysis settings than those in force."
-            desk.asked.emit(question, answers | {"Keep those in force": queue, "Cancel": None})
+            app.asked.emit(question, answers | {"Keep those in force": queue, "Cancel": None})
         else:
             queue()
 
     def _add_step(self) -> None:
         name = self.kind.currentData()
         if step := self.forms[name].value():
-            self.desk.run_steps(name.replace("_", " "), step)
+            self.app.run_steps(name.replace("_", " "), step)

@@ -12,11 +12,11 @@ from ...config.analysis import AnalysisSettings
 from ...config.bench import Fault
 from ...config.channels import SOURCES, SourceNumber
 from ..model import wording
-from ..model.app import Desk
+from ..model.app import App
 from ..widgets import theme
 from ..widgets.form import Form
-from ..widgets.parts import Label, Segments, Tick, button, column, panel, row, scrolling
-from ..widgets.table import Cell, Table
+from ..widgets.parts import CheckBox, Label, Switch, button, column, panel, row, scrolling
+from ..widgets.table import Cell, TextTable
 from .base import View, light_switch
 
 _ANALYSIS_KEYS = (
@@ -28,27 +28,29 @@ _RESULTS_SHOWN = 50
 
 
 class ScenePanel(View):
-    def __init__(self, desk: Desk) -> None:
-        super().__init__(desk)
+    def __init__(self, app: App) -> None:
+        super().__init__(app)
         self.light = light_switch(with_none=False)
         self.light.show_value(SOURCES)
         self.light.chosen.connect(self._switch_light)
         self.scene = Form(plan.Scene, plan.Scene(separation_um=20), ("separation", "centroid"))
         self.place = button("", self._place, "Moves both stages and sets the shutters", "primary")
         self.watch = button("", self._watch)
-        self.results = Table("Scene", "Verdict", stretch=0, hint="Finished scenes are listed here")
+        self.results = TextTable(
+            "Scene", "Verdict", stretch=0, hint="Finished scenes are listed here"
+        )
         scene = column(self.light, self.scene, self.place, self.watch, (self.results, 1), gap=6)
 
         self.analysis = Form(AnalysisSettings, AnalysisSettings(), _ANALYSIS_KEYS)
         self.analysis.edited.connect(self._apply_analysis)
         remark = Label("A change applies at once, and is recorded.", "muted", 12, wrap=True)
-        self.simulator = SimulatorPanel(desk)
+        self.simulator = SimulatorPanel(app)
 
         pages = QStackedWidget()
         pages.addWidget(panel(scene))
         pages.addWidget(scrolling(column(self.analysis, remark, None)))
         pages.addWidget(scrolling(column(self.simulator, None)))
-        self.tabs = Segments({0: "Scene", 1: "Analysis", 2: "Simulator"})
+        self.tabs = Switch({0: "Scene", 1: "Analysis", 2: "Simulator"})
         self.tabs.chosen.connect(pages.setCurrentIndex)
         for segments in (self.tabs, self.light):
             segments.fill_width()
@@ -60,64 +62,64 @@ class ScenePanel(View):
 
     def truth(self) -> Json | None:
         """Of the scene on the screen, if it is known."""
-        desk, state = self.desk, self.desk.state
+        app, state = self.app, self.app.state
         if not state.judging:
             return state.results[-1].truth if state.results else None
-        if desk.in_command and desk.session and desk.session.rig.all_simulated:
-            return desk.session.bench and desk.session.bench.truth().to_json()
+        if app.in_command and app.session and app.session.rig.all_simulated:
+            return app.session.bench and app.session.bench.truth().to_json()
         return None
 
     def refresh(self) -> None:
-        desk, state = self.desk, self.desk.state
-        watching = desk.in_command and desk.watching
+        app, state = self.app, self.app.state
+        watching = app.in_command and app.watching
         self.place.setText("Set scene" if watching else "Set scene and watch")
-        self.place.setEnabled(desk.can_move if watching else desk.can_start)
+        self.place.setEnabled(app.can_move if watching else app.can_start)
         self.watch.setText("Stop watching" if watching else "Watch as it is")
-        self.watch.setEnabled(watching or desk.can_start)
+        self.watch.setEnabled(watching or app.can_start)
         for control in (self.light, self.scene):
-            control.setEnabled(watching or desk.can_start)
+            control.setEnabled(watching or app.can_start)
         if self.changed("light", state.lit, state.mark) and state.judging and state.lit:
             self.light.show_value(state.lit)
-        self.analysis.setEnabled(desk.in_command)
+        self.analysis.setEnabled(app.in_command)
         if self.changed("analysis", state.analysis):
             self.analysis.show_typed(state.analysis.as_typed())
         if self.changed("results", state.results):
             self.results.show_rows([_cells(each) for each in state.results[::-1][:_RESULTS_SHOWN]])
-        bench = desk.session.bench if desk.session and desk.in_command else None
+        bench = app.session.bench if app.session and app.in_command else None
         self.tabs.buttons[2].setEnabled(state.simulated)
         self.simulator.controls.setEnabled(bench is not None)
         if self.simulator.isVisible():
             self.simulator.refresh()
 
     def _switch_light(self, lit: tuple[SourceNumber, ...]) -> None:
-        if self.desk.watching and self.desk.can_move:
-            self.desk.do(plan.Light(sources=lit))
+        if self.app.watching and self.app.can_move:
+            self.app.do(plan.Light(sources=lit))
 
     def _place(self) -> None:
-        desk, scene = self.desk, self.scene.value()
-        if scene is None or desk.session is None:
+        app, scene = self.app, self.scene.value()
+        if scene is None or app.session is None:
             return
-        beams = lit_beams(scene, desk.session.rig)
+        beams = lit_beams(scene, app.session.rig)
         moves = [plan.Move(source=source, to_um=beam.position_um) for source, beam in beams.items()]
         steps = *moves, plan.Light(sources=self.light.value)
-        if desk.watching:
-            desk.do(*steps)
+        if app.watching:
+            app.do(*steps)
         else:
-            desk.run_steps("watch", *steps, plan.Watch())
+            app.run_steps("watch", *steps, plan.Watch())
 
     def _watch(self) -> None:
-        if not self.desk.watching:
-            self.desk.run_steps("watch", plan.Watch())
-        elif self.desk.session:
-            self.desk.session.abort()
+        if not self.app.watching:
+            self.app.run_steps("watch", plan.Watch())
+        elif self.app.session:
+            self.app.session.abort()
 
     def _apply_analysis(self) -> None:
-        desk, settings = self.desk, self.analysis.value()
-        if settings is None or desk.session is None or settings == desk.state.analysis:
+        app, settings = self.app, self.analysis.value()
+        if settings is None or app.session is None or settings == app.state.analysis:
             return
-        desk.background.when_done(
-            desk.session.set_analysis(settings),
-            lambda _: desk.say("the analysis settings were changed"),
+        app.background.when_done(
+            app.session.set_analysis(settings),
+            lambda _: app.say("the analysis settings were changed"),
             lambda error: self.analysis.complain(f"Not applied: {error}"),
         )
 
@@ -133,8 +135,8 @@ def _cells(scene: SceneResult) -> list[Cell]:
 
 
 class SimulatorPanel(View):
-    def __init__(self, desk: Desk) -> None:
-        super().__init__(desk)
+    def __init__(self, app: App) -> None:
+        super().__init__(app)
         self.brightness: dict[SourceNumber, QSlider] = {}
         self._percentages = {source: Label(size=12) for source in SOURCES}
         sliders = []
@@ -154,28 +156,26 @@ class SimulatorPanel(View):
         self.controls = panel(
             column(*sliders, Label("Fault", bold=True), self.fault, row(self.inject, self.clear))
         )
-        self.show_truth = Tick("Show the truth")
+        self.show_truth = CheckBox("Show the truth")
         self.truth = Label(tone="red", size=12, wrap=True)
         self.setLayout(column(self.show_truth, self.truth, self.controls))
 
     def refresh(self) -> None:
-        desk = self.desk
-        bench = desk.session.bench if desk.session and desk.in_command else None
+        app = self.app
+        bench = app.session.bench if app.session and app.in_command else None
         showing = self.show_truth.isChecked()
         self.truth.setVisible(showing and bench is not None)
-        if bench is None or desk.session is None:
+        if bench is None or app.session is None:
             return
         for source, slider in self.brightness.items():
-            slider.setEnabled(
-                desk.can_move and desk.session.rig.arms[source].attenuator is not None
-            )
+            slider.setEnabled(app.can_move and app.session.rig.arms[source].attenuator is not None)
             percent = round(100 * bench.transmission(source))
             if self.changed(f"brightness {source}", percent):
                 slider.blockSignals(True)
                 slider.setValue(percent)
                 slider.blockSignals(False)
             self._percentages[source].say(f"{slider.sliderPosition()} %")
-        if showing and self.changed("truth", desk.state.head, every_s=0.3):
+        if showing and self.changed("truth", app.state.head, every_s=0.3):
             truth = bench.truth()
             lines = [
                 f"source {source} at {wording.number(x_um, '.2f')} µm, power {power:.3f}"
@@ -186,13 +186,13 @@ class SimulatorPanel(View):
             self.truth.say("\n".join(lines))
 
     def _dim(self, source: SourceNumber, percent: int) -> None:
-        if session := self.desk.session:
-            self.desk.background.run(
+        if session := self.app.session:
+            self.app.background.run(
                 lambda: session.rig.arms[source].set_transmission(percent / 100)
             )
 
     def _inject(self) -> None:
-        session, fault = self.desk.session, self.fault.value()
+        session, fault = self.app.session, self.fault.value()
         if fault and session and session.bench:
             session.bench.inject(fault)
             settings = ", ".join(
@@ -201,6 +201,6 @@ class SimulatorPanel(View):
             session.note(f"fault injected: {settings}")
 
     def _clear(self) -> None:
-        if (session := self.desk.session) and session.bench:
+        if (session := self.app.session) and session.bench:
             session.bench.clear_faults()
             session.note("faults cleared")

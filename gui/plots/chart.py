@@ -12,7 +12,7 @@ from PyQt6.QtGui import QFontMetrics, QPainter, QPaintEvent, QPen
 from PyQt6.QtWidgets import QGraphicsPathItem, QSizePolicy, QWidget
 
 from ..widgets import theme
-from ..widgets.canvas import WRAPPED_CENTRE, Brush, Canvas, Numbers
+from ..widgets.canvas import WRAPPED_CENTRE, Canvas, Numbers, Painter
 from ..widgets.theme import px
 from .axis import Axis
 
@@ -35,7 +35,7 @@ class Series:
 
 
 @dataclass(frozen=True, eq=False)
-class Heat:
+class HeatMap:
     """Values from 0 to 1 on an even grid, indexed [x, y]."""
 
     name: str
@@ -46,7 +46,7 @@ class Heat:
     smooth: bool = False
 
 
-class Key(NamedTuple):
+class LegendEntry(NamedTuple):
     """An entry of a legend."""
 
     name: str
@@ -63,7 +63,7 @@ class Chart(pg.PlotWidget):
         self._axes = {"bottom": Axis("bottom", x_scale), "left": Axis("left", y_scale)}
         super().__init__(axisItems=self._axes, enableMenu=False)
         self.hint = ""
-        self.shown: Sequence[Series | Heat] = ()
+        self.shown: Sequence[Series | HeatMap] = ()
         self._items: dict[tuple[str, str, str], Any] = {}
         self._limits: tuple[Any, Any] = None, None
         self._steered = False
@@ -114,7 +114,7 @@ class Chart(pg.PlotWidget):
 
     def draw(
         self,
-        shown: Sequence[Series | Heat],
+        shown: Sequence[Series | HeatMap],
         x_range: tuple[float, float] | None = None,
         y_range: tuple[float, float] | None = None,
     ) -> None:
@@ -142,7 +142,7 @@ class Chart(pg.PlotWidget):
     def numbers(self) -> Numbers:
         labels = {"x_label": self._axes["bottom"].title, "y_label": self._axes["left"].title}
         for each in self.shown:
-            if isinstance(each, Heat):
+            if isinstance(each, HeatMap):
                 x, y = ((edges[1:] + edges[:-1]) / 2 for edges in (each.x_edges, each.y_edges))
                 columns = {"x": x[:, None], "y": y[None, :], "value": each.values}
             else:
@@ -156,10 +156,10 @@ class Chart(pg.PlotWidget):
         super().paintEvent(ev)  # also when empty, or the view ignores all later changes
         if self.shown:
             return
-        with Brush(self.viewport()) as brush:
-            brush.fillRect(self.rect(), theme.colour("card"))
+        with Painter(self.viewport()) as painter:
+            painter.fillRect(self.rect(), theme.colour("card"))
             room = QRectF(self.rect()).adjusted(px(16), 0, -px(16), 0)
-            brush.text(room, self.hint, 12, "muted", align=WRAPPED_CENTRE)
+            painter.text(room, self.hint, 12, "muted", align=WRAPPED_CENTRE)
 
     def mouseDoubleClickEvent(self, event: Any) -> None:
         self._steered = False
@@ -191,10 +191,10 @@ class Chart(pg.PlotWidget):
         self.box.addItem(item, ignoreBounds=True)
         return item
 
-    def _fill(self, item: Any, each: Series | Heat) -> tuple[np.ndarray, np.ndarray]:
+    def _fill(self, item: Any, each: Series | HeatMap) -> tuple[np.ndarray, np.ndarray]:
         """Returns the plotted coordinates."""
         across, up = self._axes.values()
-        if isinstance(each, Heat):
+        if isinstance(each, HeatMap):
             x, y = across.place(each.x_edges), up.place(each.y_edges)
             self.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, each.smooth)
             item.setImage(np.nan_to_num(each.values), levels=(0, 1))
@@ -218,12 +218,12 @@ class Chart(pg.PlotWidget):
 class Legend(Canvas):
     """For a card's title line, where it hides no data."""
 
-    def __init__(self, *entries: Key) -> None:
+    def __init__(self, *entries: LegendEntry) -> None:
         super().__init__()
-        self._entries: tuple[Key, ...] | None = None
+        self._entries: tuple[LegendEntry, ...] | None = None
         self.show_entries(*entries)
 
-    def show_entries(self, *entries: Key) -> None:
+    def show_entries(self, *entries: LegendEntry) -> None:
         if entries != self._entries:
             self._entries = entries
             self.setFixedSize(sum(self._widths()), px(16))
@@ -233,21 +233,21 @@ class Legend(Canvas):
         metrics = QFontMetrics(theme.font(11))
         return [metrics.horizontalAdvance(name) + px(24) for name, _, _ in self._entries or ()]
 
-    def paint(self, brush: Brush, area: QRectF) -> None:
+    def paint(self, painter: Painter, area: QRectF) -> None:
         left, middle = 0.0, area.center().y()
         for (name, role, style), width in zip(self._entries or (), self._widths(), strict=True):
             centre, arm = QPointF(left + px(13), middle), px(5)
-            brush.setPen(QPen(theme.colour(role), 2 * theme.look.scale))
+            painter.setPen(QPen(theme.colour(role), 2 * theme.look.scale))
             if style in ("points", "band"):
                 size = px(3 if style == "points" else 5)
                 dot = QRectF(centre.x() - size, middle - size, 2 * size, 2 * size)
-                brush.pill(dot, theme.colour(role, 1.0 if style == "points" else 0.6))
+                painter.pill(dot, theme.colour(role, 1.0 if style == "points" else 0.6))
             elif style == "dashed":
                 for end in (-arm, arm):
-                    brush.drawLine(centre + QPointF(end, 0), centre + QPointF(end / 2, 0))
+                    painter.drawLine(centre + QPointF(end, 0), centre + QPointF(end / 2, 0))
             else:
-                brush.drawLine(centre - QPointF(arm, 0), centre + QPointF(arm, 0))
+                painter.drawLine(centre - QPointF(arm, 0), centre + QPointF(arm, 0))
                 if style == "cross":
-                    brush.drawLine(centre - QPointF(0, arm), centre + QPointF(0, arm))
-            brush.text(QRectF(left + px(23), 0, width, area.height()), name, 11, "muted")
+                    painter.drawLine(centre - QPointF(0, arm), centre + QPointF(0, arm))
+            painter.text(QRectF(left + px(23), 0, width, area.height()), name, 11, "muted")
             left += width

@@ -19,7 +19,7 @@ _CURVE_POINTS = 120
 _MOST_POINTS_DRAWN = 1500
 
 
-class Plot(NamedTuple):
+class ChannelPlot(NamedTuple):
     curves: list[Series]
     residuals: list[Series]
 
@@ -30,9 +30,9 @@ class _Fitted(NamedTuple):
     at_points: np.ndarray
 
 
-def of_calibration(calibration: Calibration, earlier: Calibration | None) -> dict[str, Plot]:
+def of_calibration(calibration: Calibration, earlier: Calibration | None) -> dict[str, ChannelPlot]:
     """An earlier calibration is drawn dashed, and among the residuals as its difference."""
-    plots = {name: Plot([], []) for name in calibration.channels}
+    plots = {name: ChannelPlot([], []) for name in calibration.channels}
     scan, grid_um = calibration.scan, np.linspace(*calibration.range_um, _CURVE_POINTS)
     for source, rows in _rows(scan):
         band = calibration.curve(source, grid_um)
@@ -51,9 +51,9 @@ def of_calibration(calibration: Calibration, earlier: Calibration | None) -> dic
     return plots
 
 
-def of_scan(points: Sequence[ScanPoint], signals: Connected) -> dict[str, Plot]:
+def of_scan(points: Sequence[ScanPoint], signals: Connected) -> dict[str, ChannelPlot]:
     scan = scan_of(points, signals)
-    plots = {name: Plot([], []) for name in scan.channels}
+    plots = {name: ChannelPlot([], []) for name in scan.channels}
     for source, rows in _rows(scan):
         x_um = scan.position_um[rows]
         grid_um = np.linspace(x_um.min(), x_um.max(), _CURVE_POINTS)
@@ -72,7 +72,7 @@ def _rows(scan: Scan) -> Iterator[tuple[int, np.ndarray]]:
 
 
 def _add(
-    plots: dict[str, Plot], scan: Scan, source: int, rows: np.ndarray, fitted: _Fitted | None
+    plots: dict[str, ChannelPlot], scan: Scan, source: int, rows: np.ndarray, fitted: _Fitted | None
 ) -> None:
     name, role, x_um = f"source {source}", SOURCE_ROLES[source], scan.position_um[rows]
     for column, (curves, residuals) in enumerate(plots.values()):

@@ -8,7 +8,7 @@ from PyQt6.QtGui import QFontMetrics, QPen, QPolygonF
 
 from ..model import wording
 from ..widgets import theme
-from ..widgets.canvas import CENTRE, LEFT, RIGHT, WRAPPED_CENTRE, Brush, Canvas, Numbers, part
+from ..widgets.canvas import CENTRE, LEFT, RIGHT, WRAPPED_CENTRE, Canvas, Numbers, Painter, part
 from ..widgets.theme import px
 
 _DECADES = 6
@@ -36,40 +36,40 @@ class RatioGauge(Canvas):
             if value is not None:
                 yield {"series": series, "y_label": f"{self.mode} / HG00", "y": value}
 
-    def paint(self, brush: Brush, area: QRectF) -> None:
+    def paint(self, painter: Painter, area: QRectF) -> None:
         role = theme.CHANNEL_ROLES[self.mode]
         figure = area.adjusted(0, 0, 0, -px(40))
         width = sum(share * _width_per_size(widest) for widest, share, _ in _FIGURE)
         size = min(0.95 * figure.height() / theme.look.scale, 0.97 * figure.width() / width)
         if self.ratio is None:
-            brush.text(figure, "–", size, "faint", bold=True)
+            painter.text(figure, "–", size, "faint", bold=True)
         else:
             mantissa, exponent = f"{self.ratio:.2e}".split("e")
             texts = mantissa, " ×10", wording.number(int(exponent), "d")
             for text, (_, share, lift) in zip(texts, _FIGURE, strict=True):
-                brush.text(figure.translated(0, -px(lift * size)), text, share * size, role, True)
-                figure.adjust(brush.fontMetrics().horizontalAdvance(text), 0, 0, 0)
+                painter.text(figure.translated(0, -px(lift * size)), text, share * size, role, True)
+                figure.adjust(painter.fontMetrics().horizontalAdvance(text), 0, 0, 0)
 
         bar = QRectF(0, area.bottom() - px(30), area.width(), px(13))
-        brush.pill(bar, theme.colour("raised"))
+        painter.pill(bar, theme.colour("raised"))
         if self.ratio is not None:
-            brush.pill(part(bar, 0, 0, _share(self.ratio), 1), theme.colour(role))
+            painter.pill(part(bar, 0, 0, _share(self.ratio), 1), theme.colour(role))
         for decade in range(_DECADES + 1):
             x = bar.width() * decade / _DECADES
             if 0 < decade < _DECADES:
-                brush.fillRect(
+                painter.fillRect(
                     QRectF(round(x), bar.top(), px(1), bar.height()), theme.colour("card")
                 )
             if decade % 2 == 0:
                 align = {0: LEFT, _DECADES: RIGHT}.get(decade, CENTRE)
                 box = QRectF(x, bar.bottom() + px(2), 0, px(15))
-                brush.text(box, wording.decade(decade - _DECADES), 11, "muted", align=align)
+                painter.text(box, wording.decade(decade - _DECADES), 11, "muted", align=align)
         if self.best is not None:
             tip, arm = QPointF(bar.width() * _share(self.best), bar.top() + px(1)), px(5)
-            brush.setPen(Qt.PenStyle.NoPen)
-            brush.setBrush(theme.colour("text"))
+            painter.setPen(Qt.PenStyle.NoPen)
+            painter.setBrush(theme.colour("text"))
             corners = [tip, tip + QPointF(-arm, -1.7 * arm), tip + QPointF(arm, -1.7 * arm)]
-            brush.drawPolygon(QPolygonF(corners))
+            painter.drawPolygon(QPolygonF(corners))
 
 
 def _width_per_size(text: str) -> float:
@@ -80,7 +80,7 @@ def _share(ratio: float) -> float:
     return min(max(1 + math.log10(ratio) / _DECADES, 0.02), 1.0)
 
 
-class Spot(Canvas):
+class QuadrantDisplay(Canvas):
     """Zooms in as the spot nears the middle."""
 
     def __init__(self) -> None:
@@ -101,28 +101,30 @@ class Spot(Canvas):
         for x, y in self._trail:
             yield {"series": "spot", "x_label": "x / sum", "x": x, "y_label": "y / sum", "y": y}
 
-    def paint(self, brush: Brush, area: QRectF) -> None:
+    def paint(self, painter: Painter, area: QRectF) -> None:
         field = area.adjusted(0, 0, 0, -px(32))
         centre, radius = field.center(), min(field.width(), field.height()) / 2 - px(2)
-        brush.setPen(QPen(theme.colour("line"), px(1)))
-        brush.setBrush(theme.colour("field"))
+        painter.setPen(QPen(theme.colour("line"), px(1)))
+        painter.setBrush(theme.colour("field"))
         for share in (1.0, 0.5):
-            brush.drawEllipse(centre, share * radius, share * radius)
+            painter.drawEllipse(centre, share * radius, share * radius)
         for arm in (QPointF(radius, 0), QPointF(0, radius)):
-            brush.drawLine(centre - arm, centre + arm)
+            painter.drawLine(centre - arm, centre + arm)
         words = QRectF(0, field.bottom() + px(2), area.width(), px(30))
         if not self._trail:
-            brush.text(words, self._hint, 11, "muted", align=WRAPPED_CENTRE)
+            painter.text(words, self._hint, 11, "muted", align=WRAPPED_CENTRE)
             return
         farthest = max(math.hypot(*spot) for spot in self._trail)
         reach = next((r for r in _SPOT_RANGES if farthest < 0.9 * r), max(farthest, 1.0))
-        brush.setPen(Qt.PenStyle.NoPen)
+        painter.setPen(Qt.PenStyle.NoPen)
         for count, (x, y) in enumerate(self._trail, 1):
             latest = count == len(self._trail)
-            brush.setBrush(theme.colour("blue", 1.0 if latest else 0.4 * count / len(self._trail)))
+            painter.setBrush(
+                theme.colour("blue", 1.0 if latest else 0.4 * count / len(self._trail))
+            )
             size = px(5 if latest else 2)
-            brush.drawEllipse(centre + QPointF(x, -y) * (radius / reach), size, size)
+            painter.drawEllipse(centre + QPointF(x, -y) * (radius / reach), size, size)
         x, y = (wording.number(value, "+.4f") for value in self._trail[-1])
-        brush.text(part(words, 0, 0, 1, 0.5), f"x {x}   y {y}", 11, align=CENTRE)
+        painter.text(part(words, 0, 0, 1, 0.5), f"x {x}   y {y}", 11, align=CENTRE)
         rim = f"of the sum; rim at {reach:.2g}"
-        brush.text(part(words, 0, 0.5, 1, 1), rim, 11, "muted", align=CENTRE)
+        painter.text(part(words, 0, 0.5, 1, 1), rim, 11, "muted", align=CENTRE)

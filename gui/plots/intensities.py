@@ -7,7 +7,7 @@ from PyQt6.QtCore import QPointF, QRectF, Qt
 from ...acquisition.events import Json
 from ..model import wording
 from ..widgets import theme
-from ..widgets.canvas import CENTRE, RIGHT, WRAPPED_CENTRE, Brush, Canvas, Numbers, part
+from ..widgets.canvas import CENTRE, RIGHT, WRAPPED_CENTRE, Canvas, Numbers, Painter, part
 from ..widgets.theme import px
 
 _REACH_SIGMAS = 5.0
@@ -15,7 +15,7 @@ _USUAL_SIGMAS = 2.0
 _SUSPECT_SIGMAS = 3.5
 
 
-class Intensities(Canvas):
+class IntensityTable(Canvas):
     def __init__(self) -> None:
         super().__init__()
         self._rows: dict[str, Json] = {}
@@ -33,43 +33,43 @@ class Intensities(Canvas):
             for key, value in values.items():
                 yield {"series": key, "y_label": f"{name} ({self._units[name]})", "y": value}
 
-    def paint(self, brush: Brush, area: QRectF) -> None:
+    def paint(self, painter: Painter, area: QRectF) -> None:
         if not self._rows:
             hint = "Each channel against the scene that fits best, if one can be fitted"
-            brush.text(area, hint, 12, "muted", align=WRAPPED_CENTRE)
+            painter.text(area, hint, 12, "muted", align=WRAPPED_CENTRE)
             return
         body = area.adjusted(0, px(16), 0, -px(16))
         edges = [min(px(edge), share * area.width()) for edge, share in ((170, 0.4), (270, 0.63))]
         strip = body.adjusted(edges[1] + px(18), 0, -px(8), 0)
         usual = _USUAL_SIGMAS / _REACH_SIGMAS / 2
-        brush.pill(part(strip, 0.5 - usual, 0, 0.5 + usual, 1), theme.colour("raised", 0.7))
+        painter.pill(part(strip, 0.5 - usual, 0, 0.5 + usual, 1), theme.colour("raised", 0.7))
         middle = QRectF(round(strip.center().x()), strip.top(), 1, strip.height())
-        brush.fillRect(middle, theme.colour("faint"))
+        painter.fillRect(middle, theme.colour("faint"))
         for edge, title in zip(edges, ("measured", "predicted"), strict=True):
-            brush.text(QRectF(edge, 0, 0, px(14)), title, 11, "muted", align=RIGHT)
-        brush.text(QRectF(middle.x(), 0, 0, px(14)), "difference (σ)", 11, "muted", align=CENTRE)
+            painter.text(QRectF(edge, 0, 0, px(14)), title, 11, "muted", align=RIGHT)
+        painter.text(QRectF(middle.x(), 0, 0, px(14)), "difference (σ)", 11, "muted", align=CENTRE)
 
         def x_of(sigmas: float) -> float:
             return middle.x() + max(-1, min(sigmas / _REACH_SIGMAS, 1)) * strip.width() / 2
 
         for tick in (-4, -2, 0, 2, 4):
             box = QRectF(x_of(tick), body.bottom() + px(2), 0, px(14))
-            brush.text(box, wording.number(tick, "d"), 11, "muted", align=CENTRE)
+            painter.text(box, wording.number(tick, "d"), 11, "muted", align=CENTRE)
         lane = body.height() / len(self._rows)
         size = min(12, max(9, lane / px(1) - 2))
         for index, (name, values) in enumerate(self._rows.items()):
             line = QRectF(0, body.top() + index * lane, 0, lane)
             sigmas = (values["measured"] - values["predicted"]) / (values["error"] or 1e-300)
             suspect = abs(sigmas) > _SUSPECT_SIGMAS
-            brush.text(line, name, size, "red" if suspect else "text", bold=suspect)
+            painter.text(line, name, size, "red" if suspect else "text", bold=suspect)
             for edge, key, role in zip(
                 edges, ("measured", "predicted"), ("text", "muted"), strict=True
             ):
                 text = wording.quantity(values[key], self._units[name], 4)
-                brush.text(line.translated(edge, 0), text, size, role, align=RIGHT)
+                painter.text(line.translated(edge, 0), text, size, role, align=RIGHT)
             colour, y = theme.colour("red" if suspect else "blue"), line.center().y()
             stem = QRectF(middle.x(), y - px(1), x_of(sigmas) - middle.x(), px(2))
-            brush.fillRect(stem.normalized(), colour)
-            brush.setPen(Qt.PenStyle.NoPen)
-            brush.setBrush(colour)
-            brush.drawEllipse(QPointF(x_of(sigmas), y), px(4), px(4))
+            painter.fillRect(stem.normalized(), colour)
+            painter.setPen(Qt.PenStyle.NoPen)
+            painter.setBrush(colour)
+            painter.drawEllipse(QPointF(x_of(sigmas), y), px(4), px(4))

@@ -10,20 +10,20 @@ from ...acquisition.events import Json
 from ...analysis.inference.estimation import Joint
 from ...analysis.planning import SpotWatch
 from ...analysis.verdict.assessment import Assessment
-from .chart import Heat, Series
+from .chart import HeatMap, Series
 
 _BINS = 40
 
 spot_watch: Callable[..., SpotWatch] = functools.lru_cache(maxsize=1)(SpotWatch)
 
 
-def joint_series(assessment: Assessment, truth: Json | None) -> list[Series | Heat]:
+def joint_series(assessment: Assessment, truth: Json | None) -> list[Series | HeatMap]:
     assert assessment.posterior and assessment.separation_um and assessment.centroid_um
     joint = assessment.posterior.joint(bins=_BINS)
     density = _blended(joint.density)
     shade = np.sqrt(density / density.max())
-    shown: list[Series | Heat] = [
-        Heat(
+    shown: list[Series | HeatMap] = [
+        HeatMap(
             "root of the density over its peak", "green", joint.x_edges, joint.y_edges, shade, True
         ),
         Series("RB > 1", "text", *plausible_outline(joint), "thin"),

@@ -10,10 +10,10 @@ from PyQt6.QtGui import QPainter, QPen, QPixmap
 from pyqtgraph.Qt.internals import PrimitiveArray
 
 from ..model import wording
-from ..model.meter import Reading
+from ..model.meter import Readout
 from ..model.state import RigState
 from ..widgets import theme
-from ..widgets.canvas import CENTRE, LEFT, RIGHT, WRAPPED_CENTRE, Brush, Canvas, Numbers, part
+from ..widgets.canvas import CENTRE, LEFT, RIGHT, WRAPPED_CENTRE, Canvas, Numbers, Painter, part
 from ..widgets.theme import px
 
 _LOW_HEADROOM = 0.1
@@ -29,20 +29,20 @@ class Traces(Canvas):
         super().__init__()
         self.span_s = 10.0
         self.frames = 0
-        self._state, self._reading = RigState(), Reading()
+        self._state, self._readout = RigState(), Readout()
         self._behind_rows = 0.0
         self._drawn: object = None
         self._legend: tuple[object, QPixmap] = None, QPixmap()
         self._lines: Any = PrimitiveArray(QLineF, 4)
         self.setMinimumSize(px(360), px(200))
 
-    def follow(self, state: RigState, reading: Reading) -> None:
+    def follow(self, state: RigState, readout: Readout) -> None:
         """Blocks come in steps; the picture glides through the newest one until the next is due."""
-        self._state, self._reading = state, reading
+        self._state, self._readout = state, readout
         if signals := state.signals:
             since_rows = (time.monotonic() - state.block_arrived_s) * signals.rate_hz
             self._behind_rows = max(0.0, signals.block_rows - since_rows)
-        drawn = state.block_arrived_s, self._behind_rows, self.span_s, reading
+        drawn = state.block_arrived_s, self._behind_rows, self.span_s, readout
         if drawn != self._drawn:
             self._drawn = drawn
             self.update()
@@ -66,17 +66,17 @@ class Traces(Canvas):
                     **dict(zip(("x", "y", "y_high"), values, strict=True)),
                 }
 
-    def paint(self, brush: Brush, area: QRectF) -> None:
+    def paint(self, painter: Painter, area: QRectF) -> None:
         self.frames += 1
         if (signals := self._state.signals) is None:
             hint = "Connect the rig to see its channels"
-            brush.text(area, hint, 13, "muted", align=WRAPPED_CENTRE)
+            painter.text(area, hint, 13, "muted", align=WRAPPED_CENTRE)
             return
         plot = area.adjusted(px(76), px(16), -px(140), -px(18))
         count = max(2, round(plot.width() * self.devicePixelRatioF()))
         lows, highs = self._state.envelopes[self.span_s].columns(count, self._behind_rows)
         bottoms, tops = np.fmin.reduce(lows, axis=1), np.fmax.reduce(highs, axis=1)
-        self._paint_legend(brush, area, plot, tops - bottoms)
+        self._paint_legend(painter, area, plot, tops - bottoms)
 
         # Each column reaches to its neighbour, so that a step is drawn as a step.
         lows, highs = (
@@ -95,69 +95,73 @@ class Traces(Canvas):
         centres = plot.top() + lane * (np.arange(len(lows))[:, None] + 0.5)
         uppers = np.nan_to_num(centres - 0.5 - (highs - middles) * scales, nan=_OUT_OF_SIGHT)
         lowers = np.nan_to_num(centres + 0.5 - (lows - middles) * scales, nan=_OUT_OF_SIGHT)
-        brush.setRenderHint(QPainter.RenderHint.Antialiasing, False)
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
         for index, name in enumerate(signals.all_channels):
             ends[:, 1], ends[:, 3] = uppers[index], lowers[index]
-            brush.setPen(QPen(theme.softened(theme.CHANNEL_ROLES.get(name, "muted")), 0))
-            brush.drawLines(*self._lines.drawargs())
+            painter.setPen(QPen(theme.softened(theme.CHANNEL_ROLES.get(name, "muted")), 0))
+            painter.drawLines(*self._lines.drawargs())
 
-    def _paint_legend(self, brush: Brush, area: QRectF, plot: QRectF, spans: np.ndarray) -> None:
+    def _paint_legend(
+        self, painter: Painter, area: QRectF, plot: QRectF, spans: np.ndarray
+    ) -> None:
         """Text costs more than the traces, and changes less often, so it is kept as a picture."""
-        engine = brush.paintEngine()
+        engine = painter.paintEngine()
         if engine is None or engine.type() != engine.Type.Raster:
-            self._write_legend(brush, area, plot, spans)
+            self._write_legend(painter, area, plot, spans)
             return
         ratio = self.devicePixelRatioF()
-        key = self._reading, self.size(), ratio, self.span_s, theme.look.dark, self._state.signals
+        key = self._readout, self.size(), ratio, self.span_s, theme.look.dark, self._state.signals
         if key != self._legend[0]:
             picture = self._legend[1]
             if picture.size() != self.size() * ratio:
                 picture = QPixmap(self.size() * ratio)
             picture.setDevicePixelRatio(ratio)
             picture.fill(theme.colour("card"))
-            with Brush(picture) as own:
+            with Painter(picture) as own:
                 self._write_legend(own, area, plot, spans)
             self._legend = key, picture
-        brush.drawPixmap(0, 0, self._legend[1])
+        painter.drawPixmap(0, 0, self._legend[1])
 
-    def _write_legend(self, brush: Brush, area: QRectF, plot: QRectF, spans: np.ndarray) -> None:
+    def _write_legend(
+        self, painter: Painter, area: QRectF, plot: QRectF, spans: np.ndarray
+    ) -> None:
         signals = self._state.signals
         assert signals is not None
         rule, lane = theme.colour("line"), plot.height() / len(spans)
         for tick in range(_TIME_TICKS + 1):
             x = round(plot.left() + plot.width() * tick / _TIME_TICKS)
             ago_s = self.span_s * (1 - tick / _TIME_TICKS)
-            brush.fillRect(QRectF(x, plot.top(), 1, plot.height()), rule)
+            painter.fillRect(QRectF(x, plot.top(), 1, plot.height()), rule)
             box = QRectF(x - px(30), plot.bottom(), px(60), px(18))
-            brush.text(box, f"−{ago_s:g} s" if ago_s else "now", 11, "muted", align=CENTRE)
+            painter.text(box, f"−{ago_s:g} s" if ago_s else "now", 11, "muted", align=CENTRE)
         side = QRectF(plot.right(), 0, area.right() - plot.right(), plot.top())
-        brush.text(part(side, 0, 0, 0.5, 0.9), "span", 11, "muted", align=RIGHT)
-        brush.text(part(side, 0.5, 0, 1, 0.9), "headroom", 11, "muted", align=RIGHT)
+        painter.text(part(side, 0, 0, 0.5, 0.9), "span", 11, "muted", align=RIGHT)
+        painter.text(part(side, 0.5, 0, 1, 0.9), "headroom", 11, "muted", align=RIGHT)
         for index, name in enumerate(signals.all_channels):
             top, unit = plot.top() + index * lane, wording.unit_of(name, signals)
-            brush.fillRect(QRectF(0, round(top), area.width(), 1), rule)
-            self._write_level(brush, QRectF(0, top, plot.left(), lane), name, unit)
+            painter.fillRect(QRectF(0, round(top), area.width(), 1), rule)
+            self._write_level(painter, QRectF(0, top, plot.left(), lane), name, unit)
             side = QRectF(side.left(), top, side.width(), lane)
             span = wording.quantity(float(spans[index]), unit, 2)
-            brush.text(part(side, 0, 0, 0.5, 1), span, 11, "muted", align=RIGHT)
-            if (headroom := self._reading.headroom.get(name)) is not None:
-                _headroom(brush, part(side, 0.6, 0, 1, 1), headroom)
+            painter.text(part(side, 0, 0, 0.5, 1), span, 11, "muted", align=RIGHT)
+            if (headroom := self._readout.headroom.get(name)) is not None:
+                _headroom(painter, part(side, 0.6, 0, 1, 1), headroom)
 
-    def _write_level(self, brush: Brush, box: QRectF, name: str, unit: str) -> None:
+    def _write_level(self, painter: Painter, box: QRectF, name: str, unit: str) -> None:
         role, middle = theme.CHANNEL_ROLES.get(name, "muted"), box.center().y()
         if box.height() < px(24):
-            brush.text(box, name, 11, role, bold=True)
+            painter.text(box, name, 11, role, bold=True)
             return
-        level = wording.quantity(self._reading.mean.get(name, math.nan), unit)
-        brush.text(QRectF(0, middle - px(12), box.width(), px(13)), name, 11, role, bold=True)
-        brush.text(QRectF(0, middle, box.width(), px(13)), level, 11, "muted", align=LEFT)
+        level = wording.quantity(self._readout.mean.get(name, math.nan), unit)
+        painter.text(QRectF(0, middle - px(12), box.width(), px(13)), name, 11, role, bold=True)
+        painter.text(QRectF(0, middle, box.width(), px(13)), level, 11, "muted", align=LEFT)
 
 
-def _headroom(brush: Brush, box: QRectF, headroom: float) -> None:
+def _headroom(painter: Painter, box: QRectF, headroom: float) -> None:
     role = "red" if headroom == 0 else "orange" if headroom < _LOW_HEADROOM else "muted"
     words = QRectF(box.left(), box.center().y() - px(10), box.width(), px(13))
     text = f"{min(headroom, 0.99):.0%}" if headroom else "CLIPPED"
-    brush.text(words, text, 11, role, bold=role != "muted", align=RIGHT)
+    painter.text(words, text, 11, role, bold=role != "muted", align=RIGHT)
     bar = QRectF(box.left(), round(words.bottom() + px(1)), box.width(), px(3))
-    brush.fillRect(bar, theme.colour("raised"))
-    brush.fillRect(part(bar, 0, 0, 1 - headroom, 1), theme.colour(role))
+    painter.fillRect(bar, theme.colour("raised"))
+    painter.fillRect(part(bar, 0, 0, 1 - headroom, 1), theme.colour(role))

@@ -6,7 +6,7 @@ from PyQt6.QtGui import QPen
 from ...acquisition.events import Json
 from ..model import wording
 from ..widgets import theme
-from ..widgets.canvas import CENTRE, RIGHT, WRAPPED, WRAPPED_CENTRE, Brush, Canvas, Numbers, part
+from ..widgets.canvas import CENTRE, RIGHT, WRAPPED, WRAPPED_CENTRE, Canvas, Numbers, Painter, part
 from ..widgets.parts import as_tooltip
 from ..widgets.theme import px
 
@@ -19,7 +19,7 @@ _LARGEST_BELIEF = 4
 _FIGURE_WIDTH = 156
 
 
-class Verdict(Canvas):
+class VerdictDisplay(Canvas):
     """A verdict that is no longer current loses its colour."""
 
     def __init__(self) -> None:
@@ -45,51 +45,51 @@ class Verdict(Canvas):
             for label, figure, detail in _figures(self.result):
                 yield {"series": label, "value": f"{figure} ({detail})"}
 
-    def paint(self, brush: Brush, area: QRectF) -> None:
+    def paint(self, painter: Painter, area: QRectF) -> None:
         verdict = self.result["verdict"] if self.result else None
         role = theme.VERDICT_ROLES[verdict] if verdict and self.current else "muted"
         grown = min(area.height() / px(104), area.width() / px(860), 1.7)
         grown = max(grown, 1.0)
         side = px(92) * grown
         sign = QRectF(0, area.center().y() - side / 2, side, side)
-        brush.pill(sign, theme.colour(role, 0.14), 14)
-        _draw_sign(brush, sign, verdict, role)
+        painter.pill(sign, theme.colour(role, 0.14), 14)
+        _draw_sign(painter, sign, verdict, role)
 
         figures = _figures(self.result) if self.result else []
         width = px(_FIGURE_WIDTH) * grown
         for place, (label, figure, detail) in enumerate(reversed(figures), 1):
             box = QRectF(area.right() - place * width, sign.top(), width, side)
-            brush.fillRect(QRectF(round(box.left()), box.top(), 1, side), theme.colour("line"))
+            painter.fillRect(QRectF(round(box.left()), box.top(), 1, side), theme.colour("line"))
             box.adjust(px(14), 0, -px(10), 0)
-            size = brush.size_that_fits(part(box, 0, 0, 1, 0.6), figure, 27 * grown, bold=True)
+            size = painter.size_that_fits(part(box, 0, 0, 1, 0.6), figure, 27 * grown, bold=True)
             strong = "text" if self.current else "muted"
-            brush.text(part(box, 0, 0.04, 1, 0.28), label, 12 * grown, "muted")
-            brush.text(part(box, 0, 0.28, 1, 0.72), figure, size, strong, bold=True)
-            brush.text(part(box, 0, 0.72, 1, 0.96), detail, 11 * grown, "muted")
+            painter.text(part(box, 0, 0.04, 1, 0.28), label, 12 * grown, "muted")
+            painter.text(part(box, 0, 0.28, 1, 0.72), figure, size, strong, bold=True)
+            painter.text(part(box, 0, 0.72, 1, 0.96), detail, 11 * grown, "muted")
 
         left = side + px(16)
         words = QRectF(
             left, 0, area.right() - len(figures) * width - px(12) - left, px(104) * grown
         )
         words.moveTop((area.height() - words.height()) / 2)
-        brush.text(part(words, 0, 0, 1, 0.17), self.status, 11 * grown, role, bold=True)
-        brush.text(part(words, 0, 0.15, 1, 0.62), self.headline, 42 * grown, role, bold=True)
+        painter.text(part(words, 0, 0, 1, 0.17), self.status, 11 * grown, role, bold=True)
+        painter.text(part(words, 0, 0.15, 1, 0.62), self.headline, 42 * grown, role, bold=True)
         box = part(words, 0, 0.65, 1, 1)
-        size = brush.size_that_fits(box, self.reason, 14 * grown, align=WRAPPED)
-        brush.text(box, self.reason, size, "text" if self.current else "muted", align=WRAPPED)
+        size = painter.size_that_fits(box, self.reason, 14 * grown, align=WRAPPED)
+        painter.text(box, self.reason, size, "text" if self.current else "muted", align=WRAPPED)
 
 
-def _draw_sign(brush: Brush, box: QRectF, verdict: str | None, role: str) -> None:
+def _draw_sign(painter: Painter, box: QRectF, verdict: str | None, role: str) -> None:
     """A shape as well as a colour."""
     if verdict not in ("one", "two"):
         mark = {"undecided": "?", "misfit": "!", None: "–"}[verdict]
-        brush.text(box, mark, 0.58 * box.height() / px(1), role, bold=True, align=CENTRE)
+        painter.text(box, mark, 0.58 * box.height() / px(1), role, bold=True, align=CENTRE)
         return
     for shift in (0.0,) if verdict == "one" else (-0.19, 0.19):
         centre = box.center() + QPointF(shift * box.width(), 0)
         for share, alpha in ((0.2, 0.25), (0.125, 1.0)):
-            brush.setBrush(theme.colour(role, alpha))
-            brush.drawEllipse(centre, share * box.width(), share * box.width())
+            painter.setBrush(theme.colour(role, alpha))
+            painter.drawEllipse(centre, share * box.width(), share * box.width())
 
 
 def _figures(result: Json) -> list[tuple[str, str, str]]:
@@ -108,7 +108,7 @@ def _figures(result: Json) -> list[tuple[str, str, str]]:
     return figures
 
 
-class Beliefs(Canvas):
+class BeliefBars(Canvas):
     """Each hypothesis's relative belief against the line RB = 1, with its posterior."""
 
     def __init__(self) -> None:
@@ -128,40 +128,40 @@ class Beliefs(Canvas):
             for key, value in hypothesis.items():
                 yield {"series": name, "y_label": key, "y": value}
 
-    def paint(self, brush: Brush, area: QRectF) -> None:
+    def paint(self, painter: Painter, area: QRectF) -> None:
         if not self.hypotheses:
             usual = "A bar past the line RB = 1 is evidence for its hypothesis"
             hint = "No hypothesis fits, so none is weighed" if self._misfit else usual
-            brush.text(area, hint, 12, "muted", align=WRAPPED_CENTRE)
+            painter.text(area, hint, 12, "muted", align=WRAPPED_CENTRE)
             return
         plot = area.adjusted(px(72), px(18), -px(72), -px(32))
         posteriors = QRectF(plot.right(), 0, px(72), plot.top())
-        brush.text(posteriors, "posterior", 11, "muted", align=RIGHT)
+        painter.text(posteriors, "posterior", 11, "muted", align=RIGHT)
         lane = plot.height() / len(_HYPOTHESES)
         for index, (name, (label, role)) in enumerate(_HYPOTHESES.items()):
             hypothesis, line = self.hypotheses[name], QRectF(0, plot.top() + index * lane, 0, lane)
             belief, thickness = hypothesis["relative_belief"], min(0.62 * lane, px(44))
             track = QRectF(plot.left(), line.center().y() - thickness / 2, plot.width(), thickness)
             bar = part(track, 0, 0, min(belief / _LARGEST_BELIEF, 1), 1)
-            brush.pill(track, theme.colour("raised", 0.6))
-            brush.pill(bar, theme.colour(role if self._current else "faint"))
-            brush.text(line, label, 13, "text" if belief > 1 else "muted", bold=belief > 1)
+            painter.pill(track, theme.colour("raised", 0.6))
+            painter.pill(bar, theme.colour(role if self._current else "faint"))
+            painter.text(line, label, 13, "text" if belief > 1 else "muted", bold=belief > 1)
             if belief > 0.7:
                 inside = bar.adjusted(0, 0, -px(6), 0)
-                brush.text(inside, f"{belief:.2f}", 12, "on_colour", bold=True, align=RIGHT)
+                painter.text(inside, f"{belief:.2f}", 12, "on_colour", bold=True, align=RIGHT)
             else:
-                brush.text(bar.translated(bar.width() + px(5), 0), f"{belief:.2f}", 12, "muted")
+                painter.text(bar.translated(bar.width() + px(5), 0), f"{belief:.2f}", 12, "muted")
             line.moveLeft(area.right())
             tone = "text" if belief > 1 else "muted"
-            brush.text(line, f"{hypothesis['posterior']:.4f}", 15, tone, belief > 1, RIGHT)
+            painter.text(line, f"{hypothesis['posterior']:.4f}", 15, tone, belief > 1, RIGHT)
         for tick in range(_LARGEST_BELIEF + 1):
             box = QRectF(
                 plot.left() + plot.width() * tick / _LARGEST_BELIEF, plot.bottom(), 0, px(18)
             )
-            brush.text(box, str(tick), 11, "muted", align=CENTRE)
+            painter.text(box, str(tick), 11, "muted", align=CENTRE)
         title = QRectF(plot.center().x(), plot.bottom() + px(16), 0, px(16))
-        brush.text(title, "relative belief (posterior / prior)", 11, "muted", align=CENTRE)
+        painter.text(title, "relative belief (posterior / prior)", 11, "muted", align=CENTRE)
         x = round(plot.left() + plot.width() / _LARGEST_BELIEF) + 0.5
-        brush.text(QRectF(x, 0, 0, plot.top()), "RB = 1", 11, align=CENTRE)
-        brush.setPen(QPen(theme.colour("text"), px(1), Qt.PenStyle.DashLine))
-        brush.drawLine(QPointF(x, plot.top()), QPointF(x, plot.bottom()))
+        painter.text(QRectF(x, 0, 0, plot.top()), "RB = 1", 11, align=CENTRE)
+        painter.setPen(QPen(theme.colour("text"), px(1), Qt.PenStyle.DashLine))
+        painter.drawLine(QPointF(x, plot.top()), QPointF(x, plot.bottom()))

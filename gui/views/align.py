@@ -6,15 +6,15 @@ from ...analysis.alignment.advice import RATIO_MODES, advice
 from ...config import plan
 from ...config.channels import SOURCES
 from ..model import wording
-from ..model.app import Desk
-from ..model.meter import Reading
+from ..model.app import App
+from ..model.meter import Readout
 from ..model.state import TRACE_SPANS_S
 from ..panels.base import View, light_switch, side_by_side
-from ..plots.chart import Chart, Key, Legend, Series
-from ..plots.gauges import RatioGauge, Spot
+from ..plots.chart import Chart, Legend, LegendEntry, Series
+from ..plots.gauges import QuadrantDisplay, RatioGauge
 from ..plots.traces import Traces
 from ..widgets import theme
-from ..widgets.parts import Card, Choice, Label, Line, Segments, button, column, panel, row
+from ..widgets.parts import Card, Dropdown, ElidedLabel, Label, Switch, button, column, panel, row
 
 _CAUSES = {
     "HG10": "shift or tilt in x",
@@ -22,16 +22,16 @@ _CAUSES = {
     "HG20": "waist or focus in x",
     "HG02": "waist or focus in y",
 }
-_NOTHING = Reading()
+_NOTHING = Readout()
 _SPECTRUM_EVERY_S = 0.5
 _ALLAN_EVERY_S = 0.9
 
 
 class AlignView(View):
-    def __init__(self, desk: Desk) -> None:
-        super().__init__(desk)
+    def __init__(self, app: App) -> None:
+        super().__init__(app)
         self.gauges = {mode: RatioGauge(mode) for mode in RATIO_MODES}
-        self._best = {mode: Line("", "muted", 11) for mode in RATIO_MODES}
+        self._best = {mode: ElidedLabel("", "muted", 11) for mode in RATIO_MODES}
         gauges = []
         for mode, gauge in self.gauges.items():
             gauge.setToolTip(f"Rises with {_CAUSES[mode]}. The arrow marks the best so far.")
@@ -39,11 +39,11 @@ class AlignView(View):
 
         self.hint = Label(size=15, wrap=True)
         self.light = light_switch()
-        self.light.chosen.connect(lambda lit: desk.do(plan.Light(sources=lit)))
+        self.light.chosen.connect(lambda lit: app.do(plan.Light(sources=lit)))
         self.centre = {
             source: button(
                 f"Centre {source}",
-                lambda source=source: desk.do(plan.Centre(source=source)),
+                lambda source=source: app.do(plan.Centre(source=source)),
                 f"Scans source {source} alone across ±100 µm, and leaves it on HG10's null",
             )
             for source in SOURCES
@@ -53,13 +53,15 @@ class AlignView(View):
         actions.setContentsMargins(*map(theme.px, (12, 6, 8, 6)))
 
         self.traces = Traces()
-        self.span = Segments({span_s: f"{span_s:g} s" for span_s in TRACE_SPANS_S})
+        self.span = Switch({span_s: f"{span_s:g} s" for span_s in TRACE_SPANS_S})
         self.span.show_value(self.traces.span_s)
-        self.spot = Spot()
-        self.channel = Choice()
+        self.spot = QuadrantDisplay()
+        self.channel = Dropdown()
         self.spectrum = Chart("frequency (Hz)", "V/√Hz", "log", "log")
         self.allan = Chart("averaging time (s)", "share of HG00", "log", "log")
-        curves = [Key(name, theme.CHANNEL_ROLES[name], "line") for name in ("HG00", *RATIO_MODES)]
+        curves = [
+            LegendEntry(name, theme.CHANNEL_ROLES[name], "line") for name in ("HG00", *RATIO_MODES)
+        ]
         spectrum = Card("Noise spectrum", self.spectrum, beside=[self.channel], gap=0)
         allan = Card("Allan deviation", self.allan, beside=[Legend(*curves)], gap=0)
         noise = column((row((Card("Quadrant", self.spot), 2), (spectrum, 4), gap=8), 1), (allan, 1))
@@ -71,35 +73,35 @@ class AlignView(View):
         )
 
     def refresh(self) -> None:
-        desk, state, meter = self.desk, self.desk.state, self.desk.feed.meter
-        reading = meter.reading if state.streaming else _NOTHING
+        app, state, meter = self.app, self.app.state, self.app.feed.meter
+        readout = meter.readout if state.streaming else _NOTHING
         self.traces.span_s = self.span.value
-        self.traces.follow(state, reading)
+        self.traces.follow(state, readout)
         for control in (self.light, *self.centre.values()):
-            control.setEnabled(desk.can_move)
+            control.setEnabled(app.can_move)
         self.light.show_value(state.lit)
         if self.changed("channels", state.signals):
             channels = state.signals.channels if state.signals else ["HG10"]
             wanted = self.channel.currentData() or "HG10"
             self.channel.offer({name: name for name in channels})
             self.channel.show_value(wanted)
-        if self.changed("reading", reading, state.lit, state.signals):
-            self._show(reading)
-        if self.changed("spectrum", reading, self.channel.currentData(), every_s=_SPECTRUM_EVERY_S):
+        if self.changed("reading", readout, state.lit, state.signals):
+            self._show(readout)
+        if self.changed("spectrum", readout, self.channel.currentData(), every_s=_SPECTRUM_EVERY_S):
             channel = self.channel.currentData()
-            desk.background.run(
+            app.background.run(
                 lambda: (channel, meter.spectrum(channel)), self._show_spectrum, key=self.spectrum
             )
-        if self.changed("allan", reading, every_s=_ALLAN_EVERY_S):
-            desk.background.run(meter.allan, self._show_allan, key=self.allan)
+        if self.changed("allan", readout, every_s=_ALLAN_EVERY_S):
+            app.background.run(meter.allan, self._show_allan, key=self.allan)
 
     def _forget(self) -> None:
-        self.desk.feed.meter.start_again = True
+        self.app.feed.meter.start_again = True
 
-    def _show(self, reading: Reading) -> None:
-        signals = self.desk.state.signals
+    def _show(self, readout: Readout) -> None:
+        signals = self.app.state.signals
         for mode, gauge in self.gauges.items():
-            gauge.show_ratio(reading.ratios.get(mode), best := reading.best.get(mode))
+            gauge.show_ratio(readout.ratios.get(mode), best := readout.best.get(mode))
             if signals and mode not in signals.channels:
                 self._best[mode].say("not wired")
             else:
@@ -107,30 +109,30 @@ class AlignView(View):
                     f"▼ best {wording.scientific(best)}" if best else _CAUSES[mode]
                 )
         wired = signals is None or "quad_sum" in signals.all_channels
-        self.spot.show_spot(reading.spot, "no light on it" if wired else "this rig has none")
-        self.hint.say(*self._hint(reading))
+        self.spot.show_spot(readout.spot, "no light on it" if wired else "this rig has none")
+        self.hint.say(*self._hint(readout))
 
-    def _hint(self, reading: Reading) -> tuple[str, str]:
-        state = self.desk.state
+    def _hint(self, readout: Readout) -> tuple[str, str]:
+        state = self.app.state
         if state.signals is None:
             return "Connect the rig in the Rig view.", "muted"
-        if reading is _NOTHING:
+        if readout is _NOTHING:
             return "No samples are arriving from the digitizer.", "red"
-        if clipped := [name for name, headroom in reading.headroom.items() if not headroom]:
+        if clipped := [name for name, headroom in readout.headroom.items() if not headroom]:
             return f"Clipped: {', '.join(clipped)}. Lower the gain or the light.", "red"
         if state.lit == ():
             taken = "Darks are taken. Open one source to align it."
-            return taken if reading.has_darks else "Taking darks…", "muted"
-        if not reading.ratios:
+            return taken if readout.has_darks else "Taking darks…", "muted"
+        if not readout.ratios:
             return "HG00 sees no light. Is the laser on, and the beam on the sorter?", "orange"
-        if not reading.has_darks:
+        if not readout.has_darks:
             return "No darks yet, so small ratios are off. Choose None for a second.", "orange"
         if state.lit == SOURCES:
             return "Both sources shine. Align one at a time.", "muted"
-        return advice(reading.ratios), ""
+        return advice(readout.ratios), ""
 
     def _show_spectrum(self, found: tuple[str, tuple[np.ndarray, np.ndarray] | None]) -> None:
-        (channel, spectrum), signals = found, self.desk.state.signals
+        (channel, spectrum), signals = found, self.app.state.signals
         if spectrum is None or signals is None:
             self.spectrum.show_hint("Appears while nothing moves")
             return

@@ -9,16 +9,16 @@ from ...acquisition.sequencer.preflight import CheckedPlan, examine
 from ...config import plan
 from ...config.channels import CHANNELS
 from ..model import wording
-from ..model.app import Desk
+from ..model.app import App
 from ..model.state import RigState
 from ..panels.base import View, grid, side_by_side
 from ..panels.calibration import CalibrationCard
-from ..plots.chart import Chart, Key, Legend
+from ..plots.chart import Chart, Legend, LegendEntry
 from ..widgets.form import Form
 from ..widgets.parts import (
     Card,
-    Choice,
-    Line,
+    Dropdown,
+    ElidedLabel,
     button,
     column,
     panel,
@@ -27,7 +27,7 @@ from ..widgets.parts import (
 from ..widgets.theme import SOURCE_ROLES
 
 if TYPE_CHECKING:
-    from ..plots.curves import Plot
+    from ..plots.curves import ChannelPlot
 
 _KEYS = (
     "range",
@@ -44,20 +44,20 @@ _REDRAW_EVERY_S = 0.3
 
 
 class CalibrateView(View):
-    def __init__(self, desk: Desk) -> None:
-        super().__init__(desk)
-        self._plots: dict[str, Plot] = {}
+    def __init__(self, app: App) -> None:
+        super().__init__(app)
+        self._plots: dict[str, ChannelPlot] = {}
         self._undrawn: list[ChannelCard] = []
         self.form = Form(plan.ScanStep, only=_KEYS)
         self.form.edited.connect(self._estimate)
-        self.outlook = Line(tone="muted", size=12)
+        self.outlook = ElidedLabel(tone="muted", size=12)
         self.start = button("Start scan", self._start, "Moves both stages", "primary")
         self.check = button(
             "Check", self._check, "Shows each source alone, to see whether the calibration holds"
         )
         actions = row((self.start, 1), self.check)
         setup = Card("Scan", self.form, actions, beside=[self.outlook])
-        self.calibration = CalibrationCard(desk)
+        self.calibration = CalibrationCard(app)
         self.cards = [ChannelCard(channel) for channel in CHANNELS[:4]]
         for card in self.cards:
             card.channel.activated.connect(lambda _, card=card: self._undrawn.append(card))
@@ -65,12 +65,12 @@ class CalibrateView(View):
         self.setLayout(row(side_by_side("calibrate", (300, 0), left, grid(self.cards)), margin=8))
 
     def refresh(self) -> None:
-        desk, state = self.desk, self.desk.state
+        app, state = self.app, self.app.state
         calibration, points = state.calibration, state.scan_points
-        self.start.setEnabled(desk.can_start)
-        self.check.setEnabled(desk.can_start and calibration is not None)
+        self.start.setEnabled(app.can_start)
+        self.check.setEnabled(app.can_start and calibration is not None)
         self.calibration.refresh()
-        config = desk.draft.config
+        config = app.edited.config
         scans = [s for s in config.plan.steps if isinstance(s, plan.ScanStep)] if config else []
         if self.changed("scan", scans, config is None):
             self.form.show_typed((scans[0] if scans else plan.ScanStep()).as_typed())
@@ -78,25 +78,25 @@ class CalibrateView(View):
         earlier = self.calibration.earlier
         if self._undrawn:  # one a frame, so that none is late
             self._undrawn.pop(0).show_plots(self._plots, state)
-        elif not desk.background.is_working_on(self) and self.changed(
+        elif not app.background.is_working_on(self) and self.changed(
             "plots", state, calibration, len(points), earlier, every_s=_REDRAW_EVERY_S
         ):
             signals, so_far = state.signals, list(points)
 
-            def plots() -> "dict[str, Plot]":
+            def plots() -> "dict[str, ChannelPlot]":
                 from ..plots import curves
 
                 if so_far and signals:
                     return curves.of_scan(so_far, signals)
                 return curves.of_calibration(calibration, earlier) if calibration else {}
 
-            desk.background.run(plots, self._take_plots, key=self)
+            app.background.run(plots, self._take_plots, key=self)
 
-    def _take_plots(self, plots: "dict[str, Plot]") -> None:
+    def _take_plots(self, plots: "dict[str, ChannelPlot]") -> None:
         self._plots, self._undrawn = plots, list(self.cards)
 
     def _estimate(self) -> None:
-        config, scan = self.desk.draft.config, self.form.value()
+        config, scan = self.app.edited.config, self.form.value()
         self.outlook.say("")
         if config is None or scan is None:
             return
@@ -107,7 +107,7 @@ class CalibrateView(View):
                 self.outlook.say(f"about {takes}")
 
         trial = config.with_plan(steps=(scan,), calibration=None)
-        self.desk.background.run(
+        self.app.background.run(
             lambda: examine(trial, Rig(trial.rig)),
             show,
             lambda error: self.form.complain(str(error)),
@@ -115,28 +115,30 @@ class CalibrateView(View):
 
     def _start(self) -> None:
         if scan := self.form.value():
-            self.desk.run_steps("calibration", scan)
+            self.app.run_steps("calibration", scan)
 
     def _check(self) -> None:
-        self.desk.run_steps("check", plan.Check(if_stale="continue"))
+        self.app.run_steps("check", plan.Check(if_stale="continue"))
 
 
 class ChannelCard(Card):
     """One channel's curves, above their residuals."""
 
     def __init__(self, channel: str) -> None:
-        self.channel = Choice({name: name for name in CHANNELS})
+        self.channel = Dropdown({name: name for name in CHANNELS})
         self.channel.show_value(channel)
         self.curves = Chart(_POSITION, "")
         self.curves.hide_x_labels()
         self.residuals = Chart(_POSITION, "")
-        sources = [Key(f"source {source}", role, "points") for source, role in SOURCE_ROLES.items()]
-        legend = Legend(*sources, Key("±2σ", "faint", "band"))
+        sources = [
+            LegendEntry(f"source {source}", role, "points") for source, role in SOURCE_ROLES.items()
+        ]
+        legend = Legend(*sources, LegendEntry("±2σ", "faint", "band"))
         super().__init__(
             channel, (self.curves, 3), (self.residuals, 2), beside=[legend, self.channel], gap=0
         )
 
-    def show_plots(self, plots: "dict[str, Plot]", state: RigState) -> None:
+    def show_plots(self, plots: "dict[str, ChannelPlot]", state: RigState) -> None:
         channel = self.channel.currentData()
         self.title.setText(channel)
         plot = plots.get(channel)

@@ -4,14 +4,14 @@ import numpy as np
 
 from ...acquisition.events import Json
 from ..model import wording
-from ..model.app import Desk
-from ..model.state import Judgement, RigState
+from ..model.app import App
+from ..model.state import RigState, ShownResult
 from ..panels.base import View, grid, side_by_side
 from ..panels.scene import ScenePanel
-from ..plots.chart import Chart, Heat, Key, Legend, Series
-from ..plots.intensities import Intensities
-from ..plots.verdict import Beliefs, Verdict
-from ..widgets.parts import Card, Label, Line, Segments, column, panel, row
+from ..plots.chart import Chart, HeatMap, Legend, LegendEntry, Series
+from ..plots.intensities import IntensityTable
+from ..plots.verdict import BeliefBars, VerdictDisplay
+from ..widgets.parts import Card, ElidedLabel, Label, Switch, column, panel, row
 from ..widgets.theme import px
 
 _HISTORY_EVERY_S = 0.2
@@ -20,30 +20,30 @@ _SHORTEST_HISTORY_S = 10.0
 
 
 class DiscriminateView(View):
-    def __init__(self, desk: Desk) -> None:
-        super().__init__(desk)
-        self.verdict = Verdict()
-        self.basis = Segments(
+    def __init__(self, app: App) -> None:
+        super().__init__(app)
+        self.verdict = VerdictDisplay()
+        self.basis = Switch(
             {True: "Whole scene", False: "Latest window"},
             "All samples since the light last changed, or only the latest",
         )
-        self.calibration = Line(tone="muted", size=12)
+        self.calibration = ElidedLabel(tone="muted", size=12)
         self.blind_spot = Label(tone="orange", wrap=True)
         self.blind_spot.hide()
         top = column((self.verdict, 1), self.blind_spot, gap=4)
         top.setContentsMargins(*map(px, (12, 8, 12, 6)))
 
-        self.beliefs = Beliefs()
+        self.beliefs = BeliefBars()
         self.history = Chart("time in the run (s)", "log Bayes factor", y_scale="signed log")
         self.posterior = Chart("separation (µm)", "centroid (µm)")
-        self.intensities = Intensities()
+        self.intensities = IntensityTable()
         self._posterior_legend = Legend()
         self._hurried = False
         legend = Legend(
-            Key("scene", "text", "line"),
-            Key("window", "faint", "line"),
-            Key("two", "green", "band"),
-            Key("one", "blue", "band"),
+            LegendEntry("scene", "text", "line"),
+            LegendEntry("window", "faint", "line"),
+            LegendEntry("two", "green", "band"),
+            LegendEntry("one", "blue", "band"),
         )
         cards = (
             Card("Relative belief", self.beliefs, beside=[self.basis]),
@@ -51,14 +51,14 @@ class DiscriminateView(View):
             Card("Measured against predicted", self.intensities, beside=[self.calibration]),
             Card("Posterior, given two", self.posterior, beside=[self._posterior_legend], gap=2),
         )
-        self.panel = ScenePanel(desk)
+        self.panel = ScenePanel(app)
         main = panel(column((panel(top, "card"), 2), (grid(cards), 9)))
         self.setLayout(row(side_by_side("discriminate", (0, 290), main, self.panel), margin=8))
 
     def refresh(self) -> None:
-        state = self.desk.state
-        judgement = state.judgement(self.basis.value)
-        result = judgement.result if judgement else None
+        state = self.app.state
+        shown_result = state.shown_result(self.basis.value)
+        result = shown_result.result if shown_result else None
         current, status, hint = state.verdict_is_current, *self._status(state, result)
         if self.changed("verdict", result, current, status, hint):
             self.verdict.show_result(result, current, status, hint)
@@ -81,10 +81,10 @@ class DiscriminateView(View):
         latest = state.history[-1] if state.history else None
         if self.changed("history", latest, state.analysis, every_s=_HISTORY_EVERY_S):
             self._show_history(state)
-        if not self.desk.background.is_working_on(self.posterior) and self.changed(
+        if not self.app.background.is_working_on(self.posterior) and self.changed(
             "posterior", result, self.panel.showing_truth, every_s=_POSTERIOR_EVERY_S
         ):
-            self._ask_for_details(judgement)
+            self._ask_for_details(shown_result)
 
     def _status(self, state: RigState, result: Json | None) -> tuple[str, str]:
         """A line above the verdict, and what to say while there is none."""
@@ -128,9 +128,9 @@ class DiscriminateView(View):
             (low, high),
         )
 
-    def _ask_for_details(self, judgement: Judgement | None) -> None:
-        state = self.desk.state
-        assessment, calibration = judgement and judgement.assessment, state.calibration
+    def _ask_for_details(self, shown_result: ShownResult | None) -> None:
+        state = self.app.state
+        assessment, calibration = shown_result and shown_result.assessment, state.calibration
         if not (assessment and assessment.posterior and calibration and state.signals):
             self.blind_spot.hide()
             self._posterior_legend.show_entries()
@@ -139,18 +139,18 @@ class DiscriminateView(View):
         basis = calibration, state.analysis, state.signals.all_channels, state.signals.rate_hz
         truth = self.panel.truth() if self.panel.showing_truth else None
 
-        def work() -> tuple[list[Series | Heat], str | None]:
+        def work() -> tuple[list[Series | HeatMap], str | None]:
             from ..plots.posterior import joint_series, spot_watch
 
             return joint_series(assessment, truth), spot_watch(*basis).warning(assessment)
 
-        self.desk.background.run(work, self._show_details, key=self.posterior)
+        self.app.background.run(work, self._show_details, key=self.posterior)
 
-    def _show_details(self, details: tuple[list[Series | Heat], str | None]) -> None:
+    def _show_details(self, details: tuple[list[Series | HeatMap], str | None]) -> None:
         shown, warning = details
         lines = [each for each in shown if isinstance(each, Series)]
         self._posterior_legend.show_entries(
-            *(Key(each.name, each.role, each.style) for each in lines)
+            *(LegendEntry(each.name, each.role, each.style) for each in lines)
         )
         self.posterior.draw(shown)
         self.blind_spot.say(f"⚠  {warning}")

@@ -10,12 +10,12 @@ from ...acquisition.parallel import workers
 from ...analysis.inference.rates import Rate
 from ...analysis.planning import KINDS, Outlook, Question, Study, plan
 from ...config.errors import SpadelabError
-from ..model.app import Desk
+from ..model.app import App
 from ..panels.base import View, grid, side_by_side
-from ..plots.chart import Chart, Heat, Key, Legend, Series
+from ..plots.chart import Chart, HeatMap, Legend, LegendEntry, Series
 from ..widgets.facts import Fact, Facts
 from ..widgets.form import Form
-from ..widgets.parts import Card, Segments, button, column, panel, row
+from ..widgets.parts import Card, Switch, button, column, panel, row
 from ..widgets.theme import VERDICT_ROLES
 
 _KEYS = ("duration", "separation", "centroid", "q", "power", "trials")
@@ -26,8 +26,8 @@ _PROBABILITIES = (-0.04, 1.04)
 
 
 class PlanView(View):
-    def __init__(self, desk: Desk) -> None:
-        super().__init__(desk)
+    def __init__(self, app: App) -> None:
+        super().__init__(app)
         self.outlook: Outlook | None = None
         self._done_share = 0.0
         self.form = Form(Question, Question(), _KEYS)
@@ -39,18 +39,23 @@ class PlanView(View):
         self.paper = Chart("separation (µm)", "probability of success")
         self.duration = Chart("averaging time (s)", "resolved from (µm)", "log", "log")
         self.map = Chart("centroid (µm)", "separation (µm)", y_scale="log")
-        self.quadrant = Segments({"with quadrant": "Quadrant", "without quadrant": "Without"})
+        self.quadrant = Switch({"with quadrant": "Quadrant", "without quadrant": "Without"})
         self.quadrant.chosen.connect(self._show_map)
         called = [
-            Key(name, role, "line") for name, role in VERDICT_ROLES.items() if name != "misfit"
+            LegendEntry(name, role, "line")
+            for name, role in VERDICT_ROLES.items()
+            if name != "misfit"
         ]
         tests = (
-            Key("Eq. 6", "text", "line"),
-            Key("scene known", "blue", "points"),
-            Key("unknown", "orange", "points"),
+            LegendEntry("Eq. 6", "text", "line"),
+            LegendEntry("scene known", "blue", "points"),
+            LegendEntry("unknown", "orange", "points"),
         )
-        spots = [Key(kind, role, "band") for kind, role in _SPOT_ROLES.items()]
-        floor = Legend(Key("drift floor", "orange", "dashed"), Key("this scene", "text", "cross"))
+        spots = [LegendEntry(kind, role, "band") for kind, role in _SPOT_ROLES.items()]
+        floor = Legend(
+            LegendEntry("drift floor", "orange", "dashed"),
+            LegendEntry("this scene", "text", "cross"),
+        )
         cards = (
             Card("Verdicts on a pair", self.verdicts, beside=[Legend(*called)]),
             Card("The paper's test", self.paper, beside=[Legend(*tests)]),
@@ -60,27 +65,27 @@ class PlanView(View):
         self.setLayout(row(side_by_side("plan", (300, 0), panel(left), grid(cards)), margin=8))
 
     def refresh(self) -> None:
-        desk, state = self.desk, self.desk.state
-        working = desk.background.is_working_on(self)
+        app, state = self.app, self.app.state
+        working = app.background.is_working_on(self)
         self.compute.setEnabled(state.calibration is not None and not working)
         self.compute.setText(f"Simulating… {self._done_share:.0%}" if working else "Compute")
         if not working and self.changed("basis", state.calibration, state.analysis):
             self._show(None)
-            if not desk.jobs:  # unasked, it must not compete with a live verdict
+            if not app.queue:  # unasked, it must not compete with a live verdict
                 self._compute()
 
     def _compute(self) -> None:
-        desk, state, question = self.desk, self.desk.state, self.form.value()
+        app, state, question = self.app, self.app.state, self.form.value()
         calibration, signals, settings = state.calibration, state.signals, state.analysis
         if question is None or calibration is None or signals is None:
             return
         question = question.model_copy(update={"rate_hz": signals.rate_hz})
 
-        spare_cores = not desk.jobs and question.trials > _TRIALS_WORTH_MORE_CORES
+        spare_cores = not app.queue and question.trials > _TRIALS_WORTH_MORE_CORES
 
         def progress(done: int, total: int) -> None:
             self._done_share = done / total
-            if desk.closing:
+            if app.closing:
                 raise SpadelabError("the window was closed")
 
         def work() -> Outlook:
@@ -89,16 +94,14 @@ class PlanView(View):
                 return plan(calibration, settings, question, study, signals.all_channels)
 
         self._done_share = 0.0
-        desk.background.run(
-            work, self._show, lambda error: self.form.complain(str(error)), key=self
-        )
+        app.background.run(work, self._show, lambda error: self.form.complain(str(error)), key=self)
 
     def _show(self, outlook: Outlook | None) -> None:
         self.outlook = outlook
         summary = outlook.summary() if outlook else {}
         self.summary.show_facts(Fact(name, text) for name, text in summary.items())
         if outlook is None:
-            known = self.desk.state.calibration is not None
+            known = self.app.state.calibration is not None
             for chart in (self.verdicts, self.paper, self.duration, self.map):
                 chart.show_hint("Not computed yet" if known else "Needs a calibration")
             return
@@ -149,8 +152,8 @@ class PlanView(View):
             return
         spots = self.outlook.maps[name]
         x_um, y_um = _edges(spots.centroids_um), np.exp(_edges(np.log(spots.separations_um)))
-        shown: list[Series | Heat] = [
-            Heat(kind, role, x_um, y_um, _SPOT_SHADE * (spots.kinds == KINDS.index(kind)))
+        shown: list[Series | HeatMap] = [
+            HeatMap(kind, role, x_um, y_um, _SPOT_SHADE * (spots.kinds == KINDS.index(kind)))
             for kind, role in _SPOT_ROLES.items()
         ]
         shown.append(Series("resolved from", "text", spots.centroids_um, spots.resolution_um))

@@ -10,24 +10,24 @@ from ...config.rig import RigSettings
 from ...config.units import parse_quantity
 from ...drivers.protocols import Identity
 from ..model import wording
-from ..model.app import Desk
+from ..model.app import App
 from ..panels.base import View, side_by_side
 from ..panels.config import ConfigCard
 from ..plots.traces import Traces
 from ..widgets import theme
 from ..widgets.parts import (
     Card,
-    Choice,
+    Dropdown,
+    ElidedLabel,
     Label,
-    Line,
-    Segments,
+    Switch,
     button,
     column,
     panel,
     row,
     text_field,
 )
-from ..widgets.table import Cell, Table
+from ..widgets.table import Cell, TextTable
 from ..widgets.theme import px
 
 _ROOM_FOR_CHANNELS = 780
@@ -35,14 +35,14 @@ _JOG_STEPS_UM = (0.1, 1.0, 10.0, 100.0)
 
 
 class RigView(View):
-    def __init__(self, desk: Desk) -> None:
-        super().__init__(desk)
-        self.config = ConfigCard(desk)
-        self.connect_button = button("Connect", desk.connect_rig, "Nothing moves", "primary")
-        self.disconnect_button = button("Disconnect", desk.disconnect_rig)
-        self.remark = Line(tone="muted", size=12)
-        self.devices = Table("Device", "Model", "State", stretch=1)
-        self.arms = {source: ArmCard(desk, source) for source in SOURCES}
+    def __init__(self, app: App) -> None:
+        super().__init__(app)
+        self.config = ConfigCard(app)
+        self.connect_button = button("Connect", app.connect_rig, "Nothing moves", "primary")
+        self.disconnect_button = button("Disconnect", app.disconnect_rig)
+        self.remark = ElidedLabel(tone="muted", size=12)
+        self.devices = TextTable("Device", "Model", "State", stretch=1)
+        self.arms = {source: ArmCard(app, source) for source in SOURCES}
         beside = self.remark, self.disconnect_button, self.connect_button
         devices = Card("Devices", self.devices, beside=beside)
         self.traces = Traces()
@@ -55,28 +55,28 @@ class RigView(View):
         self.setLayout(row(halves, margin=8))
 
     def refresh(self) -> None:
-        desk, state = self.desk, self.desk.state
+        app, state = self.app, self.app.state
         self.config.refresh()
         self._channels.setVisible(self.height() > px(_ROOM_FOR_CHANNELS))
-        self.traces.follow(state, desk.feed.meter.reading)
-        idle = not (desk.session or desk.connecting or desk.letting_go)
-        self.connect_button.setEnabled(idle and desk.player is None)
-        self.disconnect_button.setEnabled(desk.session is not None and not desk.busy)
-        config = desk.draft.config
-        in_use = desk.session.config if desk.session else config
-        if self.changed("remark", config, in_use, desk.connecting):
+        self.traces.follow(state, app.feed.meter.readout)
+        idle = not (app.session or app.connecting or app.letting_go)
+        self.connect_button.setEnabled(idle and app.player is None)
+        self.disconnect_button.setEnabled(app.session is not None and not app.busy)
+        config = app.edited.config
+        in_use = app.session.config if app.session else config
+        if self.changed("remark", config, in_use, app.connecting):
             outdated = config is not None and in_use is not None and config.rig != in_use.rig
             text = "Reconnect to use the edited rig" if outdated else ""
-            self.remark.say("Connecting…" if desk.connecting else text, "orange")
+            self.remark.say("Connecting…" if app.connecting else text, "orange")
         if self.changed("devices", in_use, state.signals, dict(state.devices)):
             self.devices.show_rows(list(self._device_rows(in_use.rig if in_use else None)))
             for source, arm in self.arms.items():
                 arm.show_state(state.devices.get(f"stage {source}", {}), state.lit)
         for arm in self.arms.values():
-            arm.controls.setEnabled(desk.can_move)
+            arm.controls.setEnabled(app.can_move)
 
     def _device_rows(self, rig: RigSettings | None) -> Iterator[list[Cell]]:
-        state = self.desk.state
+        state = self.app.state
         if signals := state.signals:
             for name, identity in signals.devices.items():
                 usual = "ready"
@@ -109,19 +109,19 @@ def _describe(state: Json, usual: str) -> Cell:
 class ArmCard(Card):
     """One source's stage and shutter. Lengths are those of the beam at the sorter."""
 
-    def __init__(self, desk: Desk, source: SourceNumber) -> None:
-        self._desk = desk
+    def __init__(self, app: App, source: SourceNumber) -> None:
+        self._app = app
         self._source: SourceNumber = source
         self.position = Label("–", theme.SOURCE_ROLES[source], 36, bold=True)
-        self.step = Choice({step_um: f"{step_um:g} µm" for step_um in _JOG_STEPS_UM})
+        self.step = Dropdown({step_um: f"{step_um:g} µm" for step_um in _JOG_STEPS_UM})
         self.step.show_value(1.0)
         self.left = button("−", lambda: self._jog(-1), "Move the beam down by the step")
         self.right = button("+", lambda: self._jog(1), "Move the beam up by the step")
         self.target = text_field("such as 12.5 µm", self._go)
         self.go = button("Go to", self._go)
         home = plan.Home(sources=(source,), always=True)
-        self.home = button("Home", lambda: desk.do(home), "Drives the stage to its home switch")
-        self.shutter = Segments({False: "Closed", True: "Open"}, "The shutter")
+        self.home = button("Home", lambda: app.do(home), "Drives the stage to its home switch")
+        self.shutter = Switch({False: "Closed", True: "Open"}, "The shutter")
         self.shutter.chosen.connect(self._set_shutter)
         for narrow in (self.left, self.right):
             narrow.setMinimumWidth(px(52))
@@ -132,7 +132,7 @@ class ArmCard(Card):
                 row(self.shutter, None, self.home),
             )
         )
-        plane = Line("beam at the sorter", "muted", 11)
+        plane = ElidedLabel("beam at the sorter", "muted", 11)
         super().__init__(f"Source {source}", self.position, self.controls, beside=[plane])
 
     def show_state(self, stage: Json, lit: tuple[int, ...] | None) -> None:
@@ -144,18 +144,18 @@ class ArmCard(Card):
         self.shutter.show_value(None if lit is None else self._source in lit)
 
     def _jog(self, direction: int) -> None:
-        self._desk.do(plan.Move(source=self._source, by_um=direction * self.step.currentData()))
+        self._app.do(plan.Move(source=self._source, by_um=direction * self.step.currentData()))
 
     def _go(self) -> None:
         try:
             target_um = parse_quantity(self.target.text(), "um")
         except InputError as error:
-            self._desk.fail(error)
+            self._app.fail(error)
         else:
-            self._desk.do(plan.Move(source=self._source, to_um=target_um))
+            self._app.do(plan.Move(source=self._source, to_um=target_um))
 
     def _set_shutter(self, is_open: bool) -> None:
-        lit = self._desk.state.lit
+        lit = self._app.state.lit
         self.shutter.show_value(None if lit is None else self._source in lit)
         opened = {source: source in (lit or ()) for source in SOURCES} | {self._source: is_open}
-        self._desk.do(plan.Light(sources=tuple(source for source in SOURCES if opened[source])))
+        self._app.do(plan.Light(sources=tuple(source for source in SOURCES if opened[source])))

@@ -17,13 +17,13 @@ from ...config.errors import InputError
 from ...config.run import RunConfig
 from ...drivers.protocols import Identity
 from ..model import wording
-from ..model.app import Desk
-from ..model.edited_config import Draft
+from ..model.app import App
+from ..model.edited_config import EditedConfig
 from ..panels.base import View, side_by_side
 from ..panels.queue import QueuePanel
 from ..widgets.facts import Fact, Facts
-from ..widgets.parts import Card, Line, button, choose_path, column, row, text_field
-from ..widgets.table import Cell, Table
+from ..widgets.parts import Card, ElidedLabel, button, choose_path, column, row, text_field
+from ..widgets.table import Cell, TextTable
 
 _MOST_LISTED = 500
 _READ_AT_ONCE = 25
@@ -41,13 +41,13 @@ class _Entry:
 
 
 class RunsView(View):
-    def __init__(self, desk: Desk) -> None:
-        super().__init__(desk)
+    def __init__(self, app: App) -> None:
+        super().__init__(app)
         self._folder: Path | None = None
         self._entries: list[_Entry] = []
         self._looks = 0
-        self.queue = QueuePanel(desk)
-        self.table = Table(
+        self.queue = QueuePanel(app)
+        self.table = TextTable(
             "Started",
             "Name",
             "Data",
@@ -58,7 +58,7 @@ class RunsView(View):
         )
         self.table.itemSelectionChanged.connect(self._describe)
         self.table.itemDoubleClicked.connect(self._replay)
-        self.where = Line(tone="muted", size=12)
+        self.where = ElidedLabel(tone="muted", size=12)
         self.folder = button("Folder…", self._choose_folder)
         past = Card("Past runs", self.table, beside=[self.where, self.folder])
 
@@ -88,20 +88,20 @@ class RunsView(View):
         self._looks += 1
 
     def refresh(self) -> None:
-        desk, entry = self.desk, self._entry
+        app, entry = self.app, self._entry
         self.queue.refresh()
         for control in (self.replay, self.reuse, self.note):
             control.setEnabled(self._recording is not None)
         for control in (self.report, self.tables):
-            writing = desk.background.is_working_on(control)
+            writing = app.background.is_working_on(control)
             control.setEnabled(self._recording is not None and not writing)
-        self.resume.setEnabled(desk.can_start and entry is not None and entry.status in _RESUMABLE)
-        folder = self._folder or desk.runs_folder
-        news = folder, desk.live.state.run, desk.finished_runs, self._looks
-        if not desk.background.is_working_on(self) and self.changed("runs", *news):
+        self.resume.setEnabled(app.can_start and entry is not None and entry.status in _RESUMABLE)
+        folder = self._folder or app.runs_folder
+        news = folder, app.live.state.run, app.finished_runs, self._looks
+        if not app.background.is_working_on(self) and self.changed("runs", *news):
             self.where.say(str(folder))
             known = {each.folder: each for each in self._entries if each.status != "running"}
-            desk.background.run(lambda: _entries(folder, known), self._list, key=self)
+            app.background.run(lambda: _entries(folder, known), self._list, key=self)
 
     def _list(self, found: tuple[list[_Entry], bool]) -> None:
         entries, more = found
@@ -124,35 +124,35 @@ class RunsView(View):
         if entry is not None and entry.status == "running":
             self.details.show_facts([Fact("Status", "running"), Fact("Folder", str(entry.folder))])
         elif recording is not None:
-            self.desk.background.run(recording.info, show, self._show_problem)
+            self.app.background.run(recording.info, show, self._show_problem)
 
     def _show_problem(self, problem: object) -> None:
         self.details.show_facts([Fact("Unreadable", str(problem), "red")] * bool(problem))
 
     def _choose_folder(self) -> None:
-        start = self._folder or self.desk.runs_folder
+        start = self._folder or self.app.runs_folder
         choose_path(
             self, "A folder of runs", lambda path: setattr(self, "_folder", path), start=start
         )
 
     def _replay(self) -> None:
         if entry := self._entry:
-            self.desk.background.run(lambda: Recording(entry.folder), self.desk.replay)
+            self.app.background.run(lambda: Recording(entry.folder), self.app.replay)
 
     def _resume(self) -> None:
         if recording := self._recording:
-            self.desk.resume_run(recording)
+            self.app.resume_run(recording)
 
     def _reuse(self) -> None:
-        desk, recording = self.desk, self._recording
+        app, recording = self.app, self._recording
 
         def adopt(config: RunConfig) -> None:
-            desk.replace_draft(Draft.of(config))
-            if desk.session and desk.can_start:
-                desk.background.when_done(desk.session.set_analysis(config.analysis))
+            app.edit_config(EditedConfig.of(config))
+            if app.session and app.can_start:
+                app.background.when_done(app.session.set_analysis(config.analysis))
 
         if recording is not None:
-            desk.background.run(recording.config, adopt)
+            app.background.run(recording.config, adopt)
 
     def _report(self) -> None:
         def write(recording: Recording) -> Path:
@@ -172,16 +172,16 @@ class RunsView(View):
         self._publish(write, self.tables)
 
     def _publish(self, write: Callable[[Recording], Path], control: QPushButton) -> None:
-        desk, recording = self.desk, self._recording
+        app, recording = self.app, self._recording
 
         def written(path: Path) -> None:
-            desk.say(f"saved {path}")
+            app.say(f"saved {path}")
             address = QUrl.fromLocalFile(str(path.resolve()))
             answers = {"Open": lambda: QDesktopServices.openUrl(address), "Dismiss": None}
-            desk.asked.emit(f"saved {path}", answers)
+            app.asked.emit(f"saved {path}", answers)
 
         if recording is not None:
-            desk.background.run(lambda: write(recording), written, key=control)
+            app.background.run(lambda: write(recording), written, key=control)
 
     def _add_note(self) -> None:
         recording, text = self._recording, self.note.text().strip()
@@ -191,7 +191,7 @@ class RunsView(View):
             self._describe()
 
         if recording is not None and text:
-            self.desk.background.run(lambda: recording.add_note(text), added)
+            self.app.background.run(lambda: recording.add_note(text), added)
 
 
 def _entries(folder: Path, known: dict[Path, _Entry]) -> tuple[list[_Entry], bool]:

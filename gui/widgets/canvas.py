@@ -20,7 +20,7 @@ UNCLIPPED = int(Qt.TextFlag.TextDontClip)
 Numbers = Iterator[dict[str, Any]]
 
 
-class Brush(QPainter):
+class Painter(QPainter):
     def __enter__(self) -> Self:
         return self
 
@@ -63,7 +63,7 @@ class Canvas(QWidget):
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
 
-    def paint(self, brush: Brush, area: QRectF) -> None:
+    def paint(self, painter: Painter, area: QRectF) -> None:
         raise NotImplementedError
 
     def numbers(self) -> Numbers:
@@ -71,10 +71,10 @@ class Canvas(QWidget):
         return iter(())
 
     def paintEvent(self, a0: QPaintEvent | None) -> None:
-        with Brush(self) as brush:
-            brush.fillRect(self.rect(), theme.colour("card"))
-            brush.setRenderHint(QPainter.RenderHint.Antialiasing)
-            self.paint(brush, QRectF(self.rect()))
+        with Painter(self) as painter:
+            painter.fillRect(self.rect(), theme.colour("card"))
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            self.paint(painter, QRectF(self.rect()))
 
 
 def part(area: QRectF, left: float, top: float, right: float, bottom: float) -> QRectF:

@@ -9,7 +9,7 @@ from PyQt6.QtGui import QKeyEvent, QSyntaxHighlighter
 from PyQt6.QtWidgets import QPlainTextEdit
 
 from . import theme
-from .canvas import RIGHT, Brush, Canvas
+from .canvas import RIGHT, Canvas, Painter
 from .theme import px
 
 _GUTTER = 38
@@ -67,7 +67,7 @@ class _Gutter(Canvas):
         self.setParent(editor)
         self._editor = editor
 
-    def paint(self, brush: Brush, area: QRectF) -> None:
+    def paint(self, painter: Painter, area: QRectF) -> None:
         editor, block = self._editor, self._editor.firstVisibleBlock()
         while block.isValid():
             line = editor.blockBoundingGeometry(block).translated(editor.contentOffset())
@@ -76,7 +76,7 @@ class _Gutter(Canvas):
             box = QRectF(0, line.top(), area.width() - px(6), editor.fontMetrics().height())
             wrong = block.blockNumber() + 1 in editor.wrong_lines
             if wrong:
-                brush.pill(box, theme.colour("red"))
+                painter.pill(box, theme.colour("red"))
             role, number = "on_colour" if wrong else "faint", str(block.blockNumber() + 1)
-            brush.text(box.adjusted(0, 0, -px(4), 0), number, 11, role, wrong, RIGHT)
+            painter.text(box.adjusted(0, 0, -px(4), 0), number, 11, role, wrong, RIGHT)
             block = block.next()

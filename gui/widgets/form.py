@@ -10,11 +10,11 @@ from PyQt6.QtWidgets import QCheckBox, QGridLayout, QLineEdit, QWidget
 
 from ...config.base import Settings, yaml_key
 from ...config.problems import ConfigError, validate
-from .parts import Choice, Label, Tick, as_tooltip, column, set_tone
+from .parts import CheckBox, Dropdown, Label, as_tooltip, column, set_tone
 from .theme import px
 
 S = TypeVar("S", bound=Settings)
-Key = tuple[str, ...]
+Place = tuple[str, ...]
 
 # A comma between two digits is a decimal one.
 _BETWEEN_ITEMS = re.compile(r";|(?<!\d),|,(?!\d)")
@@ -59,7 +59,7 @@ class Form(QWidget, Generic[S]):
                 value = value.get(name)
             if isinstance(editor, QCheckBox):
                 editor.setChecked(bool(value))
-            elif isinstance(editor, Choice):
+            elif isinstance(editor, Dropdown):
                 editor.show_value(value)
             else:
                 items = value if isinstance(value, list) else [] if value is None else [value]
@@ -92,13 +92,13 @@ class Form(QWidget, Generic[S]):
 
     def _editor(self, field: FieldInfo) -> QWidget:
         if field.annotation is bool:
-            box = Tick()
+            box = CheckBox()
             box.setMinimumHeight(px(22))
             box.clicked.connect(self.edited)
             return box
         if get_origin(field.annotation) is Literal:
             values = get_args(field.annotation)
-            choice = Choice({value: str(value).replace("_", " ") for value in values})
+            choice = Dropdown({value: str(value).replace("_", " ") for value in values})
             choice.setMinimumWidth(px(60))
             choice.activated.connect(self.edited)
             return choice
@@ -108,7 +108,7 @@ class Form(QWidget, Generic[S]):
         return line
 
 
-def _leaves(model: type[Settings], above: Key = ()) -> Iterator[tuple[Key, FieldInfo]]:
+def _leaves(model: type[Settings], above: Place = ()) -> Iterator[tuple[Place, FieldInfo]]:
     model.model_rebuild()
     for name, field in model.model_fields.items():
         key, kind = (*above, yaml_key(name)), field.annotation
@@ -130,7 +130,7 @@ def _read(editor: Any, field: FieldInfo) -> Any:
     """As it would stand in a file. None leaves the key out."""
     if isinstance(editor, QCheckBox):
         return editor.isChecked()
-    if isinstance(editor, Choice):
+    if isinstance(editor, Dropdown):
         return editor.currentData()
     text = editor.text().strip()
     if text and _holds_a_list(field.annotation):
@@ -138,6 +138,6 @@ def _read(editor: Any, field: FieldInfo) -> Any:
     return text or None
 
 
-def _with(typed: dict[str, Any], key: Key, value: Any) -> dict[str, Any]:
+def _with(typed: dict[str, Any], key: Place, value: Any) -> dict[str, Any]:
     inner = _with(typed.get(key[0], {}), key[1:], value) if key[1:] else value
     return {name: each for name, each in (typed | {key[0]: inner}).items() if each is not None}

@@ -110,7 +110,7 @@ class Label(QLabel):
             set_tone(self, tone)
 
 
-class Line(Label):
+class ElidedLabel(Label):
     """One line that is cut short rather than push its neighbours aside."""
 
     def minimumSizeHint(self) -> QSize:
@@ -147,7 +147,7 @@ def text_field(hint: str, on_enter: Callable[[], object]) -> QLineEdit:
     return made
 
 
-class Segments(QFrame):
+class Switch(QFrame):
     """A row of choices, of which at most one is lit. `chosen` is emitted only by the user."""
 
     chosen = pyqtSignal(object)
@@ -183,7 +183,7 @@ class Segments(QFrame):
             self._group.setExclusive(True)
 
 
-class Choice(QComboBox):
+class Dropdown(QComboBox):
     def __init__(self, choices: Mapping[Any, str] | None = None) -> None:
         super().__init__()
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
@@ -211,7 +211,7 @@ class Choice(QComboBox):
         _stroke(self, "muted", [tip + QPointF(-arm, -arm), tip, tip + QPointF(arm, -arm)])
 
 
-class Tick(QCheckBox):
+class CheckBox(QCheckBox):
     """A style sheet can colour the box, but not draw the tick in it."""
 
     def paintEvent(self, a0: QPaintEvent | None) -> None:
@@ -238,7 +238,7 @@ class Card(QFrame):
     ) -> None:
         super().__init__()
         self.setObjectName("card")
-        self.title = Line(title, bold=True)
+        self.title = ElidedLabel(title, bold=True)
         self.body = column(row(self.title, None, *beside), *content, gap=gap)
         self.body.setContentsMargins(px(12), px(8), px(12), px(10))
         self.setLayout(self.body)

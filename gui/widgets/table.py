@@ -7,14 +7,14 @@ from PyQt6.QtGui import QPaintEvent
 from PyQt6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
 
 from . import theme
-from .canvas import WRAPPED_CENTRE, Brush, Numbers
+from .canvas import WRAPPED_CENTRE, Numbers, Painter
 from .parts import as_tooltip
 
 Cell = str | tuple[str, str]
 """Text, or text and the role of its colour."""
 
 
-class Table(QTreeWidget):
+class TextTable(QTreeWidget):
     def __init__(
         self, *headings: str, stretch: int = -1, selectable: bool = False, hint: str = ""
     ) -> None:
@@ -52,8 +52,8 @@ class Table(QTreeWidget):
     def paintEvent(self, e: QPaintEvent | None) -> None:
         super().paintEvent(e)
         if not self.rows and (viewport := self.viewport()):
-            with Brush(viewport) as brush:
-                brush.text(QRectF(viewport.rect()), self._hint, 12, "muted", align=WRAPPED_CENTRE)
+            with Painter(viewport) as painter:
+                painter.text(QRectF(viewport.rect()), self._hint, 12, "muted", align=WRAPPED_CENTRE)
 
     def restyle(self) -> None:
         self.show_rows(self.rows)

@@ -2,9 +2,9 @@ import pytest
 from PyQt6.QtCore import QSettings, Qt
 from PyQt6.QtWidgets import QFileDialog
 
-from spadelab.gui.model.app import Desk
-from spadelab.gui.model.edited_config import Draft
-from spadelab.gui.window import Window
+from spadelab.gui.model.app import App
+from spadelab.gui.model.edited_config import EditedConfig
+from spadelab.gui.window import MainWindow
 
 from support.rigs import ALONE, PAIR, SHORT_SCAN, config_file, config_for, finished
 
@@ -14,8 +14,10 @@ class Operator:
 
     def __init__(self, qtbot, path, settings_path):
         self.qtbot = qtbot
-        self.desk = Desk(Draft.read(path), "fast_until_scenes")
-        self.window = Window(self.desk, QSettings(str(settings_path), QSettings.Format.IniFormat))
+        self.app = App(EditedConfig.read(path), "fast_until_scenes")
+        self.window = MainWindow(
+            self.app, QSettings(str(settings_path), QSettings.Format.IniFormat)
+        )
         self.window.resize(1366, 700)
         self.window.show()
 
@@ -47,11 +49,11 @@ class Operator:
 
     def connect(self):
         self.click(self.view("Rig").connect_button)
-        self.until(lambda: self.desk.connected)
-        return self.desk.session.bench
+        self.until(lambda: self.app.connected)
+        return self.app.session.bench
 
     def rest(self):
-        self.until(lambda: not self.desk.busy)
+        self.until(lambda: not self.app.busy)
 
     def choose(self, control, path):
         self.click(control)
@@ -80,7 +82,7 @@ def dashboard(qtbot, tmp_path):
     yield open_window
     for operator in operators:
         operator.window.timer.stop()
-        operator.desk.close()
+        operator.app.close()
         operator.window.deleteLater()
 
 
@@ -97,5 +99,5 @@ def calibrated(dashboard, recording):
     """A connected window whose config names a calibration."""
     operator = dashboard(plan={"calibration": str(recording.folder / "calibration.json")})
     operator.connect()
-    operator.until(lambda: operator.desk.state.calibration)
+    operator.until(lambda: operator.app.state.calibration)
     return operator

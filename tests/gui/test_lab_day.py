@@ -24,7 +24,7 @@ def test_connect_move_and_align(dashboard):
     operator = dashboard(bench={"crosstalk": 0, "beam_1": {}})
     bench = operator.connect()
     assert operator.window.header.simulated.isVisible()
-    operator.until(lambda: operator.desk.feed.meter.reading.has_darks)
+    operator.until(lambda: operator.app.feed.meter.readout.has_darks)
 
     arm = operator.view("Rig").arms[1]
     operator.type(arm.target, "30")
@@ -57,14 +57,14 @@ def test_calibrate_save_and_compare(dashboard, recording, tmp_path):
     operator.type(view.form.editors["spacing"], "200 um")
     operator.click(view.start)
     assert "spacing" in view.form.problem.text()
-    assert not operator.desk.jobs
+    assert not operator.app.queue
 
     operator.type(view.form.editors["spacing"], "25 µm")
     operator.click(view.start)
     operator.rest()
     card = view.calibration
     operator.until(card.grade.isVisible)
-    assert card.grade.text().lower() == operator.desk.state.calibration.grade.level
+    assert card.grade.text().lower() == operator.app.state.calibration.grade.level
     assert latest_run(tmp_path).config().plan.steps[0].spacing_um == 25
 
     operator.choose(card.save, tmp_path / "mine.json")
@@ -75,13 +75,13 @@ def test_calibrate_save_and_compare(dashboard, recording, tmp_path):
     operator.until(lambda: any("earlier" in series.name for series in residuals.shown))
     assert "nulls have moved" in card.facts.facts[0].text
     operator.choose(card.load, recording.folder / "calibration.json")
-    operator.until(lambda: operator.desk.state.calibration.info.origin == recording.folder.name)
+    operator.until(lambda: operator.app.state.calibration.info.origin == recording.folder.name)
 
 
 def test_a_scan_grows_pauses_resumes_and_aborts(dashboard, tmp_path):
     operator = dashboard(SHORT_SCAN | {"passes": 500})
     bench = operator.connect()
-    view, header, state = operator.view("Calibrate"), operator.window.header, operator.desk.state
+    view, header, state = operator.view("Calibrate"), operator.window.header, operator.app.state
     operator.click(view.start)
     operator.until(lambda: any(series.style == "band" for series in view.cards[0].curves.shown))
     assert header.time_left.text().endswith("left")
@@ -124,7 +124,7 @@ def test_discriminate_with_live_changes(calibrated, tmp_path):
     operator.type(panel.analysis.editors["prior.max_separation"], "5 mm")
     operator.until(lambda: "Not applied" in panel.analysis.problem.text())
     operator.type(panel.analysis.editors["prior.max_separation"], "60 um")
-    operator.until(lambda: operator.desk.state.analysis.prior.max_separation_um == 60)
+    operator.until(lambda: operator.app.state.analysis.prior.max_separation_um == 60)
 
     operator.click(panel.tabs.buttons[0])
     operator.click(panel.light.buttons[1,])
@@ -155,7 +155,7 @@ def test_a_plan_may_use_the_calibration_loaded_in_the_window(dashboard, recordin
     operator.click(operator.view("Runs").queue.add_config)
     assert "needs a calibration" in operator.error()
     operator.choose(operator.view("Calibrate").calibration.load, recording.folder)
-    operator.until(lambda: operator.desk.state.calibration)
+    operator.until(lambda: operator.app.state.calibration)
     operator.click(operator.view("Runs").queue.add_config)
     operator.until(lambda: "both: two" in operator.log)
 
@@ -173,27 +173,27 @@ def test_planning(calibrated):
 
 def test_replay_scrub_note_reuse_and_export(dashboard, recording, tmp_path):
     operator = dashboard()
-    window, desk, runs = operator.window, operator.desk, operator.view("Runs")
+    window, app, runs = operator.window, operator.app, operator.view("Runs")
     operator.choose(runs.folder, recording.folder.parent)
     operator.type(runs.note, "<b>good day</b>")
     operator.until(lambda: "<b>good day</b>" in runs.details.toPlainText())
     assert recording.notes() == ["<b>good day</b>"]
     operator.click(runs.reuse)
-    operator.until(lambda: desk.draft.config == recording.config())
+    operator.until(lambda: app.edited.config == recording.config())
 
     operator.click(runs.replay)
-    transport = window.transport
-    operator.until(lambda: transport.isVisible() and desk.state.progress)
-    operator.click(transport.play)
-    scrubber = transport.scrubber
+    replay_bar = window.replay_bar
+    operator.until(lambda: replay_bar.isVisible() and app.state.progress)
+    operator.click(replay_bar.play)
+    scrubber = replay_bar.scrubber
     near_the_end = QPoint(round(0.96 * scrubber.width()), scrubber.height() // 2)
     operator.qtbot.mouseClick(scrubber, Qt.MouseButton.LeftButton, pos=near_the_end)
     operator.until(lambda: window.view_name == "Discriminate")
     view = window.show_view("Discriminate")
     operator.until(lambda: view.verdict.headline == "Two sources")
     assert view.verdict.status.startswith("REPLAY")
-    operator.click(transport.play)
-    operator.until(lambda: desk.state.final and view.posterior.shown and view.history.shown)
+    operator.click(replay_bar.play)
+    operator.until(lambda: app.state.final and view.posterior.shown and view.history.shown)
     live_result = recording.results()[-1]
     assert view.verdict.result["hypotheses"] == live_result["hypotheses"]
 
@@ -215,8 +215,8 @@ def test_replay_scrub_note_reuse_and_export(dashboard, recording, tmp_path):
     for name in ("Align", "Calibrate", "Rig"):
         operator.view(name).grab()
     assert not window.show_view("Rig").arms[1].controls.isEnabled()
-    operator.click(transport.leave)
-    assert desk.state.signals is None
+    operator.click(replay_bar.leave)
+    assert app.state.signals is None
 
 
 def test_a_past_run_is_published(dashboard, recording, tmp_path):

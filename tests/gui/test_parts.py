@@ -12,7 +12,7 @@ from spadelab.config import plan
 from spadelab.config.analysis import AnalysisSettings
 from spadelab.config.errors import InputError
 from spadelab.gui.model import wording
-from spadelab.gui.model.edited_config import Draft
+from spadelab.gui.model.edited_config import EditedConfig
 from spadelab.gui.model.envelope import Envelope
 from spadelab.gui.model.state import RigState
 from spadelab.gui.plots.chart import Chart, Series
@@ -79,10 +79,10 @@ def test_a_chart_survives_any_numbers(qtbot, scale, y):
 def test_a_config_opens_however_it_was_saved(tmp_path, encoding):
     path = tmp_path / "rig.yaml"
     path.write_bytes("zero: 2 µm\r\n\tbroken".encode(encoding))
-    assert Draft.read(path).text == "zero: 2 µm\n\tbroken"
+    assert EditedConfig.read(path).text == "zero: 2 µm\n\tbroken"
     path.write_bytes("zero: 2 µm".encode("cp1252"))
     with pytest.raises(InputError, match="not UTF-8"):
-        Draft.read(path)
+        EditedConfig.read(path)
 
 
 def test_a_late_result_of_one_scene_is_not_shown_for_the_next():
@@ -90,7 +90,7 @@ def test_a_late_result_of_one_scene_is_not_shown_for_the_next():
     state.take(events.Mark(kind="scene", number=2))
     state.take(events.Update(number=1, end=0, window={}, scene={}, changed=False))
     state.take(events.SceneEnded(number=1, result={"verdict": "two"}))
-    assert state.judgement(True) is None
+    assert state.shown_result(True) is None
     assert not state.verdict_is_current
 
 

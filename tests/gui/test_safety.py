@@ -23,7 +23,7 @@ def start_watching(operator):
     bench = operator.connect()
     queue = operator.view("Runs").queue
     operator.click(queue.add_config)
-    operator.until(lambda: operator.desk.watching)
+    operator.until(lambda: operator.app.watching)
     assert bench.shutter_is_open(1)
     return bench, queue
 
@@ -63,9 +63,9 @@ def test_the_stop_button_halts_a_moving_stage(dashboard):
 
 def test_a_stop_calls_off_a_run_that_has_not_begun(dashboard):
     operator, started = dashboard(), []
-    operator.desk.connect_rig(lambda: started.append(True))
-    operator.desk.stop()
-    operator.until(lambda: operator.desk.connected)
+    operator.app.connect_rig(lambda: started.append(True))
+    operator.app.stop()
+    operator.until(lambda: operator.app.connected)
     assert not started
 
 
@@ -87,7 +87,7 @@ def test_device_faults_are_shown_and_no_stale_verdict_is(calibrated):
     assert not header.fault.isVisible()
     assert "were lost" in operator.log
 
-    operator.desk.session.bench.inject(Fault(kind="limit_switch", source=2))
+    operator.app.session.bench.inject(Fault(kind="limit_switch", source=2))
     operator.type(operator.view("Rig").arms[2].target, "1 mm")
     assert "ran into a limit switch" in operator.error()
 
@@ -109,7 +109,7 @@ def test_closing_during_a_run_asks_and_then_leaves_the_rig_safe(dashboard, tmp_p
     window, (bench, _) = operator.window, start_watching(operator)
     assert not window.close()
     operator.click(window.question.buttons["Keep running"])
-    assert operator.desk.watching
+    assert operator.app.watching
     window.close()
     operator.click(window.question.buttons["Stop and close"])
     operator.until(window.isHidden)
@@ -149,7 +149,7 @@ def test_a_config_is_checked_as_typed_and_never_lost(dashboard, tmp_path):
 def test_no_part_of_an_edited_config_is_ignored(dashboard, tmp_path):
     operator = dashboard({"step": "wait", "duration": "10 ms"})
     operator.connect()
-    editor, text = operator.view("Rig").config.editor, operator.desk.draft.text
+    editor, text = operator.view("Rig").config.editor, operator.app.edited.text
     editor.setPlainText(text.replace("2 mm", "3 mm"))
     queue = operator.view("Runs").queue
     operator.click(queue.add_config)
@@ -158,7 +158,7 @@ def test_no_part_of_an_edited_config_is_ignored(dashboard, tmp_path):
     operator.click(queue.add_config)
     operator.until(operator.window.question.isVisible)
     operator.click(operator.window.question.buttons["Use its own"])
-    operator.until(lambda: operator.desk.finished_runs)
+    operator.until(lambda: operator.app.finished_runs)
     assert Recording(tmp_path / "runs").config().analysis.model == "paper"
 
 
