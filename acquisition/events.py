@@ -4,6 +4,7 @@ Fields hold JSON values, so that an event is recorded as it is. The exceptions a
 out of comparisons: they exist only in the running process.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
@@ -28,6 +29,9 @@ class Event:
     recorded: ClassVar[bool] = True
     sample: int = 0
     """The index of the next sample when this happened, counted from the start of the run."""
+
+
+Listener = Callable[[Event], None]
 
 
 @dataclass(kw_only=True)

@@ -1,6 +1,7 @@
 """The two kinds of failure that reach a user as a plain message."""
 
 import difflib
+import logging
 from collections.abc import Iterable
 
 
@@ -10,6 +11,15 @@ class SpadelabError(Exception):
 
 class InputError(SpadelabError, ValueError):
     """A file, setting or argument is wrong. The message names place and cause. Exit status 2."""
+
+
+def as_failure(error: BaseException, culprit: str) -> SpadelabError:
+    """Any exception as one with a message for the user. A bug's traceback goes to the log."""
+    if isinstance(error, SpadelabError):
+        return error
+    if not isinstance(error, OSError):
+        logging.getLogger(__name__).error("unexpected error in %s", culprit, exc_info=error)
+    return SpadelabError(f"{culprit} failed: {type(error).__name__}: {error}")
 
 
 def suggest(name: str, valid: Iterable[str]) -> str:

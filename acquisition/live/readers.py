@@ -5,11 +5,11 @@ import math
 
 import numpy as np
 
-from ...config.errors import SpadelabError
+from ...config.errors import SpadelabError, as_failure
 from ...drivers.errors import DeviceError, DeviceNeedsAttention, OverRange, SamplesLost
 from ..events import Block, Connected, DeviceChanged, Gap, Notice, SlowReading
 from ..rig.assembly import Rig
-from .stream import Stream, as_failure
+from .stream import Stream
 
 RETRY_PAUSES_S = (0.5, 1.0, 2.0, 4.0, 8.0)
 _SLOW_PERIOD_S = 0.1

@@ -1,19 +1,13 @@
 """Puts events in one order, and hands them to listeners that can never hold up the reader."""
 
-import logging
 import queue
 import threading
-from collections.abc import Callable
 
-from ...config.errors import SpadelabError
-from ..events import Block, Event, Gap, Mark, RunStarted
-
-Listener = Callable[[Event], None]
+from ...config.errors import SpadelabError, as_failure
+from ..events import Block, Event, Gap, Listener, Mark, RunStarted
 
 # Ten to twenty minutes at 10 kHz, and at most 500 MB. Past it the run stops, to save what it has.
 MAX_WAITING_EVENTS = 25_000
-
-_log = logging.getLogger(__name__)
 
 
 class Stream:
@@ -92,12 +86,3 @@ class Consumer:
                 self._handle(item)
             except Exception as error:  # later events, the run's end above all, must get through
                 self._failure = self._failure or as_failure(error, f"the {self.name}")
-
-
-def as_failure(error: BaseException, culprit: str) -> SpadelabError:
-    """Any exception as one with a message for the user. A bug's traceback goes to the log."""
-    if isinstance(error, SpadelabError):
-        return error
-    if not isinstance(error, OSError):
-        _log.error("unexpected error in %s", culprit, exc_info=error)
-    return SpadelabError(f"{culprit} failed: {type(error).__name__}: {error}")

@@ -6,8 +6,7 @@ from ...config.channels import SourceNumber
 from ...config.rig import RigSettings
 from ...drivers.errors import DeviceError, DeviceNeedsAttention
 from ...drivers.protocols import Attenuator, Shutter, Stage, needs_operator
-from ..events import DeviceChanged
-from ..live.stream import Listener
+from ..events import DeviceChanged, Listener
 
 # An encoder this far from its last target means that someone has moved the stage by hand.
 _UNDISTURBED_UM = 0.5

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from ...config.channels import QUADRANT_CHANNELS, SOURCES, SourceNumber
-from ...config.errors import InputError
+from ...config.errors import InputError, as_failure
 from ...config.problems import ConfigError, Problem, validate
 from ...config.rig import RigSettings, Slot
 from ...drivers.clock import Clock
@@ -17,8 +17,7 @@ from ...drivers.errors import DeviceError
 from ...drivers.protocols import Digitizer, DriverContext, Identity, needs_operator
 from ...simulators.bench.world import Bench
 from ...simulators.devices import BenchContext, SimulatedDevice
-from ..events import Connected
-from ..live.stream import Listener, as_failure
+from ..events import Connected, Listener
 from .arm import Arm
 from .locks import lock_devices
 from .registry import driver_class

@@ -7,13 +7,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...config.errors import InputError, SpadelabError
+from ...config.errors import InputError, SpadelabError, as_failure
 from ...config.run import RunConfig
 from ...drivers.errors import DeviceNeedsAttention
 from ...drivers.protocols import needs_operator
 from ..events import CalibrationChanged, EndStatus, Notice, Outcome, RunEnded, RunStarted, ScanPoint
 from ..live.engine import calibration_of
-from ..live.stream import Consumer, as_failure
+from ..live.stream import Consumer
 from ..rig.assembly import Rig
 from ..storage.provenance import versions
 from ..storage.recording import Recording, find_runs

@@ -6,9 +6,8 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
-from ...config.errors import SpadelabError
+from ...config.errors import SpadelabError, as_failure
 from ...drivers.clock import Clock
-from ..live.stream import as_failure
 from .orders import Orders
 
 T = TypeVar("T")
