@@ -6,7 +6,7 @@ out of comparisons: they exist only in the running process.
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from numpy.typing import NDArray
 
@@ -18,10 +18,13 @@ if TYPE_CHECKING:
     from ..analysis.moments import Moments
 
 Json = dict[str, Any]
-MarkKind = Literal["idle", "moving", "settling", "dark", "scan_point", "reading", "scene", "watch"]
+MarkKind = Literal[
+    "idle", "moving", "settling", "dark", "scan_point", "reading", "reference",
+    "scene", "watch", "verdict",
+]  # fmt: skip
 EndStatus = Literal["complete", "aborted", "failed"]
 JUDGED_MARKS = ("scene", "watch")
-MEASURED_MARKS = ("dark", "scan_point", "reading")
+MEASURED_MARKS = ("dark", "scan_point", "reading", "reference")
 
 
 @dataclass(kw_only=True)
@@ -66,6 +69,8 @@ class Mark(Event):
     samples: int | None = None
     """How many of them count; all if None."""
     until_decided: bool = False
+    scene: int | None = None
+    """The number of a scene's first mark, on its later parts and on the `verdict` that ends it."""
 
 
 @dataclass(kw_only=True)
@@ -143,6 +148,34 @@ class Progress(Event):
     done_s: float
     total_s: float | None
     paused: bool = False
+
+
+@dataclass(kw_only=True)
+class ReferenceRead(Event):
+    """One source alone, or a dark (source 0), from which the calibration's drift is told."""
+
+    source: int
+    position_um: float | None
+    """Of the light, in the calibration's frame."""
+    start: int
+    """The index of its first sample."""
+    duration_s: float
+    mean: dict[str, float]
+    variance: dict[str, float]
+    """Of that mean."""
+
+    @classmethod
+    def of(cls, source: int, position_um: float | None, start: int, moments: "Moments") -> Self:
+        return cls(
+            source=source,
+            position_um=position_um,
+            start=start,
+            duration_s=moments.duration_s,
+            mean=moments.means,
+            variance=dict(
+                zip(moments.channels, moments.covariance.diagonal().tolist(), strict=True)
+            ),
+        )
 
 
 @dataclass(kw_only=True)

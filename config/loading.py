@@ -62,13 +62,3 @@ def config_to_yaml(config: RunConfig) -> str:
     for index, step in enumerate(config.plan.steps):
         written_steps[index] = {"step": step.step} | written_steps[index]
     return to_yaml(values)
-
-
-def write_new_file(path: Path, text: str) -> None:
-    try:
-        with path.open("x", encoding="utf-8") as file:
-            file.write(text)
-    except FileExistsError:
-        raise InputError(f"{path}: already exists, and is left as it is") from None
-    except OSError as error:
-        raise InputError(f"{path}: cannot be written: {error.strerror}") from None

@@ -10,6 +10,7 @@ from PyQt6.QtSvg import QSvgGenerator
 from PyQt6.QtWidgets import QWidget
 
 from ..config.errors import InputError
+from ..config.files import write_files
 from .plots.chart import Chart
 from .widgets import theme
 from .widgets.canvas import RIGHT, Canvas, Painter
@@ -42,14 +43,11 @@ def capture(view: QWidget, path: Path, caption: str, simulated: bool) -> Callabl
     rows = [row | {"simulated": simulated} for row in _numbers(view)]
 
     def write() -> list[Path]:
-        from ..reports.figure import to_csv, write_files
+        from ..reports.figure import to_csv
 
         if image is not None:
             image.save(buffer, "PNG")
         files = {path.name: bytes(buffer.data().data()), f"{path.stem}.csv": to_csv(rows)}
-        for name in files:
-            if (path.parent / name).exists():
-                raise InputError(f"{path.parent / name}: already exists, and is left as it is")
         return write_files(path.parent, files)
 
     return write

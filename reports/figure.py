@@ -4,7 +4,6 @@ import csv
 import io
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import matplotlib
@@ -15,7 +14,6 @@ from numpy.typing import ArrayLike
 
 from ..acquisition.storage.spreadsheets import as_text
 from ..analysis.inference.rates import Rate
-from ..config.errors import InputError
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 BLUE, RED, GREEN, ORANGE, PURPLE, GREY = (
@@ -98,30 +96,3 @@ def _cell(value: Any) -> Any:
     if isinstance(value, float):
         return "" if np.isnan(value) else f"{value:.10g}"
     return as_text(value)
-
-
-def unused_folder(wanted: Path) -> Path:
-    """`wanted`, or else the first of `wanted-2`, `wanted-3`, ... that does not exist."""
-    folder, number = wanted, 1
-    while folder.exists():
-        number += 1
-        folder = wanted.with_name(f"{wanted.name}-{number}")
-    return folder
-
-
-def claim(folder: Path, names: Iterable[str]) -> None:
-    """Make the folder, and refuse if any of these files is in it already."""
-    if taken := [name for name in names if (folder / name).exists()]:
-        raise InputError(f"{folder / taken[0]}: already exists; choose another folder with --out")
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"{folder}: cannot be made: {error.strerror}") from None
-
-
-def write_files(folder: Path, files: Mapping[str, bytes]) -> list[Path]:
-    claim(folder, files)
-    for name, content in files.items():
-        with (folder / name).open("xb") as file:
-            file.write(content)
-    return [folder / name for name in files]

@@ -29,6 +29,7 @@ from ..events import (
     SlowReading,
     Update,
 )
+from ..storage.calibration_format import calibration_of
 from .stream import Listener
 
 if TYPE_CHECKING:
@@ -171,14 +172,6 @@ def discriminator_for(
         )
     calibration.check_gains(signals.gains)
     return Discriminator(for_bins(calibration, 1 / signals.rate_hz), settings, signals.all_channels)
-
-
-def calibration_of(event: CalibrationChanged) -> "Calibration":
-    if event.calibration is None:
-        from ..storage.calibrations import calibration_from_json
-
-        event.calibration = calibration_from_json(event.saved)
-    return event.calibration
 
 
 class Engine:

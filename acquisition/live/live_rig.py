@@ -8,7 +8,8 @@ from ...config.analysis import AnalysisSettings
 from ...config.errors import InputError
 from ..events import CalibrationChanged, Connected, Event, Mark, SettingsChanged
 from ..rig.assembly import Rig
-from .engine import Engine, calibration_of, discriminator_for
+from ..storage.calibration_format import calibration_of
+from .engine import Engine, discriminator_for
 from .readers import BlockReader, SlowReader
 from .stream import Consumer, Stream
 
@@ -84,7 +85,7 @@ class LiveRig:
         self.stream.publish(SettingsChanged(analysis=analysis.as_typed()))
 
     def set_calibration(self, calibration: "Calibration") -> None:
-        from ..storage.calibrations import calibration_to_json
+        from ..storage.calibration_format import calibration_to_json
 
         discriminator_for(calibration, self.analysis, self.signals)
         saved = calibration_to_json(calibration)

@@ -25,7 +25,8 @@ from ..events import (
     SettingsChanged,
     SlowReading,
 )
-from ..live.engine import calibration_of, discriminator_for
+from ..live.engine import discriminator_for
+from ..storage.calibration_format import calibration_of
 from ..storage.recording import Recording
 from .assessing import Job, assessed
 

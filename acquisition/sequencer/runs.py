@@ -12,9 +12,9 @@ from ...config.run import RunConfig
 from ...drivers.errors import DeviceNeedsAttention
 from ...drivers.protocols import needs_operator
 from ..events import CalibrationChanged, EndStatus, Notice, Outcome, RunEnded, RunStarted, ScanPoint
-from ..live.engine import calibration_of
 from ..live.stream import Consumer
 from ..rig.assembly import Rig
+from ..storage.calibration_format import calibration_of
 from ..storage.provenance import versions
 from ..storage.recording import Recording, find_runs
 from ..storage.recording.folder import new_run_folder, require_room

@@ -1,95 +1,31 @@
-"""Calibrations on disk. A saved one holds the scan's readings exactly, and loading refits them."""
+"""Saving a calibration, and loading one from a file, a scan table or a run."""
 
 import dataclasses
 import datetime
 import json
 import math
 import os
-import uuid
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ...analysis.calibration import Calibration, CalibrationInfo
-from ...analysis.scan import Scan
-from ...config.channels import CHANNELS
 from ...config.errors import InputError
+from ...config.files import write_new
+from .calibration_format import calibration_from_json, calibration_to_json
+from .migrations import CALIBRATION
 from .tables.columns import ChannelMap, Columns, signal_unit
 from .tables.opening import is_path, read_errors_named, run_path
 from .tables.scans import read_scan
 from .tables.timing import positive_quantity
 
-FORMAT = "spadelab calibration"
-VERSION = 1
 MAX_BYTES = 200_000_000
-_ARRAYS = ("source", "position_um", "time_s", "readings", "variance", "samples", "clipped")
-
-
-def calibration_to_json(calibration: Calibration) -> dict[str, Any]:
-    scan, info = calibration.scan, calibration.info
-    return {
-        "format": FORMAT,
-        "version": VERSION,
-        "info": _plain(vars(info)),
-        "summary": summary_of(calibration),
-        "scan": {"channels": list(scan.channels), "unit": scan.unit}
-        | {name: _plain(getattr(scan, name)) for name in _ARRAYS},
-    }
-
-
-def summary_of(calibration: Calibration) -> dict[str, Any]:
-    """For people. Loading never reads it."""
-    return _plain(
-        {
-            "range_um": calibration.range_um,
-            "widths_um": calibration.widths_um,
-            "rayleigh_limit_um": calibration.rayleigh_limit_um,
-            "grade": calibration.grade.to_json(),
-        }
-    )
-
-
-def calibration_from_json(saved: Any) -> Calibration:
-    if not isinstance(saved, dict) or saved.get("format") != FORMAT:
-        raise InputError("this is not a saved calibration")
-    version = saved.get("version")
-    if isinstance(version, int) and version > VERSION:
-        raise InputError(
-            f"the calibration has format version {version}, and this spadelab reads up to "
-            f"{VERSION}; upgrade spadelab"
-        )
-    try:
-        if version != VERSION:
-            raise ValueError("it has no valid version")
-        scan, info = _scan_from(saved["scan"]), _info_from(saved["info"])
-    except KeyError as key:
-        raise InputError(f"the saved calibration is damaged: it has no {key}") from None
-    except (TypeError, ValueError, AttributeError, OverflowError) as error:
-        raise InputError(f"the saved calibration is damaged: {error}") from None
-    return Calibration.fit(scan, info)
 
 
 def save_calibration(calibration: Calibration, path: str | os.PathLike) -> Path:
     """Write a new file. It never replaces one, and gets its name only once it is whole."""
-    path = Path(path).expanduser()
-    text = _laid_out(calibration_to_json(calibration)) + "\n"
-    draft = path.parent / f".{uuid.uuid4().hex}.part"
-    try:
-        with draft.open("x", encoding="utf-8") as file:
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
-        _name_anew(draft, path)
-    except FileExistsError:
-        raise InputError(f"{path}: already exists, and is left as it is") from None
-    except OSError as error:
-        raise InputError(f"{path}: cannot be written: {error.strerror}") from None
-    finally:
-        if draft.exists():
-            draft.unlink()
-    return path
+    return write_new(Path(path).expanduser(), _laid_out(calibration_to_json(calibration)) + "\n")
 
 
 def load_calibration(
@@ -155,7 +91,7 @@ def _is_saved(path: Path) -> bool:
     if not path.is_file():
         return False
     with read_errors_named(path), path.open("rb") as file:
-        return path.suffix.lower() == ".json" or FORMAT.encode() + b'"' in file.read(100)
+        return path.suffix.lower() == ".json" or CALIBRATION.name.encode() + b'"' in file.read(100)
 
 
 def _load_saved(path: Path) -> Calibration:
@@ -173,41 +109,6 @@ def _load_saved(path: Path) -> Calibration:
         raise InputError(f"{path}: {error}") from None
 
 
-def _scan_from(saved: Mapping[str, Any]) -> Scan:
-    if unknown := [name for name in saved["channels"] if name not in CHANNELS]:
-        raise ValueError(f"{unknown[0]!r} is not a channel")
-    if saved["unit"] not in ("V", "counts"):
-        raise ValueError("its unit is neither V nor counts")
-    for name in ("source", "position_um", "readings"):
-        if saved[name] is None:
-            raise KeyError(name)
-    return Scan(saved["channels"], unit=saved["unit"], **{name: saved[name] for name in _ARRAYS})
-
-
-def _info_from(saved: Mapping[str, Any]) -> CalibrationInfo:
-    if not isinstance(saved["simulated"], bool):
-        raise ValueError("'simulated' is neither true nor false")
-    if (bin_s := saved.get("bin_s")) is not None and not 0 < bin_s < math.inf:
-        raise ValueError("'bin_s' is not above zero")
-    known = {field.name for field in dataclasses.fields(CalibrationInfo)}
-    gains = {name: float(gain) for name, gain in saved["gains"].items()}
-    info = CalibrationInfo(**{key: saved[key] for key in known & set(saved)})
-    return dataclasses.replace(info, gains=gains)
-
-
-def _plain(value: Any) -> Any:
-    """As strict JSON holds it: lists for arrays, and null for NaN."""
-    if isinstance(value, np.ndarray):
-        return np.where(np.isfinite(value), value.astype(object), None).tolist()  # pyright: ignore
-    if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    if isinstance(value, float):
-        return float(value) if math.isfinite(value) else None
-    return value
-
-
 def _laid_out(value: Any, indent: str = "") -> str:
     """JSON with each key, and each row of a table, on a line of its own."""
     inner = indent + "  "
@@ -219,12 +120,3 @@ def _laid_out(value: Any, indent: str = "") -> str:
     if isinstance(value, list) and value and isinstance(value[0], list | dict):
         return "[\n" + ",\n".join(inner + json.dumps(row) for row in value) + f"\n{indent}]"
     return json.dumps(value)
-
-
-def _name_anew(draft: Path, path: Path) -> None:
-    try:
-        path.hardlink_to(draft)  # unlike a rename, this fails if the name is taken
-    except OSError:  # or if the disk has no links, as with a memory stick
-        if os.path.lexists(path):
-            raise FileExistsError from None
-        draft.rename(path)

@@ -11,8 +11,8 @@ import numpy as np
 from ...config.errors import InputError
 from ..events import Block, Event, Gap, Mark, ScanPoint, SlowReading
 from ..offline.reanalysis import recorded_scenes
-from ..sequencer.steps.calibrating import scan_of
 from .recording.reader import Recording
+from .scan_points import scan_of
 from .spreadsheets import SIMULATED_MARK, as_text
 
 _RESULT_COLUMNS = (

@@ -98,7 +98,8 @@ def calibrate(
     as_json: AsJson = False,
 ) -> None:
     """Fit a calibration to a scan, grade it and save it."""
-    from ...acquisition.storage.calibrations import load_calibration, save_calibration, summary_of
+    from ...acquisition.storage.calibration_format import summary_of
+    from ...acquisition.storage.calibrations import load_calibration, save_calibration
 
     with warnings_printed():
         calibration = load_calibration(scan, columns, unit, scan_bin)

@@ -19,12 +19,13 @@ def init(
 ) -> None:
     """Write a commented config to edit."""
     from ...config.errors import InputError, suggest
-    from ...config.loading import bundled_configs, write_new_file
+    from ...config.files import write_new
+    from ...config.loading import bundled_configs
 
     bundled = bundled_configs()
     if template not in bundled:
         raise InputError(f"--template: '{template}' is not known; {suggest(template, bundled)}")
-    write_new_file(path, bundled[template].read_text(encoding="utf-8"))
+    write_new(path, bundled[template].read_text(encoding="utf-8"))
     print(f"wrote {path}")
 
 

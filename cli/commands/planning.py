@@ -87,7 +87,7 @@ def plan(
         outlook = planning.plan(fitted, settings, question, study)
     print(json.dumps(outlook.to_json(), allow_nan=False) if as_json else describe_outlook(outlook))
     if out:
-        from ...reports.figure import write_files
+        from ...config.files import write_files
         from ...reports.planning import outlook_figures
 
         files = {k: v for figure in outlook_figures(outlook) for k, v in figure.files().items()}

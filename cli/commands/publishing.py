@@ -27,12 +27,10 @@ def reproduce(
 ) -> None:
     """Draw both papers' figures as PDF, PNG and CSV."""
     from ...reports import papers
-    from ...reports.figure import unused_folder
 
-    folder = out.expanduser() if out else unused_folder(Path("figures"))
     names = [name.casefold() for name in figure] if figure else papers.FIGURES
     with shown_study("drawing", seed, workers, cluster) as study:
-        paths = papers.reproduce(folder, names, trials, study)
+        paths = papers.reproduce(out and out.expanduser(), names, trials, study)
     print(*paths, sep="\n")
 
 

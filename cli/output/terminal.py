@@ -37,9 +37,11 @@ from ...acquisition.events import (
     Update,
 )
 from ...acquisition.live.stream import Consumer
+from ...acquisition.wording import log_line
 from .results import print_result
 
 _COLOURS = {"one": "cyan", "two": "green", "undecided": "yellow", "misfit": "red"}
+_LOGGED = (Finding, Gap, Notice, Update)
 _LEVEL_COLOURS = {"warning": "yellow", "error": "red"}
 
 
@@ -76,7 +78,8 @@ class Terminal:
         self._bar = progress_bar(self._console)
         self._task = self._bar.add_task("starting", total=None)
         self._verdict, self._label = Text(), ""
-        self._in_run, self._rate_hz = False, 1.0
+        self._in_run = False
+        self._signals: Connected | None = None
         self._live = Live(
             console=self._console,
             get_renderable=lambda: Group(self._bar, self._verdict),
@@ -108,7 +111,7 @@ class Terminal:
             case RunStarted():
                 self._in_run = True
             case Connected() if self._in_run:
-                self._rate_hz = event.rate_hz
+                self._signals = event
                 if event.simulated:
                     self.say("simulated rig: no result below comes from real light", "yellow")
             case Progress():
@@ -119,20 +122,13 @@ class Terminal:
                 self._verdict = Text()
             case Update():
                 self._verdict = _verdict_line(event.scene)
-                if event.changed:
-                    self.say("the light changed unasked; the scene starts again", "yellow")
-            case Gap():
-                at_s, lost_s = event.sample / self._rate_hz, event.lost / self._rate_hz
-                self.say(f"gap at {at_s:.2f} s: {lost_s:.2f} s of samples were lost", "yellow")
             case SceneResult():
                 print_result(event.to_json(), self._as_json)
-            case Finding():
-                self.say(event.summary)
-            case Notice():
-                self.say(event.text, _LEVEL_COLOURS.get(event.level))
             case Request(text=str(text)) if self._on_answer:
                 self.say(f"{text}\nPress Enter when that is done.", "bold")
                 threading.Thread(target=_on_enter, args=[self._on_answer], daemon=True).start()
+        if isinstance(event, _LOGGED) and (line := log_line(event, self._signals)):
+            self.say(line[1], _LEVEL_COLOURS.get(line[0]))
 
     def _advance(self, progress: Progress) -> None:
         self._bar.update(

@@ -9,10 +9,10 @@ import numpy as np
 
 from ...acquisition import events
 from ...acquisition.events import JUDGED_MARKS, Json
+from ...acquisition.wording import log_line
 from ...config.analysis import AnalysisSettings
 from ...config.channels import SOURCES
 from ...config.problems import validate
-from . import wording
 from .envelope import Envelope
 
 if TYPE_CHECKING:
@@ -159,7 +159,7 @@ class RigState:
             case events.Request():
                 self.request = event.text
         # A seek passes through all earlier events at once, before its first block.
-        if (self.live or self.head) and (line := wording.log_line(event, self.signals)):
+        if (self.live or self.head) and (line := log_line(event, self.signals)):
             self.unlogged.append(LogLine(*line))
 
     def _take_signals(self, signals: events.Connected) -> None:

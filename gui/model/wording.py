@@ -72,31 +72,3 @@ def unit_of(channel: str, signals: events.Connected) -> str:
     if channel not in signals.slow_channels:
         return signals.unit
     return "W" if channel == "power" else "V"
-
-
-def log_line(event: events.Event, signals: events.Connected | None) -> tuple[str, str] | None:
-    """The level and text of an event that belongs in the log."""
-    match event:
-        case events.Notice():
-            return event.level, event.text
-        case events.Gap() if signals:
-            return "warning", f"{event.lost / signals.rate_hz:.2f} s were lost: {event.cause}"
-        case events.RunStarted():
-            return "info", f"recording in {event.folder}"
-        case events.RunEnded(status="complete"):
-            return "info", "the run is complete"
-        case events.RunEnded():
-            level = "error" if event.status == "failed" else "warning"
-            return (
-                level,
-                f"the run {'was ' * (event.status == 'aborted')}{event.status}: {event.reason}",
-            )
-        case events.Finding():
-            return "warning" if event.values.get("stale") else "info", event.summary
-        case events.SceneResult(carried=False):
-            return "info", f"{event.name}: {event.result['verdict']}; {event.result['reason']}"
-        case events.Update(changed=True):
-            return "warning", "the light changed unasked, so the scene's evidence starts again"
-        case events.Request(text=str(text)):
-            return "info", f"waiting for the operator: {text}"
-    return None

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from ...acquisition.sequencer.preflight import CheckedPlan
 from ...config.errors import SpadelabError
-from ...config.loading import bundled_configs, write_new_file
+from ...config.files import write_new
+from ...config.loading import bundled_configs
 from ...config.run import RunConfig
 from ..model import wording
 from ..model.app import App
@@ -104,6 +105,4 @@ class ConfigCard(Card):
             self._checked_text = None  # relative paths start at the file's folder
             self._app.say(f"saved {path}")
 
-        self._app.background.run(
-            partial(replace_file if replace else write_new_file, path, text), saved
-        )
+        self._app.background.run(partial(replace_file if replace else write_new, path, text), saved)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...acquisition.events import Connected, ScanPoint
-from ...acquisition.sequencer.steps.calibrating import scan_of
+from ...acquisition.storage.scan_points import scan_of
 from ...analysis.calibration.fitted import Band, Calibration
 from ...analysis.calibration.preview import preview_curve
 from ...analysis.scan import Scan

@@ -8,7 +8,8 @@ import numpy as np
 
 from ...analysis.planning import Study
 from ...config.errors import InputError, suggest
-from ..figure import Figure, claim, write_files
+from ...config.files import claim, new_folder, write_files
+from ..figure import Figure
 from . import discrimination, estimation, singular
 from .experiment import Experiment
 
@@ -30,7 +31,10 @@ MAX_TRIALS = 20_000
 
 
 def reproduce(
-    folder: Path, names: Sequence[str] = FIGURES, trials: int = 1000, study: Study | None = None
+    folder: Path | None,
+    names: Sequence[str] = FIGURES,
+    trials: int = 1000,
+    study: Study | None = None,
 ) -> list[Path]:
     """Write each figure as PDF, PNG and CSV. The study's seed also seeds the simulated rig."""
     study = study or Study(seed=1)
@@ -39,6 +43,7 @@ def reproduce(
             raise InputError(f"'{name}' is not a figure; {suggest(name, FIGURES)}")
     if not 1 <= trials <= MAX_TRIALS:
         raise InputError(f"the number of trials must be from 1 to {MAX_TRIALS}, not {trials}")
+    folder = folder or new_folder(Path("figures"))
     claim(folder, [f"{name}.{kind}" for name in names for kind in _KINDS])
     experiment = Experiment.simulate(study.seed) if set(names) & set(_ON_THE_RIG) else None
     drawers = {

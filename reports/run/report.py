@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from ...acquisition.events import CalibrationChanged, Finding, Gap, Notice, SceneResult
-from ...acquisition.live.engine import calibration_of
+from ...acquisition.storage.calibration_format import calibration_of
 from ...acquisition.storage.recording import Recording
+from ...acquisition.wording import log_line
 from ...analysis.inference.hypotheses import VERDICTS
 from ...analysis.inference.rates import Rate
 from ...config.document import to_yaml
-from ..figure import claim, unused_folder, write_files
+from ...config.files import claim, new_folder, write_files
 from ..page import Badge, Page
 from .figures import calibration_figure, estimates_figure, sweep_figure
 from .sensitivity import add_sensitivity
@@ -27,7 +28,7 @@ Row = dict[str, Any]
 def write_report(run: str | Path, folder: str | Path | None = None) -> Path:
     """Returns the HTML file. By default it goes into a new folder inside the run's."""
     recording = Recording(run)
-    folder = Path(folder).expanduser() if folder else unused_folder(recording.folder / "report")
+    folder = Path(folder).expanduser() if folder else new_folder(recording.folder / "report")
     page = Page(f"Run {recording.folder.resolve().name}")
     scenes = list(_scene_rows(recording))
     claim(folder, ["report.html"])
@@ -200,16 +201,12 @@ def _sweeps(page: Page, recording: Recording) -> None:
 def _log(page: Page, recording: Recording) -> None:
     rows, rate_hz = [], recording.signals.rate_hz
     for event in recording.events(Finding, Gap, Notice):
-        match event:
-            case Finding() if event.step != "sweep":
-                kind, text = event.step.replace("_", "-"), event.summary
-            case Gap():
-                kind, text = "gap", f"{event.lost:,} samples lost: {event.cause}"
-            case Notice() if event.level != "info":
-                kind, text = event.level, event.text
-            case _:
-                continue
-        rows.append([str(datetime.timedelta(seconds=round(event.sample / rate_hz))), kind, text])
+        level, text = log_line(event, recording.signals) or ("info", "")
+        kind = event.step.replace("_", "-") if isinstance(event, Finding) else level
+        if kind not in ("info", "sweep"):
+            rows.append(
+                [str(datetime.timedelta(seconds=round(event.sample / rate_hz))), kind, text]
+            )
     if rows:
         page.section("Checks and events")
         page.table(["Time", "Kind", "What happened"], rows)

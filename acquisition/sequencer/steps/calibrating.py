@@ -2,18 +2,16 @@
 
 import datetime
 import itertools
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
-from ....analysis.scan import DARK, Scan
+from ....analysis.scan import DARK
 from ....config import plan
 from ....config.channels import SOURCES, SourceNumber
 from ....config.errors import SpadelabError
-from ...events import CalibrationChanged, Connected, Finding, Notice, ScanPoint
+from ...events import CalibrationChanged, Finding, Notice, ScanPoint
+from ...storage.scan_points import scan_of
 from ..controls import Controls
 from ..points import Beam, Exposure, Point, StepContext
 
@@ -77,29 +75,9 @@ def _dwell(label: str, visit: _Visit, dwell_s: float, key: str) -> Point:
     return Point(label, action, [exposure], key=key)
 
 
-def scan_of(points: Sequence[ScanPoint], signals: Connected) -> Scan:
-    """Visits to one target share their mean encoder reading, so they still count as repeats."""
-    channels = signals.all_channels
-    reached_um = defaultdict(list)
-    for point in points:
-        reached_um[point.source, point.target_um].append(point.position_um)
-    position_um = {key: np.mean(np.array(read, float)).round(6) for key, read in reached_um.items()}
-    return Scan(
-        channels=channels,
-        source=np.array([point.source for point in points]),
-        position_um=np.array([position_um[point.source, point.target_um] for point in points]),
-        readings=np.array([[point.mean[name] for name in channels] for point in points]),
-        time_s=np.array([point.time_s for point in points]),
-        variance=np.array([[point.variance[name] for name in channels] for point in points]),
-        samples=np.array([[point.samples[name] for name in channels] for point in points]),
-        clipped=np.array([[name in point.clipped for name in channels] for point in points]),
-        unit=signals.unit,
-    )
-
-
 def _fit(keys: Sequence[str], controls: Controls) -> CalibrationChanged:
     from ....analysis.calibration import Calibration, CalibrationInfo
-    from ...storage.calibrations import calibration_to_json
+    from ...storage.calibration_format import calibration_to_json
 
     controls.mark("idle")
     signals = controls.live.signals

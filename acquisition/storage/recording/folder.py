@@ -1,14 +1,14 @@
 """A run's folder: its name, its files, its free space, and whether it is being written."""
 
 import datetime
-import itertools
 import re
 import shutil
 from pathlib import Path
 
 import filelock
 
-from ....config.errors import InputError, SpadelabError
+from ....config.errors import SpadelabError
+from ....config.files import new_folder
 from ....config.run import OutputSettings
 
 NOTES_FILE = "notes.jsonl"
@@ -17,21 +17,7 @@ _LOCK_FILE = "recording.lock"
 
 def new_run_folder(output: OutputSettings, started: datetime.datetime) -> Path:
     label = re.sub(r"[^\w-]+", "-", output.name).strip("-")[:60]
-    name = f"{started:%Y%m%d-%H%M%S}-{label or 'run'}"
-    parent = output.folder.expanduser()
-    try:
-        parent.mkdir(parents=True, exist_ok=True)
-        for attempt in itertools.count(1):
-            folder = parent / (name if attempt == 1 else f"{name}-{attempt}")
-            try:
-                folder.mkdir()
-            except FileExistsError:
-                continue
-            return folder
-    except OSError as error:
-        cause = "it is a file" if parent.is_file() else error.strerror
-        raise InputError(f"{parent}: cannot record here: {cause}") from None
-    raise AssertionError("unreachable")
+    return new_folder(output.folder.expanduser() / f"{started:%Y%m%d-%H%M%S}-{label or 'run'}")
 
 
 def segment_path(folder: Path, index: int) -> Path:

@@ -26,9 +26,9 @@ from ...events import (
     RunStarted,
     SceneResult,
 )
+from ..migrations import NOTE, RECORDING
 from . import codec
 from .folder import NOTES_FILE, is_being_written
-from .segment import FORMAT, FORMAT_VERSION
 
 if TYPE_CHECKING:
     from ....analysis.calibration import Calibration
@@ -50,13 +50,11 @@ def find_runs(folder: str | Path) -> list[Path]:
 def _opened(path: Path) -> Generator[Any]:
     try:
         with h5py.File(path, "r", locking=False, rdcc_nbytes=0) as file:
-            if file.attrs.get("format") != FORMAT:
-                raise InputError(f"{path}: an HDF5 file, but not a spadelab recording")
-            if (version := cast(int, file.attrs["format_version"])) > FORMAT_VERSION:
-                raise InputError(f"{path}: has format version {version}; upgrade spadelab")
+            if file.attrs.get("format") != RECORDING.name:
+                raise InputError("an HDF5 file, but not a spadelab recording")
             yield file
-    except InputError:
-        raise
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
     except _UNREADABLE as error:
         raise InputError(f"{path}: not a readable recording: {error}") from None
 
@@ -69,8 +67,9 @@ class Recording:
         first = self._a_segment(Path(path).expanduser())
         self.folder = first.parent
         with _opened(first) as file:
-            self.run = cast(RunStarted, codec.decode(file.attrs["run"]))
-            self.signals = cast(Connected, codec.decode(file.attrs["signals"]))
+            self.version = int(file.attrs["format_version"])
+            self.run = cast(RunStarted, codec.decode(file.attrs["run"], self.version))
+            self.signals = cast(Connected, codec.decode(file.attrs["signals"], self.version))
         self._running = is_being_written(self.folder)
         self.segments = self._all_segments(first)
 
@@ -122,7 +121,7 @@ class Recording:
     def ending(self) -> tuple[Status, str]:
         """The status, and the reason for it."""
         with _opened(self.segments[-1]) as file:
-            for ended in codec.decode_lines(file["events"][:].tobytes(), (RunEnded,)):
+            for ended in self._events_in(file, (RunEnded,)):
                 return cast(RunEnded, ended).status, cast(RunEnded, ended).reason
             continued = file["status"][()] == b"continued"
         if self._running:
@@ -145,8 +144,11 @@ class Recording:
         """The events of these types, in order. No samples are read."""
         for path in self.segments:
             with _opened(path) as file:
-                found = list(codec.decode_lines(file["events"][:].tobytes(), kinds))
+                found = list(self._events_in(file, kinds))
             yield from cast(list[E], found)
+
+    def _events_in(self, file: Any, *kinds: tuple[type[Event], ...]) -> Iterator[Event]:
+        return codec.decode_lines(file["events"][:].tobytes(), self.version, *kinds)
 
     def stream(self, skip: tuple[type[Event], ...] = (), blocks_from: int = 0) -> Iterator[Event]:
         """Blocks and events in the order they happened. Blocks before a sample can be left out."""
@@ -157,7 +159,7 @@ class Recording:
     def _merged(self, file: Any, skip: tuple[type[Event], ...], start: int) -> Iterator[Event]:
         samples, head, row = file["samples"], int(file.attrs["first_sample"]), 0
         rows, block_rows = len(samples), self.signals.block_rows
-        for event in (*codec.decode_lines(file["events"][:].tobytes(), (Event,), skip), None):
+        for event in (*self._events_in(file, (Event,), skip), None):
             due = rows - row if event is None else min(event.sample - head, rows - row)
             passed = min(due, max(0, start - head) // block_rows * block_rows)
             for first in range(passed, due, _BLOCKS_PER_READ * block_rows):
@@ -185,7 +187,7 @@ class Recording:
 
     def calibration(self) -> "Calibration":
         """The last one that the run made or used."""
-        from ..calibrations import calibration_from_json
+        from ..calibration_format import calibration_from_json
 
         changes = list(self.events(CalibrationChanged))
         if not changes:
@@ -203,7 +205,8 @@ class Recording:
         path = self.folder / NOTES_FILE
         if path.exists():
             try:
-                notes += [json.loads(line)["text"] for line in path.read_bytes().splitlines()]
+                stored = map(json.loads, path.read_bytes().splitlines())
+                notes += [NOTE.upgraded(note, note["version"])["text"] for note in stored]
             except _UNREADABLE as error:
                 raise InputError(f"{path}: is damaged: {error}") from None
         return [note for note in notes if note]
@@ -212,7 +215,9 @@ class Recording:
         """Kept in a file of its own, so that a finished recording is never written to again."""
         written = datetime.datetime.now().astimezone().isoformat(timespec="seconds")
         with (self.folder / NOTES_FILE).open("a", encoding="utf-8") as file:
-            file.write(json.dumps({"version": 1, "written": written, "text": text}) + "\n")
+            file.write(
+                json.dumps({"version": NOTE.version, "written": written, "text": text}) + "\n"
+            )
 
     def info(self) -> Json:
         config, signals = self.run.config, self.signals

@@ -16,8 +16,9 @@ import h5py
 import numpy as np
 from h5py import h5d, h5o, h5p  # pyright: ignore[reportAttributeAccessIssue]
 
-FORMAT = "spadelab recording"
-FORMAT_VERSION = 1
+from ....config.files import name_anew
+from ..migrations import RECORDING
+
 SAMPLE_TYPE = np.dtype("<f4")
 UNFINISHED = "unfinished"
 
@@ -101,7 +102,7 @@ class Segment:
     def _lay_out(self) -> None:
         capacity = self._capacity
         with h5py.File(self._draft, "w", libver="earliest", locking=False) as file:
-            file.attrs.update({"format": FORMAT, "format_version": FORMAT_VERSION})
+            file.attrs.update({"format": RECORDING.name, "format_version": RECORDING.version})
             file.attrs.update(self._attributes)
             status = file.create_dataset("status", data=np.array(UNFINISHED, _STATUS_TYPE))
             self._status_at = status.id.get_offset()
@@ -119,7 +120,7 @@ class Segment:
 
     def publish(self) -> None:
         self._file.close()  # Windows renames no open file
-        self._draft.replace(self.path)
+        name_anew(self._draft, self.path)
         self._open(self.path)
 
     def _open(self, path: Path) -> None:

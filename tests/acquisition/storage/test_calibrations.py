@@ -9,7 +9,10 @@ import numpy as np
 import pytest
 
 from spadelab.acquisition import InputError, load_calibration, save_calibration
-from spadelab.acquisition.storage.calibrations import calibration_from_json, calibration_to_json
+from spadelab.acquisition.storage.calibration_format import (
+    calibration_from_json,
+    calibration_to_json,
+)
 from spadelab.analysis.calibration import Calibration
 
 from support.reference_data import RELEASED

@@ -1,0 +1,30 @@
+"""Events as people read them: in the terminal, in the dashboard's log and in a report."""
+
+from . import events
+
+
+def log_line(event: events.Event, signals: events.Connected | None) -> tuple[str, str] | None:
+    """The level and text of an event that belongs in a log."""
+    match event:
+        case events.Notice():
+            return event.level, event.text
+        case events.Gap() if signals:
+            at_s, lost_s = event.sample / signals.rate_hz, event.lost / signals.rate_hz
+            return "warning", f"gap at {at_s:.2f} s: {lost_s:.2f} s were lost: {event.cause}"
+        case events.RunStarted():
+            return "info", f"recording in {event.folder}"
+        case events.RunEnded(status="complete"):
+            return "info", "the run is complete"
+        case events.RunEnded(status="aborted"):
+            return "warning", f"the run was aborted: {event.reason}"
+        case events.RunEnded():
+            return "error", f"the run failed: {event.reason}"
+        case events.Finding():
+            return "warning" if event.values.get("stale") else "info", event.summary
+        case events.SceneResult(carried=False):
+            return "info", f"{event.name}: {event.result['verdict']}; {event.result['reason']}"
+        case events.Update(changed=True):
+            return "warning", "the light changed unasked, so the live verdict starts again"
+        case events.Request(text=str(text)):
+            return "info", f"waiting for the operator: {text}"
+    return None
