@@ -1,7 +1,9 @@
 """What the links to all real devices share."""
 
+import contextlib
 import errno
 import re
+from collections.abc import Callable, Generator
 
 from pydantic import AfterValidator, Field
 
@@ -11,6 +13,7 @@ from .errors import DeviceError
 
 # Our emulators put this in their answer to "who are you?", so their runs are marked simulated.
 EMULATOR_MARK = "spadelab emulator"
+POLL_S = 0.01  # between two questions to a device that is busy; about one round trip
 
 
 class LinkOptions(Settings):
@@ -31,8 +34,22 @@ def written_like(pattern: str, description: str) -> AfterValidator:
     return AfterValidator(check)
 
 
-def not_connected(name: str) -> DeviceError:
-    return DeviceError(f"{name}: not connected")
+@contextlib.contextmanager
+def on_error(undo: Callable[[], object]) -> Generator[None]:
+    """The first error is the one to report, even if the device then fails `undo` too."""
+    try:
+        yield
+    except BaseException:
+        with contextlib.suppress(DeviceError):
+            undo()
+        raise
+
+
+def link_lost(name: str, error: Exception) -> DeviceError:
+    return DeviceError(
+        f"{name}: the link was lost ({error}). Check the cable and the device's power, and that "
+        "no other program uses the port."
+    )
 
 
 def cannot_open(name: str, port: str, error: Exception, advice: str) -> DeviceError:

@@ -1,17 +1,18 @@
 """Shutters and attenuators that a person works, each change confirmed on the photodiodes."""
 
 from collections.abc import Callable, Mapping
+from typing import Generic, TypeVar
 
 from pydantic import Field
 
 from ..config.base import Settings
 from ..config.channels import MODE_CHANNELS, TOTAL_POWER_CHANNELS
 from ..config.units import Volts
-from .errors import DeviceError, DeviceNeedsAttention
+from .errors import DeviceNeedsAttention, check_transmission, not_connected
 from .protocols import DriverContext, Identity
 
 _TRIES = 3
-_LASER_WANDER = 0.01  # of the light that stays on, while the operator is at work
+_LASER_DRIFT = 0.01  # of the light that stays on, while the operator is at work
 
 
 class ManualOptions(Settings):
@@ -35,12 +36,15 @@ class ManualAttenuatorOptions(ManualOptions):
     """How far the transmission may be from the one asked for."""
 
 
-class _ManualDevice:
+_Options = TypeVar("_Options", bound=ManualOptions)
+
+
+class _ManualDevice(Generic[_Options]):
     needs_operator = True
     _MODEL: str
 
-    def __init__(self, options: ManualOptions, context: DriverContext) -> None:
-        self._least_change_v, self._context = options.least_change_v, context
+    def __init__(self, options: _Options, context: DriverContext) -> None:
+        self._options, self._context = options, context
         self._source = f"source {context.source}" if context.source else "the source"
         self._watched = ""
         self._connected = False
@@ -54,14 +58,17 @@ class _ManualDevice:
 
     def _require_connection(self) -> None:
         if not self._connected:
-            raise DeviceError(f"{self._context.name}: not connected")
+            raise not_connected(self._context.name)
 
     def _level_v(self) -> float:
         self._watched, level_v = _total_light(self._context.read_light())
         return level_v
 
-    def _differs(self, brighter_v: float, darker_v: float) -> bool:
-        return brighter_v - darker_v > self._least_change_v + _LASER_WANDER * abs(darker_v)
+    def _changed(self, before_v: float, level_v: float, brighter: bool) -> bool:
+        rise_v, darker_v = (
+            (level_v - before_v, before_v) if brighter else (before_v - level_v, level_v)
+        )
+        return rise_v > self._options.least_change_v + _LASER_DRIFT * abs(darker_v)
 
     def _insist(self, request: str, objection: Callable[[float], str | None]) -> float:
         """Ask until the photodiodes agree, and return the light then."""
@@ -78,7 +85,7 @@ class _ManualDevice:
 
     def _see_change(self, request: str, before_v: float, brighter: bool) -> float:
         def objection(level_v: float) -> str | None:
-            if self._differs(*((level_v, before_v) if brighter else (before_v, level_v))):
+            if self._changed(before_v, level_v, brighter):
                 return None
             return (
                 f"The light did not {'rise' if brighter else 'fall'}: {self._watched} went from "
@@ -95,14 +102,10 @@ def _total_light(light: Mapping[str, float]) -> tuple[str, float]:
     return "the sum of the modes", sum(light.get(channel, 0.0) for channel in MODE_CHANNELS)
 
 
-class ManualShutter(_ManualDevice):
+class ManualShutter(_ManualDevice[ManualShutterOptions]):
     Options = ManualShutterOptions
     _MODEL = "manual shutter"
-
-    def __init__(self, options: ManualShutterOptions, context: DriverContext) -> None:
-        super().__init__(options, context)
-        self._dark_below_v = options.dark_below_v
-        self._open: bool | None = None
+    _open: bool | None = None
 
     def is_open(self) -> bool:
         """It counts as open until it has been seen to close."""
@@ -124,9 +127,9 @@ class ManualShutter(_ManualDevice):
         before_v = self._level_v()
         self._context.ask_operator(self._request(is_open))
         level_v = self._level_v()
-        if self._differs(*((level_v, before_v) if is_open else (before_v, level_v))):
+        if self._changed(before_v, level_v, is_open):
             return
-        if not is_open and abs(level_v) < self._dark_below_v:
+        if not is_open and abs(level_v) < self._options.dark_below_v:
             return
         # Either it stood right already or nothing was done. Only a change can tell which.
         request = f"As a check, {self._request(not is_open).lower()}"
@@ -137,7 +140,7 @@ class ManualShutter(_ManualDevice):
         return f"{'Unblock' if is_open else 'Block'} {self._source}."
 
 
-class ManualAttenuator(_ManualDevice):
+class ManualAttenuator(_ManualDevice[ManualAttenuatorOptions]):
     """Starts at the brightness used for calibration. Its source must be shining when it is set.
 
     Only changes in the light are used, so neither offsets nor the other source matter.
@@ -145,20 +148,13 @@ class ManualAttenuator(_ManualDevice):
 
     Options = ManualAttenuatorOptions
     _MODEL = "manual attenuator"
-
-    def __init__(self, options: ManualAttenuatorOptions, context: DriverContext) -> None:
-        super().__init__(options, context)
-        self._tolerance = options.tolerance
-        self._asked_for: float | None = 1.0
-        self._measured = 1.0
-        self._full_v: float | None = None
+    _asked_for: float | None = 1.0
+    _measured = 1.0
+    _full_v: float | None = None
 
     def set_transmission(self, transmission: float) -> None:
         self._require_connection()
-        if not 0 <= transmission <= 1:
-            raise DeviceNeedsAttention(
-                f"{self._context.name}: {transmission:g} is not between 0 and 1"
-            )
+        check_transmission(self._context.name, transmission)
         if transmission == self._asked_for:
             return
         was, self._asked_for = self._asked_for, None
@@ -181,7 +177,7 @@ class ManualAttenuator(_ManualDevice):
     def _adjust(self, verb: str, transmission: float, rest_v: float, full_v: float) -> float:
         def objection(level_v: float) -> str | None:
             found = (level_v - rest_v) / full_v
-            near = abs(found - transmission) <= self._tolerance
+            near = abs(found - transmission) <= self._options.tolerance
             return None if near else f"It is at {100 * found:.1f} %."
 
         request = (

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+UM_PER_MM = 1000
+
 
 @dataclass(frozen=True)
 class SpeedProfile:

@@ -12,13 +12,12 @@ from pydantic import Field, model_validator
 
 from ..config.base import Span
 from ..config.units import Micrometres, MicrometresPerSecond, MicrometresPerSecondSquared
-from .errors import DeviceError, DeviceNeedsAttention, MoveStopped
-from .links import LinkOptions
+from .errors import DeviceError, DeviceNeedsAttention, MoveStopped, check_position, not_homed
+from .links import POLL_S, LinkOptions
 from .motion import SpeedProfile
 
 END_MARGIN_UM = 100.0  # moves that end closer to a limit switch tend to trip it
-_POLL_S = 0.01
-_DEADLINE_FACTOR = 1.5
+_DEADLINE_FACTOR = 1.5  # times a move's computed duration
 
 
 class StageOptions(LinkOptions):
@@ -68,6 +67,7 @@ class PolledStage(abc.ABC):
     def __init__(self, name: str, options: StageOptions) -> None:
         self._name, self._stage_options = name, options
         self._profile = SpeedProfile(options.speed_um_per_s, options.acceleration_um_per_s2)
+        self.travel_um = options.limits_um
         self._commanding = threading.Lock()
         self._stops = 0
         self._under_way = False
@@ -91,10 +91,6 @@ class PolledStage(abc.ABC):
     def _prepare_homing(self) -> None:  # noqa: B027
         """Whatever is slow and moves nothing, so that a stop need not wait for it."""
 
-    @property
-    def travel_um(self) -> tuple[float, float]:
-        return self._stage_options.limits_um
-
     def move_duration_s(self, distance_um: float) -> float:
         return self._profile.duration_s(distance_um)
 
@@ -104,7 +100,7 @@ class PolledStage(abc.ABC):
     def position_um(self) -> float:
         position_um = self._state().position_um
         if position_um is None:
-            raise self._not_homed()
+            raise not_homed(self._name)
         return position_um
 
     def home(self) -> None:
@@ -115,15 +111,11 @@ class PolledStage(abc.ABC):
         self._travel(self._start_homing, None, homing.duration_s(options.length_um), stops)
 
     def move_to(self, position_um: float) -> None:
-        stops, (low_um, high_um) = self._stops, self.travel_um
-        if not low_um <= position_um <= high_um:
-            raise DeviceNeedsAttention(
-                f"{self._name}: {position_um:g} um is beyond the soft limits, "
-                f"{low_um:g} to {high_um:g} um."
-            )
+        stops = self._stops
+        check_position(self._name, position_um, self.travel_um)
         state = self._come_to_rest()
         if not state.homed or state.position_um is None:
-            raise self._not_homed()
+            raise not_homed(self._name)
         duration_s = self.move_duration_s(position_um - state.position_um)
         self._travel(lambda: self._start_move(position_um), position_um, duration_s, stops)
 
@@ -189,7 +181,7 @@ class PolledStage(abc.ABC):
                     f"{self._name}: {what} did not end within {allowed_s:.1f} s, so it was "
                     "stopped. Check that nothing blocks the stage."
                 )
-            time.sleep(_POLL_S)
+            time.sleep(POLL_S)
 
     def _is_at(self, state: StageState, target_um: float | None) -> bool:
         if not state.homed or state.position_um is None:
@@ -218,7 +210,7 @@ class PolledStage(abc.ABC):
                     f"{self._name}: still moving {math.ceil(allowed_s)} s after a stop. "
                     "Switch the controller off."
                 )
-            time.sleep(_POLL_S)
+            time.sleep(POLL_S)
         return state
 
     def _refuse_if_stopped(self, stops: int) -> None:
@@ -231,9 +223,4 @@ class PolledStage(abc.ABC):
         return DeviceNeedsAttention(
             f"{self._name}: {what} ended early{where}: {why}. Check the stage and its `travel`, "
             "then home it."
-        )
-
-    def _not_homed(self) -> DeviceNeedsAttention:
-        return DeviceNeedsAttention(
-            f"{self._name}: not homed. Make sure that its whole travel is clear, then home it."
         )

@@ -6,8 +6,8 @@ import threading
 import time
 from typing import TYPE_CHECKING, ClassVar, NamedTuple, cast
 
-from .errors import DeviceError
-from .links import LinkOptions, cannot_open, not_connected
+from .errors import DeviceError, not_connected
+from .links import LinkOptions, cannot_open, link_lost
 
 if TYPE_CHECKING:
     from pyvisa.resources import MessageBasedResource
@@ -123,10 +123,7 @@ class VisaLink:
     def _link_lost(self, error: Exception) -> DeviceError:
         if isinstance(error, ConnectionRefusedError):  # pyvisa-py finds out at the first write
             return cannot_open(self._name, self._address, error, self._dialect.if_missing)
-        return DeviceError(
-            f"{self._name}: the link was lost ({error}). Check the cable and the device's power, "
-            "and that no other program uses the port."
-        )
+        return link_lost(self._name, error)
 
     def _open_resource(self) -> "MessageBasedResource":
         import pyvisa.constants

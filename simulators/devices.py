@@ -1,7 +1,6 @@
 """In-process devices on the simulated bench, one for each protocol."""
 
 import threading
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,13 +10,22 @@ from pydantic import Field, field_validator
 from ..config.base import Settings
 from ..config.channels import CHANNELS, ChannelName, SignalUnit, SourceNumber
 from ..config.units import Hertz, Seconds
-from ..drivers.errors import DeviceError, DeviceNeedsAttention, MoveStopped, SamplesLost
+from ..drivers.errors import (
+    DeviceError,
+    DeviceNeedsAttention,
+    MoveStopped,
+    SamplesLost,
+    check_position,
+    check_transmission,
+    not_connected,
+    not_homed,
+)
 from ..drivers.protocols import DriverContext, Identity, QuadrantReading
 from .bench.world import Bench
 
-_POLL_S = 0.05
-_SHUTTER_S = 0.01
-_CLIPPED_FROM = 0.999
+_POLL_S = 0.05  # how soon a moving stage notices a fault
+_BLADE_TIME_S = 0.01
+_CLIP_SHARE = 0.999  # of the converter's range
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +38,7 @@ class BenchContext(DriverContext):
 class SimulatedDevice:
     Options: type[Settings] = Settings
     model = "simulated device"
+    simulated = True
 
     def __init__(self, options: Any, context: BenchContext) -> None:
         self.options = options
@@ -53,7 +62,7 @@ class SimulatedDevice:
     def _check_link(self) -> None:
         self._check_cable()
         if not self._connected:
-            raise DeviceError(f"{self.name}: not connected")
+            raise not_connected(self.name)
 
 
 class SimulatedStage(SimulatedDevice):
@@ -62,11 +71,8 @@ class SimulatedStage(SimulatedDevice):
     def __init__(self, options: Settings, context: BenchContext) -> None:
         super().__init__(options, context)
         self._stage = self.bench.stages[self.source]
+        self.travel_um = self._stage.mechanics.travel_um
         self._stopped = threading.Event()
-
-    @property
-    def travel_um(self) -> tuple[float, float]:
-        return self._stage.mechanics.travel_um
 
     def move_duration_s(self, distance_um: float) -> float:
         return self._stage.profile.duration_s(distance_um)
@@ -86,13 +92,9 @@ class SimulatedStage(SimulatedDevice):
         return self._stage.encoder_um()
 
     def move_to(self, position_um: float) -> None:
-        low_um, high_um = self.travel_um
         if not self.is_homed():
-            raise DeviceNeedsAttention(f"{self.name}: not homed; home it first")
-        if not low_um <= position_um <= high_um:
-            raise DeviceNeedsAttention(
-                f"{self.name}: {position_um:g} µm is beyond its travel ({low_um:g} to {high_um:g})"
-            )
+            raise not_homed(self.name)
+        check_position(self.name, position_um, self.travel_um)
         self._travel_to(position_um)
 
     def stop(self) -> None:
@@ -141,27 +143,15 @@ class SimulatedDigitizer(SimulatedDevice):
     Options = SamplingOptions
     options: SamplingOptions
     model = "simulated digitizer"
+    unit: SignalUnit = "V"
     _next_sample_s: float | None = None
 
-    @property
-    def channels(self) -> tuple[str, ...]:
-        return self.options.channels
-
-    @property
-    def unit(self) -> SignalUnit:
-        return "V"
-
-    @property
-    def rate_hz(self) -> float:
-        return self.options.rate_hz
-
-    @property
-    def clip_v(self) -> Mapping[str, float]:
-        return dict.fromkeys(self.channels, _CLIPPED_FROM * self.bench.detectors.settings.range_v)
-
-    @property
-    def gains(self) -> Mapping[str, float]:
-        return {name: self.bench.detectors.gains[name] for name in self.channels}
+    def __init__(self, options: SamplingOptions, context: BenchContext) -> None:
+        super().__init__(options, context)
+        self.channels, self.rate_hz = options.channels, options.rate_hz
+        detectors = self.bench.detectors
+        self.clip_v = dict.fromkeys(self.channels, _CLIP_SHARE * detectors.settings.range_v)
+        self.gains = {name: detectors.gains[name] for name in self.channels}
 
     def start(self) -> None:
         self._check_link()
@@ -207,7 +197,7 @@ class SimulatedShutter(SimulatedDevice):
         self.bench.set_shutter(self.source, is_open)
         # Closing may come from any thread, and must not wait for fast time to move on.
         if is_open:
-            self.clock.sleep(_SHUTTER_S)
+            self.clock.sleep(_BLADE_TIME_S)
 
     def is_open(self) -> bool:
         self._check_link()
@@ -219,8 +209,7 @@ class SimulatedAttenuator(SimulatedDevice):
 
     def set_transmission(self, transmission: float) -> None:
         self._check_link()
-        if not 0 <= transmission <= 1:
-            raise DeviceNeedsAttention(f"{self.name}: {transmission:g} is not between 0 and 1")
+        check_transmission(self.name, transmission)
         self.bench.set_transmission(self.source, transmission)
 
 

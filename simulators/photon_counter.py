@@ -1,7 +1,5 @@
 """Photon-counting detectors on the sorter's ports: Poisson light plus dark counts."""
 
-from collections.abc import Mapping
-
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, field_validator
@@ -10,7 +8,7 @@ from ..config.bench import BenchSettings
 from ..config.channels import MODE_CHANNELS, ChannelName, SignalUnit, SourceNumber
 from ..config.units import Hertz
 from .bench.world import Bench
-from .devices import SamplingOptions, SimulatedDigitizer
+from .devices import BenchContext, SamplingOptions, SimulatedDigitizer
 from .synthetic import SyntheticRig, SyntheticScene
 
 _FULL_REGISTER = 2.0**24
@@ -56,18 +54,11 @@ class SimulatedPhotonCounter(SimulatedDigitizer):
     Options = CountingOptions
     options: CountingOptions  # pyright: ignore[reportIncompatibleVariableOverride]
     model = "simulated photon counter"
+    unit: SignalUnit = "counts"
 
-    @property
-    def unit(self) -> SignalUnit:
-        return "counts"
-
-    @property
-    def clip_v(self) -> Mapping[str, float]:
-        return dict.fromkeys(self.channels, _FULL_REGISTER)
-
-    @property
-    def gains(self) -> Mapping[str, float]:
-        return {}
+    def __init__(self, options: CountingOptions, context: BenchContext) -> None:
+        super().__init__(options, context)
+        self.clip_v, self.gains = dict.fromkeys(self.channels, _FULL_REGISTER), {}
 
     def _sample(self, start_s: float, rows: int) -> NDArray:
         return count_photons(self.bench, self.options, start_s, rows)

@@ -8,7 +8,8 @@ import time
 from pydantic import Field
 
 from ..errors import DeviceError, DeviceNeedsAttention
-from ..links import EMULATOR_MARK
+from ..links import EMULATOR_MARK, on_error
+from ..motion import UM_PER_MM
 from ..polled_stage import PolledStage, StageOptions, StageState
 from ..protocols import DriverContext, Identity
 from ..visa_link import NUMBER, Dialect, VisaLink, VisaOptions
@@ -81,7 +82,7 @@ class Smc100(PolledStage):
     def connect(self) -> Identity:
         self._pace_is_set = False
         self._link.open()
-        try:
+        with on_error(self._link.close):
             version = self._ask("VE", ".+")
             if not version.upper().startswith(self._VERSION_BEGINS):
                 raise DeviceNeedsAttention(
@@ -89,9 +90,6 @@ class Smc100(PolledStage):
                     f"{self._MODEL}. Correct `driver` or `port`."
                 )
             stage = self._ask("ID?", ".*")
-        except BaseException:
-            self._link.close()
-            raise
         saved = self._options.model_dump(
             include={"address", "speed_um_per_s", "acceleration_um_per_s2"}
         )
@@ -128,7 +126,7 @@ class Smc100(PolledStage):
         code = self._state_code()
         homed = code in _READY or code in _MOVING or code in _DISABLED
         try:
-            position_um = 1000 * float(self._ask("TP", NUMBER)) if homed else None
+            position_um = UM_PER_MM * float(self._ask("TP", NUMBER)) if homed else None
         except DeviceError:
             # A limit switch may have tripped since, and then the position goes unanswered.
             if (code := self._state_code()) not in _NOT_REFERENCED:
@@ -154,10 +152,10 @@ class Smc100(PolledStage):
         self._error_bits = 0
         # A reset forgets these, and they are refused until the stage is homed again.
         if code == _JUST_HOMED or not self._pace_is_set:
-            self._command(f"VA{self._options.speed_um_per_s / 1000:.6f}")
-            self._command(f"AC{self._options.acceleration_um_per_s2 / 1000:.6f}")
+            self._command(f"VA{self._options.speed_um_per_s / UM_PER_MM:.6f}")
+            self._command(f"AC{self._options.acceleration_um_per_s2 / UM_PER_MM:.6f}")
             self._pace_is_set = True
-        self._command(f"PA{position_um / 1000:.6f}")
+        self._command(f"PA{position_um / UM_PER_MM:.6f}")
 
     def _prepare_homing(self) -> None:
         """Only a controller that is not referenced will home, and only a reset makes it so."""

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from ...config.channels import SignalUnit
 from ..errors import DeviceError, DeviceNeedsAttention
 from ..protocols import DriverContext, Identity
+from .link import NiLink, optional
 from .options import NiDigitizerOptions
-from .session import NiSession, optional
 
 if TYPE_CHECKING:
     import nidaqmx
@@ -26,31 +26,22 @@ _DISTURBED_S = 0.02  # the first samples after a start are not to be trusted
 _RESTART_GAP_S = 0.25  # rapid restarts have crashed Windows
 _READ_TIMED_OUT = -200284
 _READ_ATTEMPTS = 3
+_USB_600X_PIN_OFFSET = 4
 
 
 class NiDigitizer:
     Options = NiDigitizerOptions
+    unit: SignalUnit = "V"
 
     def __init__(self, options: NiDigitizerOptions, context: DriverContext) -> None:
         self._options, self._name = options, context.name
         self.address = options.address
-        self._session = NiSession(context.name, options)
-        self._rate_hz = options.rate_hz
+        self._link = NiLink(context.name, options)
+        self.channels, self.rate_hz = tuple(options.channels), options.rate_hz
+        self.gains = {name: wired.gain for name, wired in options.channels.items()}
         self._ranges_v = {name: wired.range_v for name, wired in options.channels.items()}
         self._next_start_s = 0.0
         self._running = False
-
-    @property
-    def channels(self) -> tuple[str, ...]:
-        return tuple(self._options.channels)
-
-    @property
-    def unit(self) -> SignalUnit:
-        return "V"
-
-    @property
-    def rate_hz(self) -> float:
-        return self._rate_hz
 
     @property
     def clip_v(self) -> Mapping[str, float]:
@@ -59,22 +50,18 @@ class NiDigitizer:
             for name, wired in self._options.channels.items()
         }
 
-    @property
-    def gains(self) -> Mapping[str, float]:
-        return {name: wired.gain for name, wired in self._options.channels.items()}
-
     def connect(self) -> Identity:
         from nidaqmx.constants import TaskMode
 
         options, self._running = self._options, False
-        with self._session.opening() as (task, identity):
-            if "USB-600" in identity.model and (clash := options.pin_clash(4)):
+        with self._link.opening() as (task, identity):
+            if "USB-600" in identity.model and (clash := options.pin_clash(_USB_600X_PIN_OFFSET)):
                 raise DeviceNeedsAttention(f"{self._name}: on a {identity.model}, {clash}.")
             self._configure(task)
             task.control(TaskMode.TASK_RESERVE)  # so that a busy card is found now
             details: dict[str, str | float] = {
-                "rate_hz": self._rate_hz,
-                "buffer_s": task.in_stream.input_buf_size / self._rate_hz,
+                "rate_hz": self.rate_hz,
+                "buffer_s": task.in_stream.input_buf_size / self.rate_hz,
                 "channel_order": " ".join(self.channels),
             }
             if convert_rate_hz := optional(lambda: task.timing.ai_conv_rate, None):
@@ -98,30 +85,30 @@ class NiDigitizer:
             for name, wired in options.channels.items()
         ]
         task.timing.cfg_samp_clk_timing(options.rate_hz, sample_mode=AcquisitionType.CONTINUOUS)
-        self._rate_hz = task.timing.samp_clk_rate
-        task.in_stream.input_buf_size = math.ceil(options.buffer_s * self._rate_hz)
+        self.rate_hz = task.timing.samp_clk_rate
+        task.in_stream.input_buf_size = math.ceil(options.buffer_s * self.rate_hz)
         self._ranges_v = dict(zip(options.channels, (one.ai_max for one in inputs), strict=True))
 
     def close(self) -> None:
         self._running = False
-        self._session.close()
+        self._link.close()
 
     def start(self) -> None:
         time.sleep(max(0.0, self._next_start_s - time.monotonic()))
         self._next_start_s = time.monotonic() + _RESTART_GAP_S
-        with self._session.task() as task:
+        with self._link.task() as task:
             task.start()
         self._running = True
-        self.read(math.ceil(_DISTURBED_S * self._rate_hz))
+        self.read(math.ceil(_DISTURBED_S * self.rate_hz))
 
     def stop(self) -> None:
         if self._running:
             self._running = False
-            with self._session.task() as task:
+            with self._link.task() as task:
                 task.stop()
 
     def backlog(self) -> int:
-        with self._session.task() as task:
+        with self._link.task() as task:
             return task.in_stream.avail_samp_per_chan
 
     def read(self, rows: int) -> NDArray[np.floating]:
@@ -147,8 +134,8 @@ class NiDigitizer:
 
         count = len(self.channels)
         buffer = np.empty((count, rows))  # NI's library takes only whole, contiguous arrays
-        timeout_s = rows / self._rate_hz + self._options.timeout_s
-        with self._session.task() as task:
+        timeout_s = rows / self.rate_hz + self._options.timeout_s
+        with self._link.task() as task:
             reader = AnalogMultiChannelReader(task.in_stream)
             reader.verify_array_shape = False  # it would ask the card before every read
             try:

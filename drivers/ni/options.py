@@ -8,7 +8,7 @@ from ...config.base import Settings
 from ...config.channels import ChannelName
 from ...config.units import Hertz, Seconds, Volts
 from ..links import written_like
-from .session import CardOptions
+from .link import CardOptions
 
 Terminal = Literal["rse", "nrse", "differential", "pseudo_differential"]
 

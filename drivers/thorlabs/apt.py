@@ -4,6 +4,8 @@ import enum
 import struct
 from typing import NamedTuple, Self
 
+from ..motion import UM_PER_MM
+
 HOST = 0x01
 CUBE = 0x50
 CHANNEL = 1
@@ -13,6 +15,8 @@ _HEADER = struct.Struct("<HBBBB")
 _HAS_PAYLOAD = 0x80
 _LONGEST_PAYLOAD = 255
 _SERVO_PERIOD_S = 2048 / 6e6
+_FIXED_POINT = 2**16  # speeds and accelerations have 16 bits of fraction
+Z8_COUNTS_PER_MM = 34554.96  # 512 counts a turn, geared down 67.49 times
 
 
 class Message(enum.IntEnum):
@@ -194,18 +198,18 @@ class Status(NamedTuple):
         return cls(counts, bits)
 
 
-class Scale(NamedTuple):
+class ServoUnits(NamedTuple):
     """A DC servo cube's own units, per µm, µm/s and µm/s²."""
 
     counts_per_mm: float
 
     @property
     def length(self) -> float:
-        return self.counts_per_mm / 1000
+        return self.counts_per_mm / UM_PER_MM
 
     @property
     def speed(self) -> float:
-        return self.length * _SERVO_PERIOD_S * 65536
+        return self.length * _SERVO_PERIOD_S * _FIXED_POINT
 
     @property
     def acceleration(self) -> float:

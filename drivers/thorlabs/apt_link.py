@@ -3,13 +3,13 @@
 import contextlib
 import threading
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Self
 
 from pydantic import Field, model_validator
 
-from ..errors import DeviceError, DeviceNeedsAttention
-from ..links import EMULATOR_MARK, LinkOptions, cannot_open, not_connected, written_like
+from ..errors import DeviceError, DeviceNeedsAttention, not_connected
+from ..links import EMULATOR_MARK, LinkOptions, cannot_open, link_lost, on_error, written_like
 from ..protocols import Identity
 from . import apt
 from .apt import Frame, Message
@@ -81,7 +81,7 @@ class AptLink:
             target=self._listen, args=(port,), name=f"{self._name} link", daemon=True
         )
         self._listener.start()
-        with self.closing_on_error():
+        with on_error(self.close):
             # A program that crashed may have left the status stream running.
             self.send(Frame(Message.STOP_STREAM))
             info = apt.Info.decode(self.ask(Frame(Message.ASK_INFO), Message.INFO).payload)
@@ -92,14 +92,6 @@ class AptLink:
                     "Correct `port` or `serial`, or swap the cables back."
                 )
         return Identity(info.model, info.serial, info.firmware, EMULATOR_MARK in info.notes)
-
-    @contextlib.contextmanager
-    def closing_on_error(self) -> Generator[None]:
-        try:
-            yield
-        except BaseException:
-            self.close()
-            raise
 
     def close(self) -> None:
         with self._writing:
@@ -120,7 +112,7 @@ class AptLink:
             try:
                 self._port.write(frame.encode())
             except OSError as error:
-                raise self._link_lost(error) from None
+                raise link_lost(self._name, error) from None
             self._next_write_s = time.monotonic() + _FRAME_GAP_S
 
     def ask(
@@ -175,7 +167,7 @@ class AptLink:
                             replies.append(frame)
                             self._arrived.notify_all()
         except OSError as error:
-            self._give_up(self._link_lost(error))
+            self._give_up(link_lost(self._name, error))
         except DeviceError as error:
             self._give_up(error)
 
@@ -183,12 +175,6 @@ class AptLink:
         with self._arrived:
             self._lost = reason
             self._arrived.notify_all()
-
-    def _link_lost(self, error: OSError) -> DeviceError:
-        return DeviceError(
-            f"{self._name}: the link was lost ({error}). Check the cable and the cube's power, "
-            "and that no other program uses the port."
-        )
 
     def _find_port(self) -> str:
         from serial.tools.list_ports import comports

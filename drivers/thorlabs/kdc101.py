@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 
 from ...config.units import Micrometres, MicrometresPerSecond
 from ..errors import DeviceNeedsAttention
+from ..links import on_error
 from ..polled_stage import END_MARGIN_UM, PolledStage, StageOptions, StageState
 from ..protocols import DriverContext, Identity
 from . import apt
@@ -27,7 +28,7 @@ _FAULTS = {
 class Kdc101Options(CubeOptions, StageOptions):
     """A KDC101; the defaults suit the Z825B, Z925B and MTS25-Z8."""
 
-    counts_per_mm: float = Field(default=34554.96, ge=1000, le=1e6)
+    counts_per_mm: float = Field(default=apt.Z8_COUNTS_PER_MM, ge=1000, le=1e6)
     """The actuator's encoder scale. Older manuals give 34304, which is 0.73 % off."""
     speed_um_per_s: MicrometresPerSecond = Field(default=2_200.0, ge=1, le=50_000)
     """Top speed."""
@@ -53,7 +54,7 @@ class Kdc101(PolledStage):
     def __init__(self, options: Kdc101Options, context: DriverContext) -> None:
         super().__init__(context.name, options)
         self._options, self.address = options, options.address
-        self._scale = apt.Scale(options.counts_per_mm)
+        self._scale = apt.ServoUnits(options.counts_per_mm)
         self._link = AptLink(context.name, options, Message.KEEP_ALIVE, self._note)
         self._ending: int | None = None
         self._reported_fault = ""
@@ -65,7 +66,7 @@ class Kdc101(PolledStage):
         speed = round(options.speed_um_per_s * scale.speed)
         velocity = apt.VELOCITY.pack(CHANNEL, 0, max(acceleration, 1), speed)
         backlash = apt.COUNTS.pack(CHANNEL, round(options.backlash_um * scale.length))
-        with self._link.closing_on_error():
+        with on_error(self._link.close):
             self._link.send(Frame(Message.RESUME_MOVE_ENDS))
             self._set("speed and acceleration", Message.SET_VELOCITY, velocity)
             self._set("backlash", Message.SET_BACKLASH, backlash)

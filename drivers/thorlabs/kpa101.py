@@ -4,6 +4,7 @@ import dataclasses
 import struct
 
 from ..errors import OverRange
+from ..links import on_error
 from ..protocols import DriverContext, Identity, QuadrantReading
 from . import apt
 from .apt import Frame, Message
@@ -23,7 +24,7 @@ class Kpa101:
 
     def connect(self) -> Identity:
         identity = self._link.open("KPA101")
-        with self._link.closing_on_error():
+        with on_error(self._link.close):
             (mode,) = self._ask(apt.MODE_SUB_ID, apt.QUADRANT_MODE)
         return dataclasses.replace(identity, details={"mode": _MODES.get(mode, str(mode))})
 

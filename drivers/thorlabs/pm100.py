@@ -6,7 +6,7 @@ from pydantic import Field
 
 from ...config.units import Nanometres, Watts
 from ..errors import DeviceNeedsAttention, OverRange
-from ..links import EMULATOR_MARK, written_like
+from ..links import EMULATOR_MARK, on_error, written_like
 from ..protocols import DriverContext, Identity
 from ..visa_link import NUMBER, Dialect, VisaLink, VisaOptions
 
@@ -16,6 +16,7 @@ _READING = rf"{NUMBER}|(?i:[-+]?(?:inf|infinity|nan))"
 _MEASURES_POWER, _WAVELENGTH_SETTABLE = 1, 32
 _OVER_RANGE_W = 1e30  # the meter sends 9.9E37 as if it were a reading
 _SAMPLE_S = 0.003
+_WAVELENGTH_STEP_NM = 1
 _LONGEST_ERROR_QUEUE = 30
 _DIALECT = Dialect(
     "\n",
@@ -49,11 +50,8 @@ class Pm100:
 
     def connect(self) -> Identity:
         self._link.open()
-        try:
+        with on_error(self.close):
             return self._set_up()
-        except BaseException:
-            self._link.close()
-            raise
 
     def close(self) -> None:
         self._link.close()
@@ -109,7 +107,7 @@ class Pm100:
             self._link.send(f"SENS:CORR:WAV {wanted_nm:g}")
         # A value that the meter dislikes leaves the old one in force, without a word.
         found_nm = self._number("SENS:CORR:WAV?")
-        if abs(found_nm - wanted_nm) > 1:
+        if abs(found_nm - wanted_nm) > _WAVELENGTH_STEP_NM:
             raise DeviceNeedsAttention(
                 f"{self._name}: stays at {found_nm:g} nm, not {wanted_nm:g} nm; its sensor "
                 f"{sensor!r} covers {low_nm:g} to {high_nm:g} nm. Change it or `wavelength`."

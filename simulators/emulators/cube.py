@@ -14,6 +14,9 @@ from .server import SerialEmulator
 
 _STREAM_PERIOD_S = 0.1
 _FRAMES_PER_KEEP_ALIVE = 50
+_KSC101_SERIALS_FROM, _KPA101_SERIAL = 68_000_000, 69_000_001
+# What a real KDC101 sent: its type and firmware; then its hardware, state and channels.
+_FIRMWARE, _HARDWARE = (16, 11, 2, 2, 0), (3, 0, 1)
 
 
 class CubeEmulator(SerialEmulator):
@@ -76,14 +79,14 @@ class CubeEmulator(SerialEmulator):
 
     def _info(self) -> bytes:
         notes = f"{self.model} {EMULATOR_MARK}".encode()
-        return apt.INFO.pack(self.serial, self.model.encode(), 16, 11, 2, 2, 0, notes, 3, 0, 1)
+        return apt.INFO.pack(self.serial, self.model.encode(), *_FIRMWARE, notes, *_HARDWARE)
 
 
 class Ksc101Emulator(CubeEmulator):
     model = "KSC101"
 
-    def __init__(self, bench: Bench, source: SourceNumber, serial: int = 68_000_001) -> None:
-        super().__init__(serial)
+    def __init__(self, bench: Bench, source: SourceNumber) -> None:
+        super().__init__(_KSC101_SERIALS_FROM + source)
         self._bench = bench
         self._source: SourceNumber = source
         self.mode = apt.MANUAL_SHUTTER_MODE
@@ -112,8 +115,8 @@ class Kpa101Emulator(CubeEmulator):
     keep_alive = Message.QUADRANT_KEEP_ALIVE
     fault_kinds = (*LINK_FAULTS, "over_range")
 
-    def __init__(self, bench: Bench, serial: int = 69_000_001) -> None:
-        super().__init__(serial)
+    def __init__(self, bench: Bench) -> None:
+        super().__init__(_KPA101_SERIAL)
         self._bench = bench
         self.mode = 1
 

@@ -4,18 +4,17 @@ import math
 import random
 import threading
 import time
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
-FaultKind = Literal[
+WireFault = Literal[
     "silence", "garbage", "disconnect", "timeout", "limit_switch", "overflow", "over_range"
 ]
-LINK_FAULTS: tuple[FaultKind, ...] = ("silence", "garbage", "disconnect", "timeout")
+LINK_FAULTS: tuple[WireFault, ...] = ("silence", "garbage", "disconnect", "timeout")
+STAGE_FAULTS: tuple[WireFault, ...] = (*LINK_FAULTS, "limit_switch")
 
 
-@dataclass(frozen=True, eq=False)
-class _Entry:
-    kind: FaultKind
+class _Entry(NamedTuple):
+    kind: WireFault
     injected_s: float
     at_s: float
     duration_s: float
@@ -24,13 +23,13 @@ class _Entry:
 class Faults:
     """A fault's time counts from its injection, or from the device's first client if later."""
 
-    def __init__(self, seed: int = 0) -> None:
+    def __init__(self) -> None:
         self._entries: list[_Entry] = []
         self._first_contact_s = math.inf
         self._lock = threading.Lock()
-        self._rng = random.Random(seed)
+        self._rng = random.Random(0)
 
-    def inject(self, kind: FaultKind, at_s: float = 0.0, duration_s: float | None = None) -> None:
+    def inject(self, kind: WireFault, at_s: float = 0.0, duration_s: float | None = None) -> None:
         with self._lock:
             self._entries.append(_Entry(kind, time.monotonic(), at_s, duration_s or math.inf))
 
@@ -41,11 +40,11 @@ class Faults:
     def note_contact(self) -> None:
         self._first_contact_s = min(self._first_contact_s, time.monotonic())
 
-    def active(self, kind: FaultKind) -> bool:
+    def active(self, kind: WireFault) -> bool:
         with self._lock:
             return self._in_force(kind) is not None
 
-    def take(self, kind: FaultKind) -> bool:
+    def take(self, kind: WireFault) -> bool:
         """For a fault that happens once: whether it does so now."""
         with self._lock:
             if entry := self._in_force(kind):
@@ -58,7 +57,7 @@ class Faults:
             return b""
         return self._rng.randbytes(len(data)) + b"\n" if self.active("garbage") else data
 
-    def _in_force(self, kind: FaultKind) -> _Entry | None:
+    def _in_force(self, kind: WireFault) -> _Entry | None:
         now_s = time.monotonic()
         for entry in self._entries:
             start_s = max(entry.injected_s, self._first_contact_s) + entry.at_s

@@ -8,33 +8,30 @@ from ...drivers.thorlabs import apt
 from ...drivers.thorlabs.apt import CHANNEL, Bit, Frame, Message
 from ..bench.world import Bench
 from .cube import CubeEmulator
-from .faults import LINK_FAULTS
+from .faults import STAGE_FAULTS
 from .motor import Motor
 
 _ALWAYS_SET = Bit.MOTOR_CONNECTED | Bit.DIGITAL_INPUT | Bit.POWER_GOOD
+_SERIALS_FROM = 27_000_000
 _FORWARDS, _BACKWARDS = 0x10, 0x20
+_FORWARD_SWITCH, _REVERSE_SWITCH = 0x1, 0x2
 _SETTINGS = (Message.SET_VELOCITY, Message.SET_BACKLASH, Message.SET_HOMING)
 _SET_JOG = 0x0416
 _JOG = struct.Struct("<HHiiiiH")
-_BACKLASH_UM = 25.0
-_HOME_SPEED_UM_PER_S = 1_000.0
-_HOME_OFFSET_UM = 300.0
-_SHORTFALL_COUNTS = 2
+# As a Z825 comes from the factory.
+_BACKLASH_UM, _HOME_SPEED_UM_PER_S, _HOME_OFFSET_UM, _JOG_UM = 25.0, 1_000.0, 300.0, 100.0
+_SHORTFALL_COUNTS = 2  # by which real moves were seen to miss
 
 
 class Kdc101Emulator(CubeEmulator):
     model = "KDC101"
-    fault_kinds = (*LINK_FAULTS, "limit_switch")
+    fault_kinds = STAGE_FAULTS
 
     def __init__(
-        self,
-        bench: Bench,
-        source: SourceNumber,
-        serial: int = 27_000_001,
-        counts_per_mm: float = 34554.96,
+        self, bench: Bench, source: SourceNumber, counts_per_mm: float = apt.Z8_COUNTS_PER_MM
     ) -> None:
-        super().__init__(serial)
-        self._scale = scale = apt.Scale(counts_per_mm)
+        super().__init__(_SERIALS_FROM + source)
+        self._scale = scale = apt.ServoUnits(counts_per_mm)
         self.motor = Motor(bench.stages[source], self.faults)
         self.announces_move_ends = True
         """Some firmware never does."""
@@ -51,12 +48,11 @@ class Kdc101Emulator(CubeEmulator):
                 round(_HOME_SPEED_UM_PER_S * scale.speed),
                 round(_HOME_OFFSET_UM * scale.length),
             ),
-            _SET_JOG: _JOG.pack(CHANNEL, 2, round(100 * scale.length), 0, acceleration, speed, 2),
+            _SET_JOG: _JOG.pack(
+                CHANNEL, 2, round(_JOG_UM * scale.length), 0, acceleration, speed, 2
+            ),
         }
         """Payloads by the id that sets them; the next id asks for one, and the next answers."""
-
-    def _holds_replies(self) -> bool:
-        return False  # on a stage, `timeout` jams the motor
 
     def _obey(self, frame: Frame) -> None:
         match frame.id:
@@ -122,7 +118,7 @@ class Kdc101Emulator(CubeEmulator):
             bits |= Bit.ACTIVE | (_BACKWARDS if motor.heading_back else _FORWARDS)
             bits |= (motor.journey == "homing") * Bit.HOMING
         if motor.on_limit_switch:
-            bits |= 2 if motor.heading_back else 1
+            bits |= _REVERSE_SWITCH if motor.heading_back else _FORWARD_SWITCH
         return bits
 
     def _status(self, message: Message = Message.STATUS) -> Frame:

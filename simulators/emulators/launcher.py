@@ -19,7 +19,7 @@ from ...drivers.thorlabs.kdc101 import Kdc101Options
 from ..bench.world import Bench
 from ..devices import SamplingOptions
 from .cube import Kpa101Emulator, Ksc101Emulator
-from .faults import FaultKind
+from .faults import WireFault
 from .kdc101 import Kdc101Emulator
 from .ni_card import TtlWire
 from .ni_server import NiEmulator
@@ -39,7 +39,7 @@ _FAULT_ORDER = re.compile(
     r"(?:\s+at\s+(?P<at>.+?))?(?:\s+for\s+(?P<duration>.+))?",
     re.IGNORECASE,
 )
-_BENCH_FAULTS: dict[str, tuple[str, FaultKind]] = {
+_BENCH_FAULTS: dict[str, tuple[str, WireFault]] = {
     "overflow": ("digitizer", "overflow"),
     "digitizer_disconnect": ("digitizer", "disconnect"),
     "stage_disconnect": ("stage_{}", "disconnect"),
@@ -158,7 +158,7 @@ class Emulation:
         wiring = validate(NiDigitizerOptions, given.options, place).channels
         pins: dict[int, ChannelName] = {wired.number: name for name, wired in wiring.items()}
         self._ni = self._start("digitizer", NiEmulator(self.bench, pins))
-        return _device("nidaq", given, server=f"{LOOPBACK}:{self._ni.port}")
+        return _device("nidaq", given, server=self._ni.server)
 
     def _arm(self, source: SourceNumber, given: SourceSettings) -> SourceSettings:
         mechanics = self.bench.settings.stages
@@ -180,7 +180,7 @@ class Emulation:
             typed = _device(driver, given, port="emulated").options
             place = ("rig", f"source_{source}", "stage", "options")
             scale = validate(Kdc101Options, typed, place).counts_per_mm
-            cube = self._start(name, Kdc101Emulator(self.bench, source, 27_000_000 + source, scale))
+            cube = self._start(name, Kdc101Emulator(self.bench, source, scale))
             return _device(driver, given, port=_serial_url(cube))
         kind = Smc100Emulator if driver == "smc100" else ConexCcEmulator
         controller = self._start(name, kind(self.bench, {1: source}))
@@ -191,10 +191,9 @@ class Emulation:
         if driver not in ("ksc101", "nidaq_ttl"):
             driver = "ksc101" if source == 1 else "nidaq_ttl"
         if driver == "ksc101":
-            cube = Ksc101Emulator(self.bench, source, 68_000_000 + source)
+            cube = Ksc101Emulator(self.bench, source)
             return _device(driver, given, port=_serial_url(self._start(f"shutter_{source}", cube)))
-        server = f"{LOOPBACK}:{self._ni.port}"
-        emulated = _device(driver, given, server=server, line=f"port0/line{source - 1}")
+        emulated = _device(driver, given, server=self._ni.server, line=f"port0/line{source - 1}")
         place = ("rig", f"source_{source}", "shutter", "options")
         ttl = validate(TtlShutterOptions, emulated.options, place)
         self._ni.card.shutters[ttl.line] = TtlWire(source, ttl.open_level == "high")
@@ -209,7 +208,7 @@ def _device(driver: str, given: DeviceSettings, **reach: str) -> DeviceSettings:
 
 
 def _serial_url(emulator: Emulator) -> str:
-    return f"socket://{LOOPBACK}:{emulator.port}"
+    return f"socket://{emulator.server}"
 
 
 def _visa_name(emulator: Emulator) -> str:

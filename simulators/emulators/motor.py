@@ -7,7 +7,7 @@ from ...drivers.motion import SpeedProfile
 from ..bench.mechanics import BenchStage
 from .faults import Faults
 
-Ending = Literal["arrived", "homed", "limit_switch"]
+JourneyEnd = Literal["arrived", "homed", "limit_switch"]
 
 
 class Motor:
@@ -34,7 +34,7 @@ class Motor:
         self.stage.stop()
         self.journey = None
 
-    def advance(self) -> Ending | None:
+    def advance(self) -> JourneyEnd | None:
         """Call often. Says how the journey has ended, once."""
         if self.journey is None:
             return None
@@ -67,13 +67,11 @@ class Motor:
             profile = SpeedProfile(self.home_speed_um_per_s, profile.acceleration_um_per_s2)
         self.heading_back = self._legs_um[0] < self.stage.encoder_um()
         # With no speed set, a real controller reports motion for ever.
-        if profile.speed_um_per_s > 0 and profile.acceleration_um_per_s2 > 0:
+        self._leg_under_way = profile.speed_um_per_s > 0 and profile.acceleration_um_per_s2 > 0
+        if self._leg_under_way:
             self.stage.start_move(self._legs_um[0], profile)
-            self._leg_under_way = True
-        else:
-            self._leg_under_way = False
 
-    def _trip(self) -> Ending:
+    def _trip(self) -> JourneyEnd:
         self.stop()
         self.on_limit_switch = True
         return "limit_switch"

@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+from nidaqmx.constants import TerminalConfiguration
+from nidaqmx.error_codes import DAQmxErrors as Code
 from numpy.typing import NDArray
 
 from ...config.channels import CHANNELS, ChannelName, SourceNumber
@@ -17,10 +19,10 @@ from ...drivers.links import EMULATOR_MARK
 from ..bench.world import Bench
 from .faults import Faults
 
-DEFAULT_TERMINAL, DIFFERENTIAL = -1, 10106
-READ_TIMED_OUT = -200284
+# The figures are those of a USB-6363.
 _RANGES_V = (0.1, 0.2, 0.5, 1.0, 2.0, 5.0, 10.0)
 _INPUTS, _AGGREGATE_RATE_HZ = 32, 1e6
+_NEGATIVE_PIN_OFFSET = 8
 _BEYOND_RANGE = 1.05
 _TIMEBASE_HZ = 100e6
 _FASTEST_CONVERSION_S, _SETTLING_PAD_S = 1e-6, 10e-6
@@ -29,14 +31,14 @@ _WAIT_S = 0.02
 
 
 class CardError(Exception):
-    def __init__(self, code: int, text: str) -> None:
+    def __init__(self, code: Code, text: str) -> None:
         super().__init__(text)
         self.code = code
 
 
 class Input(NamedTuple):
     pin: int
-    terminal: int
+    differential: bool
     range_v: float
 
 
@@ -65,13 +67,13 @@ class Task:
         return 1 / min(_FASTEST_CONVERSION_S + _SETTLING_PAD_S, spread_s)
 
 
-_UNPLUGGED = CardError(-88709, "The operation was aborted because the device was removed.")
+_UNPLUGGED = CardError(Code.RUNTIME_ABORTED_ROUTING, "The device was removed.")
 
 
 class Card:
     """`pins` says which signal is wired to each analog input."""
 
-    name = "Dev1"
+    name, serial = "Dev1", 0x1000001
 
     def __init__(self, bench: Bench, faults: Faults, pins: Mapping[int, ChannelName]) -> None:
         self._bench, self._faults, self._pins = bench, faults, pins
@@ -107,7 +109,7 @@ class Card:
     def task(self, name: str) -> Task:
         self.tick()
         if (task := self.tasks.get(name)) is None:
-            raise CardError(-200088, "Task specified is invalid or does not exist.")
+            raise CardError(Code.INVALID_TASK, "Task specified is invalid or does not exist.")
         if task.failure is _UNPLUGGED:
             raise CardError(_UNPLUGGED.code, str(_UNPLUGGED))
         return task
@@ -123,25 +125,25 @@ class Card:
                 self.clear(task.name)
 
     def add_input(self, task: Task, physical: str, terminal: int, limit_v: float) -> None:
-        match = re.fullmatch(r"ai(\d+)", self._terminal_name(physical))
+        match = re.fullmatch(r"ai(\d+)", self.terminal_name(physical))
         if match is None or (pin := int(match[1])) >= _INPUTS:
-            raise CardError(-200170, f"Physical channel {physical} does not exist on this device.")
-        has_a_partner = pin // 8 % 2 == 0
-        if terminal == DEFAULT_TERMINAL and has_a_partner:
-            terminal = DIFFERENTIAL
-        if limit_v > _RANGES_V[-1] or (terminal == DIFFERENTIAL and not has_a_partner):
-            raise CardError(-200077, f"Requested value is not supported on {physical}.")
-        task.inputs[physical] = Input(pin, terminal, next(r for r in _RANGES_V if r >= limit_v))
+            raise CardError(Code.PHYSICAL_CHAN_DOES_NOT_EXIST, f"There is no {physical}.")
+        has_a_partner = pin // _NEGATIVE_PIN_OFFSET % 2 == 0
+        by_default = has_a_partner and terminal == TerminalConfiguration.DEFAULT.value
+        differential = by_default or terminal == TerminalConfiguration.DIFF.value
+        if limit_v > _RANGES_V[-1] or (differential and not has_a_partner):
+            raise CardError(Code.INVALID_ATTRIBUTE_VALUE, f"Not supported on {physical}.")
+        task.inputs[physical] = Input(pin, differential, next(r for r in _RANGES_V if r >= limit_v))
 
     def add_line(self, task: Task, physical: str) -> None:
-        line = self._terminal_name(physical)
+        line = self.terminal_name(physical)
         if not re.fullmatch(r"port0/line([12]?\d|3[01])|port[12]/line[0-7]", line):
-            raise CardError(-200170, f"Physical channel {physical} does not exist on this device.")
+            raise CardError(Code.PHYSICAL_CHAN_DOES_NOT_EXIST, f"There is no {physical}.")
         task.lines.append(line)
 
     def set_clock(self, task: Task, rate_hz: float, least_rows: int) -> None:
         if not 0 < rate_hz * max(1, len(task.inputs)) <= _AGGREGATE_RATE_HZ:
-            raise CardError(-200081, "Sample rate exceeds the maximum for this many channels.")
+            raise CardError(Code.SAMPLE_RATE_NUM_CHANS_CONVERT_PERIOD_COMBO, "Too fast.")
         task.rate_hz = _TIMEBASE_HZ / math.floor(_TIMEBASE_HZ / rate_hz)
         default_rows = 10 ** (3 + sum(rate_hz > above for above in (100, 1e4, 1e6)))
         task.buffer_rows = max(default_rows, least_rows)
@@ -149,12 +151,11 @@ class Card:
     def reserve(self, task: Task) -> None:
         with self.lock:
             for other in self.tasks.values():
-                if other is task or not (other.reserved or other.started_s is not None):
-                    continue
-                if other.failure is _UNPLUGGED:
-                    continue
-                if (task.inputs and other.inputs) or set(task.lines) & set(other.lines):
-                    raise CardError(-50103, "The specified resource is reserved.")
+                shared = (task.inputs and other.inputs) or set(task.lines) & set(other.lines)
+                if other is not task and other.reserved and shared:
+                    raise CardError(
+                        Code.PAL_RESOURCE_RESERVED, "The specified resource is reserved."
+                    )
             task.reserved = True
 
     def start(self, task: Task) -> None:
@@ -193,11 +194,11 @@ class Card:
     def _check_stream(self, task: Task) -> None:
         self.task(task.name)
         if self._faults.take("overflow") or self.available(task) > task.buffer_rows:
-            task.failure = CardError(-200279, "The application cannot keep up with the hardware.")
+            task.failure = CardError(Code.SAMPLES_NO_LONGER_AVAILABLE, "The buffer overflowed.")
         if task.failure:
             raise task.failure
         if task.started_s is None:
-            raise CardError(-88710, "The operation was aborted because the task was stopped.")
+            raise CardError(Code.RUNTIME_ABORTING_ROUTING, "The task was stopped.")
 
     def _take(self, task: Task, rows: int) -> NDArray:
         elapsed_s = (task.rows_read + np.arange(rows)) / task.rate_hz
@@ -209,16 +210,16 @@ class Card:
             return signals_v[:, CHANNELS.index(self._pins[pin])] if pin in self._pins else 0.0
 
         volts = np.empty((rows, len(task.inputs)))
-        for column, (pin, terminal, _) in enumerate(task.inputs.values()):
-            volts[:, column] = on_pin(pin) - (on_pin(pin + 8) if terminal == DIFFERENTIAL else 0)
+        for column, (pin, differential, _) in enumerate(task.inputs.values()):
+            volts[:, column] = on_pin(pin) - differential * on_pin(pin + _NEGATIVE_PIN_OFFSET)
         volts[elapsed_s < _DISTURBED_S] += _DISTURBANCE_V
         if self._faults.active("over_range"):
             volts[:] = math.inf
         rails_v = _BEYOND_RANGE * np.array([wired.range_v for wired in task.inputs.values()])
         return np.clip(volts, -rails_v, rails_v)
 
-    def _terminal_name(self, physical: str) -> str:
+    def terminal_name(self, physical: str) -> str:
         device, _, terminal = physical.lower().strip("/").partition("/")
         if device != self.name.lower() or not self.present:
-            raise CardError(-200220, f"Device identifier is invalid: {device}")
+            raise CardError(Code.INVALID_DEVICE_ID, f"Device identifier is invalid: {device}")
         return terminal

@@ -10,22 +10,26 @@ from typing import Any, Self
 
 import grpc
 from nidaqmx._stubs import nidaqmx_pb2
+from nidaqmx.constants import ChannelType, FillMode, TaskMode, UsageTypeAI
+from nidaqmx.error_codes import DAQmxErrors
 
 from ...config.channels import ChannelName
 from ..bench.world import Bench
 from .faults import LINK_FAULTS
-from .ni_card import READ_TIMED_OUT, Card, CardError, Task
-from .server import LOOPBACK, TICK_S, Emulator
+from .ni_card import Card, CardError, Task
+from .server import LOOPBACK, TICK_S, Emulator, receive
 
 _Reply = dict[str, Any]
 
 _SERVICE = nidaqmx_pb2.DESCRIPTOR.services_by_name["NiDAQmx"]
 _WORKERS = 16
-_RESERVE, _UNRESERVE = 4, 5
-_ANALOG_INPUT, _DIGITAL_OUTPUT, _VOLTAGE = 10100, 10153, 10322
-_BY_CHANNEL = 0
-_BUFFER_SIZE = 0x186C
-_IS_SIMULATED = 0x22CA
+_NOT_SUPPORTED = DAQmxErrors.ATTR_NOT_SUPPORTED, "Device does not support this property."
+
+
+def _attribute_name(request: Any) -> str:
+    names = request.DESCRIPTOR.fields_by_name["attribute"].enum_type.values_by_number
+    known = names.get(request.attribute_raw)
+    return known.name.partition("_ATTRIBUTE_")[2] if known else ""
 
 
 class _Service:
@@ -71,7 +75,7 @@ class _Service:
         try:
             return response(**self._reply(name, request, context.peer()) or {})
         except CardError as error:
-            metadata = [("ni-error", str(error.code))]
+            metadata = [("ni-error", str(error.code.value))]
             if name == "ReadAnalogF64":
                 metadata.append(("ni-samps-per-chan-read", "0"))
             context.set_trailing_metadata(tuple(metadata))
@@ -87,62 +91,55 @@ class _Service:
             return card.clear(request.task.name)
         if name in self._actions:
             return self._actions[name](card.task(request.task.name), request)
-        known = self._attributes(name, request)
-        if request.attribute_raw not in known:
-            raise CardError(-200197, "Device does not support this property.")
-        field = "value_raw" if name.endswith("AttributeInt32") else "value"
-        return {field: known[request.attribute_raw]}
+        known, wanted = self._attributes(name, request), _attribute_name(request)
+        if wanted not in known:
+            raise CardError(*_NOT_SUPPORTED)
+        return {"value_raw" if name.endswith("AttributeInt32") else "value": known[wanted]}
 
-    def _attributes(self, name: str, request: Any) -> dict[int, Any]:
+    def _attributes(self, name: str, request: Any) -> dict[str, Any]:
         card = self._card
         if name.startswith("GetSystemInfo"):
-            return {0x1272: 26, 0x1923: 0, 0x2F22: 0, 0x193B: card.name if card.present else ""}
+            version = {"MAJOR": 26, "MINOR": 0, "UPDATE": 0}
+            known = {f"NIDAQ_{part}_VERSION": number for part, number in version.items()}
+            return known | {"DEV_NAMES": card.name if card.present else ""}
         if name.startswith("GetDevice"):
-            if request.device_name.lower() != card.name.lower() or not card.present:
-                raise CardError(-200220, "Device identifier is invalid.")
-            described = {0x0631: card.model, 0x0632: 0x1000001}
-            return {_IS_SIMULATED: True} | (described if card.answers_device_queries else {})
+            card.terminal_name(request.device_name)
+            described = {"PRODUCT_TYPE": card.model, "SERIAL_NUM": card.serial}
+            return {"IS_SIMULATED": True} | (described if card.answers_device_queries else {})
         task = card.task(request.task.name)
         if name.startswith("GetChan"):
-            if (wired := task.inputs.get(request.channel)) is None:
-                return {0x187F: _ANALOG_INPUT if task.inputs else _DIGITAL_OUTPUT, 0x0695: _VOLTAGE}
-            limits_v = {0x17DD: wired.range_v, 0x17DE: -wired.range_v, 0x1815: wired.range_v}
-            return {0x187F: _ANALOG_INPUT, 0x0695: _VOLTAGE, 0x1097: wired.terminal, **limits_v}
+            kind = ChannelType.ANALOG_INPUT if task.inputs else ChannelType.DIGITAL_OUTPUT
+            known = {"CHAN_TYPE": kind.value, "AI_MEAS_TYPE": UsageTypeAI.VOLTAGE.value}
+            wired = task.inputs.get(request.channel)
+            return known | ({"AI_MAX": wired.range_v} if wired else {})
         channels = [*task.inputs, *(f"{card.name}/{line}" for line in task.lines)]
         return {
-            0x1276: task.name,
-            0x1273: ", ".join(channels),
-            0x1823: ", ".join(channels),  # to read
-            0x1344: task.rate_hz,
-            0x1848: task.convert_rate_hz,
-            _BUFFER_SIZE: task.buffer_rows,
-            0x217B: len(channels),  # to read
-            0x217E: len(channels),  # to write
-            0x217F: 1,  # booleans per channel
-            0x1223: card.available(task),
-            0x1221: task.rows_read,
-            0x192A: task.rows_read + card.available(task),
+            "NAME": task.name,
+            **dict.fromkeys(["CHANNELS", "CHANNELS_TO_READ"], ", ".join(channels)),
+            "NUM_CHANS": len(channels),
+            "SAMP_CLK_RATE": task.rate_hz,
+            "AI_CONV_RATE": task.convert_rate_hz,
+            "INPUT_BUF_SIZE": task.buffer_rows,
+            "AVAIL_SAMP_PER_CHAN": card.available(task),
         }
 
     def _control(self, task: Task, request: Any) -> None:
-        if request.action_raw == _RESERVE:
+        if request.action_raw == TaskMode.TASK_RESERVE.value:
             self._card.reserve(task)
-        elif request.action_raw == _UNRESERVE:
-            task.reserved = False
 
     def _set_buffer(self, task: Task, request: Any) -> None:
-        if request.attribute_raw != _BUFFER_SIZE:
-            raise CardError(-200197, "Device does not support this property.")
+        if _attribute_name(request) != "INPUT_BUF_SIZE":
+            raise CardError(*_NOT_SUPPORTED)
         task.buffer_rows = request.value
 
     def _read(self, task: Task, request: Any) -> _Reply:
         volts = self._card.read(task, request.num_samps_per_chan, request.timeout)
+        timed_out = len(volts) < request.num_samps_per_chan
+        by_channel = request.fill_mode_raw == FillMode.GROUP_BY_CHANNEL.value
         # A timeout is not an RPC error: it comes with the samples that did arrive.
         return {
-            "status": READ_TIMED_OUT if len(volts) < request.num_samps_per_chan else 0,
-            "read_array": volts.ravel(
-                "F" if request.fill_mode_raw == _BY_CHANNEL else "C"
-            ).tolist(),
+            "status": DAQmxErrors.SAMPLES_NOT_YET_AVAILABLE if timed_out else 0,
+            "read_array": volts.ravel("F" if by_channel else "C").tolist(),
             "samps_per_chan_read": len(volts),
         }
 
@@ -184,9 +181,9 @@ class NiEmulator(Emulator):
         for client, upstream in list(self._upstreams.items()):
             try:
                 if client in readable:
-                    upstream.sendall(_receive(client))
+                    upstream.sendall(receive(client))
                 if upstream in readable:
-                    client.sendall(self.faults.distort(_receive(upstream)))
+                    client.sendall(self.faults.distort(receive(upstream)))
             except OSError:
                 self._drop(client)
         if self._listener in readable:
@@ -201,9 +198,3 @@ class NiEmulator(Emulator):
     def _hang_up(self) -> None:
         for client in list(self._upstreams):
             self._drop(client)
-
-
-def _receive(connection: socket.socket) -> bytes:
-    if data := connection.recv(1 << 20):
-        return data
-    raise ConnectionResetError

@@ -9,20 +9,27 @@ import time
 from collections import deque
 from typing import ClassVar, Self
 
-from .faults import LINK_FAULTS, FaultKind, Faults
+from .faults import LINK_FAULTS, STAGE_FAULTS, Faults, WireFault
 
 LOOPBACK = "127.0.0.1"
 TICK_S = 0.01
 _SEND_TIMEOUT_S = 5.0
 _LONGEST_LINE = 1024
 _MOST_UNSENT_PIECES = 4096
+_LONGEST_READ = 2**20
+
+
+def receive(connection: socket.socket) -> bytes:
+    if data := connection.recv(_LONGEST_READ):
+        return data
+    raise ConnectionResetError
 
 
 class Emulator(abc.ABC):
     """Listens from the moment it is made, on a free port, and serves inside a `with` block."""
 
     model: str
-    fault_kinds: ClassVar[tuple[FaultKind, ...]] = LINK_FAULTS
+    fault_kinds: ClassVar[tuple[WireFault, ...]] = LINK_FAULTS
 
     def __init__(self) -> None:
         self.faults = Faults()
@@ -30,6 +37,10 @@ class Emulator(abc.ABC):
         self.port: int = self._listener.getsockname()[1]
         self._stopping = False
         self._thread = threading.Thread(target=self._run, name=type(self).__name__, daemon=True)
+
+    @property
+    def server(self) -> str:
+        return f"{LOOPBACK}:{self.port}"
 
     def __enter__(self) -> Self:
         self._thread.start()
@@ -81,7 +92,8 @@ class SerialEmulator(Emulator):
         """Whatever the device does by itself, with or without a client."""
 
     def _holds_replies(self) -> bool:
-        return self.faults.active("timeout")
+        """On a stage, `timeout` jams the motor instead."""
+        return self.fault_kinds != STAGE_FAULTS and self.faults.active("timeout")
 
     def _send(self, data: bytes) -> None:
         if self._client is not None and (data := self.faults.distort(data)):
@@ -118,8 +130,7 @@ class SerialEmulator(Emulator):
 
     def _read(self) -> None:
         assert self._client is not None
-        if not (data := self._client.recv(4096)):
-            raise ConnectionResetError
+        data = receive(self._client)
         if quick_ack := getattr(socket, "TCP_QUICKACK", None):
             # Or a client's command after an unanswered one waits 40 ms, which no cable does.
             self._client.setsockopt(socket.IPPROTO_TCP, quick_ack, 1)

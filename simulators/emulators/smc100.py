@@ -7,9 +7,9 @@ from collections.abc import Mapping
 
 from ...config.channels import SourceNumber
 from ...drivers.links import EMULATOR_MARK
-from ...drivers.motion import SpeedProfile
+from ...drivers.motion import UM_PER_MM, SpeedProfile
 from ..bench.world import Bench
-from .faults import LINK_FAULTS
+from .faults import STAGE_FAULTS
 from .motor import Motor
 from .server import LineEmulator
 
@@ -160,12 +160,12 @@ class Controller:
 
 
 def _millimetres(length_um: float) -> str:
-    return f"{length_um / 1000:.6f}".rstrip("0").removesuffix(".")
+    return f"{length_um / UM_PER_MM:.6f}".rstrip("0").removesuffix(".")
 
 
 def _micrometres(argument: str) -> float:
     try:
-        length_um = 1000 * float(argument)
+        length_um = UM_PER_MM * float(argument)
     except ValueError:
         raise _Refused("C") from None
     if not math.isfinite(length_um):
@@ -178,7 +178,7 @@ class Smc100Emulator(LineEmulator):
 
     model = "SMC100"
     terminator = "\r\n"
-    fault_kinds = (*LINK_FAULTS, "limit_switch")
+    fault_kinds = STAGE_FAULTS
     _VERSION = "SMC_CC - Controller-driver version 3.1.2"
 
     def __init__(self, bench: Bench, sources: Mapping[int, SourceNumber]) -> None:
@@ -188,9 +188,6 @@ class Smc100Emulator(LineEmulator):
             address: Controller(Motor(bench.stages[source], self.faults), version)
             for address, source in sources.items()
         }
-
-    def _holds_replies(self) -> bool:
-        return False  # on a stage, `timeout` jams the motor
 
     def _tick(self) -> None:
         for controller in self.controllers.values():

@@ -7,7 +7,7 @@ from spadelab.drivers import contract
 from spadelab.drivers.errors import MoveStopped
 from spadelab.simulators.devices import BenchContext, SimulatedShutter, SimulatedStage
 
-from support.emulated import Operator, no_pause_after_closing_a_socket, quick_bench, wired  # noqa: F401
+from support.emulated import Operator, quick_bench, wired
 
 
 def on_bench(driver, bench):

@@ -12,11 +12,11 @@ from support.emulated import (
     dead_port,
     driver_for,
     emulator_for,
-    eventually,
     quick_bench,
     side_by_side,
     wired,
 )
+from support.rigs import until
 
 LOST = "link was lost|no reply"
 STAGE_FAULTS = {
@@ -60,7 +60,7 @@ def fails_clearly_then_recovers(name, fault):
         stage = bench.stages[1]
         if kind == "stage" and slow:
             work = pool.submit(driver.move_to, 24_000)
-            eventually(lambda: stage.is_moving)
+            until(lambda: stage.is_moving)
             emulator.faults.inject(fault)
         else:
             if kind == "shutter":
@@ -72,7 +72,7 @@ def fails_clearly_then_recovers(name, fault):
         assert caught.type is error_type
         # Over a cut link no stop can be sent, and garbage cuts a gRPC link.
         if fault != "disconnect" and (name, fault) != ("nidaq_ttl", "garbage"):
-            eventually(lambda: not stage.is_moving and not bench.shutter_is_open(1), 5)
+            until(lambda: not stage.is_moving and not bench.shutter_is_open(1), 5)
             assert stage.encoder_um() < 23_000
 
         emulator.faults.clear()

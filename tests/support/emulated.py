@@ -3,12 +3,10 @@
 import contextlib
 import re
 import socket
-import time
 import types
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
-import pytest
 from serial.urlhandler import protocol_socket
 
 from spadelab.acquisition.rig.registry import driver_class
@@ -38,12 +36,15 @@ class Wired(NamedTuple):
     bench: Bench
 
 
-@pytest.fixture(autouse=True, scope="module")
-def no_pause_after_closing_a_socket():
-    """pyserial sleeps 0.3 s there, which would be half the time that these tests take."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(protocol_socket, "time", types.SimpleNamespace(sleep=lambda seconds: None))
-        yield
+# pyserial sleeps 0.3 s after closing a socket, which would be half the time that these tests take.
+protocol_socket.time = types.SimpleNamespace(sleep=lambda seconds: None)
+
+
+def targets_um(stage):
+    """Notes every leg that the bench's stage is sent on."""
+    legs_um, start_move = [], stage.start_move
+    stage.start_move = lambda to_um, *rest: (legs_um.append(to_um), start_move(to_um, *rest))[1]
+    return legs_um
 
 
 def quick_bench(**mechanics):
@@ -101,14 +102,6 @@ def dead_port():
     with socket.socket() as held:
         held.bind(("127.0.0.1", 0))
         yield held.getsockname()[1]
-
-
-def eventually(condition, timeout_s=30):
-    deadline_s = time.monotonic() + timeout_s
-    while not (value := condition()):
-        assert time.monotonic() < deadline_s, "it never happened"
-        time.sleep(0.005)
-    return value
 
 
 def side_by_side(check, cases):

@@ -1,17 +1,11 @@
-import contextlib
-import os
-import subprocess
-import sys
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 import pytest
 
 from spadelab.config.channels import CHANNELS
 from spadelab.config.errors import InputError
-from spadelab.drivers.errors import DeviceError, DeviceNeedsAttention, SamplesLost
+from spadelab.drivers.errors import DeviceNeedsAttention, SamplesLost
 
-from support.emulated import PINS, driver_for, eventually, quick_bench, wired
+from support.emulated import PINS, driver_for, quick_bench, wired
 
 
 def numbered_bench(rate_hz=1e4):
@@ -134,84 +128,3 @@ def test_a_reader_that_falls_behind_loses_samples_and_resumes_in_the_same_task()
         card.stop()
         card.start()
         assert len(card.read(10)) == 10 and list(emulator.card.tasks.values()) == [task]
-
-
-def test_a_card_that_fails_its_queries_after_a_replug_still_connects():
-    with wired("nidaq", connect=False) as (card, emulator, _):
-        emulator.card.answers_device_queries = False
-        assert card.connect().model == "NI card"
-
-
-@pytest.mark.parametrize("name", ["nidaq", "nidaq_ttl"])
-def test_a_reserved_card_is_reported_and_is_free_once_its_user_has_gone(name):
-    with (
-        wired(name) as (first, emulator, _),
-        contextlib.closing(driver_for(name, emulator.port)) as second,
-    ):
-        with pytest.raises(DeviceError, match="another task has reserved the card"):
-            second.connect()
-        first._session._channel.close()  # as when its process is killed
-        first._session._task = None
-        eventually(lambda: not emulator.card.tasks)
-        second.connect()
-
-
-def test_only_the_process_that_connected_may_use_the_card(monkeypatch):
-    with wired("nidaq") as (card, _, _), monkeypatch.context() as patch:
-        patch.setattr(os, "getpid", lambda: -1)
-        with pytest.raises(DeviceNeedsAttention, match="belongs to the process"):
-            card.start()
-
-
-def test_a_missing_ni_driver_is_named(monkeypatch):
-    import nidaqmx.system
-
-    def not_installed(grpc_options):
-        raise nidaqmx.errors.DaqNotFoundError("Could not find an installation of NI-DAQmx.")
-
-    monkeypatch.setattr(nidaqmx.system, "System", not_installed)
-    with pytest.raises(DeviceNeedsAttention, match=r"no NI driver.*Install NI-DAQmx"):
-        driver_for("nidaq", 1, server=None).connect()
-
-
-def test_a_ttl_shutter_works_beside_a_running_read_and_closes_on_exit():
-    with wired("nidaq") as (card, emulator, bench), ThreadPoolExecutor() as pool:
-        card.start()
-        with contextlib.closing(driver_for("nidaq_ttl", emulator.port)) as shutter:
-            shutter.connect()
-            reading = pool.submit(card.read, 1000)
-            shutter.set_open(True)
-            reading.result()
-            assert card.read(card.backlog() + 10)[-1, 0] > 3
-        assert not bench.shutter_is_open(1)
-
-
-def test_a_ttl_shutter_can_open_on_a_low_level_and_connecting_drives_nothing():
-    with wired("nidaq_ttl", connect=False, open_level="low") as (shutter, _, bench):
-        bench.set_shutter(1, True)  # on this bench, the line is high
-        shutter.connect()
-        assert bench.shutter_is_open(1)
-        shutter.set_open(True)
-        assert shutter.is_open() and not bench.shutter_is_open(1)
-
-
-def test_a_ttl_shutter_that_fell_shut_in_a_replug_is_not_taken_for_open():
-    with wired("nidaq_ttl") as (shutter, emulator, bench):
-        shutter.set_open(True)
-        emulator.faults.inject("disconnect")
-        eventually(lambda: not bench.shutter_is_open(1))
-        emulator.faults.clear()
-        with pytest.raises(DeviceError, match="the card is gone"):
-            shutter.is_open()
-
-
-def test_building_any_driver_loads_no_vendor_library():
-    program = """
-import sys
-from spadelab.acquisition.registry import BUILT_IN, driver_class
-for kind, names in BUILT_IN.items():
-    for name in names:
-        driver_class(kind, name)
-print(*sorted({"nidaqmx", "grpc", "pyvisa", "serial"} & set(sys.modules)))
-"""
-    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == ""

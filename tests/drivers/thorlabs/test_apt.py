@@ -33,7 +33,7 @@ def test_decodes_the_captured_frames():
 
 
 def test_encodes_the_captured_requests():
-    one_mm = round(1000 * apt.Scale(34554.96).length)
+    one_mm = round(1000 * apt.ServoUnits(34554.96).length)
     move = Frame(Message.MOVE_BY, payload=apt.COUNTS.pack(1, one_mm))
     assert move.encode() == bytes.fromhex("48 04 06 00 D0 01 01 00 FB 86 00 00")
     assert Frame(Message.ASK_INFO).encode() == bytes.fromhex("05 00 00 00 50 01")
@@ -45,7 +45,7 @@ def test_encodes_the_captured_requests():
     [(34554.96, 772981.37, 263.844), (34304, 767367.49, 261.93)],
 )
 def test_scale_factors_are_those_that_thorlabs_publishes(counts_per_mm, speed, acceleration):
-    scale = apt.Scale(counts_per_mm)
+    scale = apt.ServoUnits(counts_per_mm)
     assert 1000 * scale.speed == pytest.approx(speed, abs=0.01)
     assert 1000 * scale.acceleration == pytest.approx(acceleration, abs=0.005)
 

@@ -11,7 +11,8 @@ from nidaqmx.constants import AcquisitionType
 
 from spadelab.drivers.thorlabs.apt import FrameParser, Message
 
-from support.emulated import emulator_for, eventually, quick_bench
+from support.emulated import emulator_for, quick_bench
+from support.rigs import until
 
 ASK_STATUS, KEEP_ALIVE, ASK_BITS = "900401005001", "920400005001", "290401005001"
 
@@ -92,8 +93,8 @@ def test_a_faults_time_counts_from_the_first_client():
         meter.faults.inject("silence", duration_s=0.3)
         assert not meter.faults.active("silence")
         with socket.create_connection(("127.0.0.1", meter.port)):
-            eventually(lambda: meter.faults.active("silence"))
-            eventually(lambda: not meter.faults.active("silence"))
+            until(lambda: meter.faults.active("silence"))
+            until(lambda: not meter.faults.active("silence"))
 
 
 def test_plain_nidaqmx_with_its_default_terminal_mode_subtracts_ai8_from_ai0():

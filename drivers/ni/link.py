@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 from pydantic import Field
 
 from ...config.units import Seconds
-from ..errors import DeviceError, DeviceNeedsAttention, SamplesLost
-from ..links import LinkOptions, not_connected, written_like
+from ..errors import DeviceError, DeviceNeedsAttention, SamplesLost, not_connected
+from ..links import LinkOptions, on_error, written_like
 from ..protocols import Identity
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ class CardOptions(LinkOptions):
         return f"{self.server or 'local'}/{self.device}"
 
 
-class NiSession:
+class NiLink:
     """One long-lived task, used only by the process that made it."""
 
     def __init__(self, name: str, options: CardOptions) -> None:
@@ -79,20 +79,16 @@ class NiSession:
         import nidaqmx.system
 
         self.close()
-        try:
-            with self._translating():
-                grpc_options = None
-                if self._options.server:
-                    from .grpc_channel import open_channel
+        with on_error(self.close), self._translating():
+            grpc_options = None
+            if self._options.server:
+                from .grpc_channel import open_channel
 
-                    self._channel = open_channel(self._options.server, self._options.timeout_s)
-                    grpc_options = nidaqmx.GrpcSessionOptions(self._channel, "")
-                identity = self._identify(nidaqmx.system.System(grpc_options))
-                self._task, self._owner_pid = nidaqmx.Task(grpc_options=grpc_options), os.getpid()
-                yield self._task, identity
-        except BaseException:
-            self.close()
-            raise
+                self._channel = open_channel(self._options.server, self._options.timeout_s)
+                grpc_options = nidaqmx.GrpcSessionOptions(self._channel, "")
+            identity = self._identify(nidaqmx.system.System(grpc_options))
+            self._task, self._owner_pid = nidaqmx.Task(grpc_options=grpc_options), os.getpid()
+            yield self._task, identity
 
     @contextlib.contextmanager
     def task(self) -> Generator["nidaqmx.Task"]:

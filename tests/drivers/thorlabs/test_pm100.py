@@ -2,45 +2,7 @@ import pytest
 
 from spadelab.drivers.errors import DeviceError, DeviceNeedsAttention, OverRange
 
-from support.emulated import KINDS, driver_for, no_pause_after_closing_a_socket, wired  # noqa: F401
-
-
-@pytest.mark.parametrize("name", KINDS)
-def test_an_emulated_device_says_that_it_is_simulated(name):
-    with wired(name, connect=False) as (driver, _, _):
-        assert driver.connect().simulated
-
-
-def test_a_device_without_the_emulators_mark_is_not_called_simulated(monkeypatch):
-    monkeypatch.setattr("spadelab.simulators.emulators.cube.EMULATOR_MARK", "DC Servo Drive")
-    with wired("kdc101", connect=False) as (driver, _, _):
-        identity = driver.connect()
-    assert (identity.serial, identity.firmware, identity.simulated) == ("27000001", "2.2.11", False)
-
-
-def test_a_kpa101_reads_the_benchs_volts_and_leaves_its_mode_alone():
-    with wired("kpa101", connect=False) as (quadrant, cube, bench):
-        bench.quadrant_v = lambda: (-1.25, 0.5, 7.5)
-        cube.mode = 3
-        assert quadrant.connect().details == {"mode": "closed loop"}
-        cube.streaming = True
-        assert quadrant.read() == pytest.approx((-1.25, 0.5, 7.5), abs=2e-4)
-        assert cube.mode == 3
-
-
-def test_a_ksc101_takes_manual_control_and_closes_on_exit():
-    with wired("ksc101") as (shutter, cube, bench):
-        cube.mode = 3
-        shutter.set_open(True)
-        assert bench.shutter_is_open(1)
-    assert not bench.shutter_is_open(1)
-
-
-def test_a_ksc101_with_its_key_off_says_so():
-    with wired("ksc101") as (shutter, cube, _):
-        cube.key_turned = False
-        with pytest.raises(DeviceNeedsAttention, match=r"did not open.*key switch"):
-            shutter.set_open(True)
+from support.emulated import driver_for, wired
 
 
 def test_a_pm100_is_set_to_watts_at_the_wavelength():

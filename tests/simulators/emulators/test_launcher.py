@@ -17,7 +17,6 @@ from spadelab.config.errors import InputError
 from spadelab.config.loading import load_config
 from spadelab.simulators.emulators.launcher import Emulation, shortened_demo
 
-from support.emulated import eventually, no_pause_after_closing_a_socket  # noqa: F401
 from support.faulted_runs import MODES_AND_SLOW_READERS, endings
 from support.rigs import (
     ALONE,
@@ -28,6 +27,7 @@ from support.rigs import (
     config_for,
     json_lines,
     spadelab,
+    until,
 )
 
 
@@ -37,7 +37,7 @@ def emulating(config, written, *arguments):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     with subprocess.Popen(command, text=True, **pipes) as server:
         try:
-            eventually(lambda: written.exists() or server.poll() is not None, 120)
+            until(lambda: written.exists() or server.poll() is not None, 120)
             assert server.poll() is None, server.stdout.read()
             yield server
         finally:
