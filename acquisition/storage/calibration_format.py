@@ -44,11 +44,9 @@ def summary_of(calibration: Calibration) -> dict[str, Any]:
 def calibration_from_json(saved: Any) -> Calibration:
     if not isinstance(saved, dict) or saved.get("format") != CALIBRATION.name:
         raise InputError("this is not a saved calibration")
+    saved = CALIBRATION.upgraded(saved, saved.get("version"))
     try:
-        saved = CALIBRATION.upgraded(saved, saved.get("version"))
         scan, info = _scan_from(saved["scan"]), _info_from(saved["info"])
-    except InputError:
-        raise
     except KeyError as key:
         raise InputError(f"the saved calibration is damaged: it has no {key}") from None
     except (TypeError, ValueError, AttributeError, OverflowError) as error:

@@ -22,7 +22,7 @@ class Format(NamedTuple):
 
     def upgraded(self, stored: Stored, version: object) -> Stored:
         if type(version) is not int or version < 1:
-            raise ValueError("it has no valid version")
+            raise InputError(f"this {self.name} is damaged: it has no valid version")
         if version > self.version:
             raise InputError(
                 f"this {self.name} has format version {version}, and this spadelab reads up to "
