@@ -1,11 +1,27 @@
 """The two sources' calibration curves, as cubic pieces between shared knots."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+
+
+class SceneParameters(NamedTuple):
+    centroid_um: float
+    separation_um: float  # negative if source 1 is on the right
+    q: float
+
+    @property
+    def centre_of_light_um(self) -> float:
+        return self.centroid_um + (0.5 - self.q) * self.separation_um
+
+    @property
+    def spread_um(self) -> float:
+        """The rms distance of the light from its centre."""
+        return math.sqrt(self.q * (1 - self.q)) * abs(self.separation_um)
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,11 +42,12 @@ class Curves:
     @classmethod
     def interpolating(cls, points: Sequence[tuple[np.ndarray, np.ndarray]]) -> Self:
         """Not-a-knot splines through each source's (positions, values), where both were scanned."""
+        from scipy.interpolate import CubicSpline
+
         low, high = max(x[0] for x, _ in points), min(x[-1] for x, _ in points)
         knots = np.unique(np.concatenate([x for x, _ in points]).clip(low, high))
-        splines = [cls.through(x, y[None], _not_a_knot_slopes(x, y)[None]) for x, y in points]
-        values = np.array([spline.at(1, knots) for spline in splines])
-        return cls.through(knots, values, np.array([spline.slope(1, knots) for spline in splines]))
+        splines = [CubicSpline(x, y) for x, y in points]
+        return cls.through(knots, *(np.array([s(knots, nu) for s in splines]) for nu in (0, 1)))
 
     @property
     def range_um(self) -> tuple[float, float]:
@@ -50,6 +67,10 @@ class Curves:
         half, share = np.divide(separation_um, 2), np.asarray(q)[..., None]
         first = self.at(1, np.subtract(centroid_um, half))
         return share * first + (1 - share) * self.at(2, np.add(centroid_um, half))
+
+    def mixture_slope(self, centroid_um: float, separation_um: float, q: float) -> np.ndarray:
+        half = separation_um / 2
+        return q * self.slope(1, centroid_um - half) + (1 - q) * self.slope(2, centroid_um + half)
 
     def of(self, columns: Sequence[int]) -> Self:
         """Only these channels."""
@@ -73,21 +94,3 @@ class Curves:
         index = self._index(position)
         pieces = self.coefficients[source - 1, index]
         return (position - self.knots_um[index])[..., None], [pieces[..., k, :] for k in range(4)]
-
-
-def _not_a_knot_slopes(x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """scipy.interpolate has this spline, but takes longer to import than an analysis to run."""
-    from scipy.linalg import solve_banded
-
-    h = np.diff(x)
-    chord = np.diff(y, axis=0) / h[:, None]
-    bands, right = np.zeros((3, len(x))), np.empty_like(y)
-    bands[0, 2:], bands[1, 1:-1], bands[2, :-2] = h[:-1], 2 * (h[:-1] + h[1:]), h[1:]
-    right[1:-1] = 3 * (h[1:, None] * chord[:-1] + h[:-1, None] * chord[1:])
-    for end, inner, band, neighbour in ((0, 1, 0, 1), (-1, -2, 2, -2)):
-        both = h[end] + h[inner]
-        bands[1, end], bands[band, neighbour] = h[inner], both
-        right[end] = (
-            (h[end] + 2 * both) * h[inner] * chord[end] + h[end] ** 2 * chord[inner]
-        ) / both
-    return solve_banded((1, 1), bands, right)

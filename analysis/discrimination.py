@@ -1,23 +1,29 @@
 """One source or two: from a calibration and a window's moments to an assessment."""
 
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, Self
 
 from ..config.analysis import AnalysisSettings
-from ..config.channels import QUADRANT_CHANNELS
+from ..config.channels import SignalUnit
 from ..config.errors import InputError
 from .calibration import Calibration
 from .inference.evidence import warm_up
-from .models.paper import PaperModel
-from .models.robust import RobustModel
+from .models.protocol import model_for
 from .moments import Moments
+from .reasons import Reason
 from .verdict.assessment import Assessment
+from .verdict.rules import Rules
 
-__all__ = ["Assessment", "Discriminator", "warm_up"]
+__all__ = ["Assessment", "Discriminator", "Signals", "warm_up"]
 
-_SORTER_CHANNELS = ("HG00", "HG10", "HG20", "HG30")
-# Counts have no quadrant, and the y modes help instead: they show a beam's shape but not its x.
-_EXTRA_CHANNELS = {"V": ("quad_x", "quad_sum", "power"), "counts": ("HG01", "HG02")}
+
+class Signals(NamedTuple):
+    """What a rig or a table gives."""
+
+    channels: Sequence[str]  # the sampled ones, then any that are read slowly
+    unit: SignalUnit
+    rate_hz: float
+    gains: Mapping[str, float] = {}
 
 
 class Discriminator:
@@ -32,58 +38,25 @@ class Discriminator:
         self.calibration = calibration
         self.settings = settings = settings or AnalysisSettings()
         self.data_channels = tuple(calibration.channels if channels is None else channels)
-        chosen = _choose_channels(calibration, settings, self.data_channels)
-        if settings.model == "paper":
-            self.model = PaperModel(calibration, settings, chosen, "power" in self.data_channels)
-        elif calibration.scan.unit == "counts":
-            from .models.counts import CountModel  # voltages need not wait for its imports
+        self.model = model_for(calibration, settings, self.data_channels)
+        self.channels, self.prior = self.model.channels, self.model.prior
+        self._rules = Rules(self.model, settings)
 
-            self.model = CountModel(calibration, settings, chosen)
-        else:
-            self.model = RobustModel(calibration, settings, chosen)
-        self.channels = self.model.channels
-        self.prior = self.model.prior
+    @classmethod
+    def for_signals(
+        cls, calibration: Calibration, settings: AnalysisSettings, signals: Signals
+    ) -> Self:
+        """Refuses a calibration that does not suit these signals or cannot cover the prior."""
+        if calibration.scan.unit != signals.unit:
+            raise InputError(
+                f"the calibration is in {calibration.scan.unit}, but the data are in {signals.unit}"
+            )
+        calibration.check_gains(signals.gains)
+        return cls(calibration.for_bins(1 / signals.rate_hz), settings, signals.channels)
 
-    @cached_property
-    def robust(self) -> RobustModel:
-        """For its error budget, whichever model gives the verdicts."""
-        if isinstance(self.model, RobustModel):
-            return self.model
-        return RobustModel(self.calibration, self.settings, self.channels)
-
-    def assess(self, moments: Moments, known_fault: str | None = None) -> Assessment:
+    def assess(self, moments: Moments, known_fault: Reason | None = None) -> Assessment:
         """If nothing fits, `known_fault` is given as the reason, which spares the search for it."""
-        if isinstance(self.model, RobustModel):
-            return self.model.assess(moments, known_fault)
-        return self.model.assess(moments)
+        return self._rules.assess(moments, known_fault)
 
     def with_settings(self, settings: AnalysisSettings) -> "Discriminator":
         return Discriminator(self.calibration, settings, self.data_channels)
-
-
-def _choose_channels(
-    calibration: Calibration, settings: AnalysisSettings, present: tuple[str, ...]
-) -> tuple[str, ...]:
-    chosen: Sequence[str] | None = settings.channels
-    if chosen is None:
-        # A sorter may lack the higher modes, but data must have those that were calibrated.
-        chosen = [
-            *_SORTER_CHANNELS[:2],
-            *(c for c in _SORTER_CHANNELS[2:] if c in calibration.channels),
-        ]
-        if settings.model == "robust":
-            extras = _EXTRA_CHANNELS[calibration.scan.unit]
-            chosen += [c for c in extras if c in calibration.channels and c in present]
-    chosen = tuple(c for c in chosen if settings.use_quadrant or c not in QUADRANT_CHANNELS)
-    for owner, has in (("calibration has", calibration.channels), ("data have", present)):
-        if missing := [name for name in chosen if name not in has]:
-            raise InputError(
-                f"the {owner} no {' or '.join(missing)} (only {', '.join(has) or 'others'}); "
-                "to analyse without, list the channels to use under analysis.channels"
-            )
-    needed = 2 if settings.model == "robust" else 1
-    if len([name for name in chosen if name != "power" or needed == 2]) < needed:
-        raise InputError(
-            f"analysis.channels leaves too few channels for the {settings.model} model"
-        )
-    return chosen

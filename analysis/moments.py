@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from ..config.errors import InputError
 
+_ABSURD = 1e30  # beyond this, a reading's square may overflow
 _MAX_BATCHES = 512
 _MAX_FREQUENCIES = 24
 _LINE_OVER_MEDIAN = 14.0  # noise alone passes this once in 16,000 frequencies
@@ -70,8 +71,8 @@ class Moments:
 
     @property
     def not_finite(self) -> tuple[str, ...]:
-        """The channels in which a sample was NaN or infinite."""
-        good = np.isfinite(self.mean) & np.isfinite(self.variance)
+        """The channels in which a sample was NaN, infinite or absurdly large."""
+        good = np.abs(self.mean) + self.variance < _ABSURD
         return tuple(name for name, ok in zip(self.channels, good, strict=True) if not ok)
 
     @property

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..config.analysis import AnalysisSettings
-from ..config.channels import QUADRANT_CHANNELS
+from ..config.channels import QUAD_SUM, QUAD_X, QUADRANT_CHANNELS
 from ..config.errors import InputError
 from .calibration import Calibration
 from .discrimination import Discriminator
@@ -124,7 +124,7 @@ def _other_settings(baseline: Discriminator) -> Iterator[tuple[str, str, Analysi
             yield "q0", f"{q0:g}", with_prior(q0=q0)
 
     shared = set(baseline.calibration.channels) & set(baseline.data_channels)
-    quadrant = tuple(name for name in ("quad_x", "quad_sum") if name in shared)
+    quadrant = tuple(name for name in (QUAD_X, QUAD_SUM) if name in shared)
     if any(name in QUADRANT_CHANNELS for name in baseline.channels):
         yield "quadrant", "left out", settings.model_copy(update={"use_quadrant": False})
     elif quadrant:

@@ -12,7 +12,6 @@ from harness import Row, main, median_s
 from spadelab.analysis.calibration import Calibration
 from spadelab.analysis.discrimination import warm_up
 from spadelab.analysis.inference.hypotheses import Comparison
-from spadelab.analysis.models.paper import EFFORT
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support.reference_data import EVIDENCE_CASES, calibration, evidence_case
@@ -24,7 +23,7 @@ def evaluation(case):
     """A call that takes the case's moments to all three log evidences."""
     discriminator, moments = evidence_case(case)
     model = discriminator.model
-    return lambda: Comparison(model.likelihood(moments), model.prior, EFFORT)
+    return lambda: Comparison(model.likelihood(moments), model.prior, model.effort)
 
 
 def ultranest_evidence(case):

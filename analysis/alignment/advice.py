@@ -3,7 +3,9 @@
 import math
 from collections.abc import Mapping
 
-RATIO_MODES = ("HG10", "HG01", "HG20", "HG02")
+from ...config.channels import FUNDAMENTAL, QUADRANT_CHANNELS, port
+
+RATIO_MODES = _X1, _Y1, _X2, _Y2 = port(1), port(0, 1), port(2), port(0, 2)
 SMALLEST_RATIO = 1e-7
 """Noise can take a reading below its dark; a log scale shows that as this."""
 
@@ -20,14 +22,14 @@ def mode_ratios(
     """Each mode's light over HG00's. Empty unless HG00 is clearly above its dark."""
     light = {
         name: (mean[name] - dark.get(name, 0.0)) / gains.get(name, 1.0)
-        for name in ("HG00", *RATIO_MODES)
+        for name in (FUNDAMENTAL, *RATIO_MODES)
         if name in mean and math.isfinite(mean[name])
     }
-    dimmest = _LIT_ABOVE_NOISE * hg00_uncertainty / abs(gains.get("HG00", 1.0))
-    if not light.get("HG00", 0.0) > dimmest:
+    dimmest = _LIT_ABOVE_NOISE * hg00_uncertainty / abs(gains.get(FUNDAMENTAL, 1.0))
+    if not light.get(FUNDAMENTAL, 0.0) > dimmest:
         return {}
     return {
-        name: max(light[name] / light["HG00"], SMALLEST_RATIO)
+        name: max(light[name] / light[FUNDAMENTAL], SMALLEST_RATIO)
         for name in RATIO_MODES
         if name in light
     }
@@ -35,9 +37,7 @@ def mode_ratios(
 
 def quadrant_spot(mean: Levels, dark: Levels, uncertainty: float) -> tuple[float, float] | None:
     """The differences over the sum, each from -1 to 1. None if the sum is too low to divide by."""
-    x, y, total = (
-        mean.get(name, 0.0) - dark.get(name, 0.0) for name in ("quad_x", "quad_y", "quad_sum")
-    )
+    x, y, total = (mean.get(name, 0.0) - dark.get(name, 0.0) for name in QUADRANT_CHANNELS)
     lit = total > _LIT_ABOVE_NOISE * uncertainty and math.isfinite(x + y)
     return (x / total, y / total) if lit else None
 
@@ -59,7 +59,7 @@ def waist_error(second_order: float, first_order: float) -> float:
 
 def advice(ratios: Levels) -> str:
     """What to adjust next, for one source alone. Shifts and tilts come before the waist."""
-    first = {axis: ratios.get(name, 0.0) for axis, name in (("x", "HG10"), ("y", "HG01"))}
+    first = {axis: ratios.get(name, 0.0) for axis, name in (("x", _X1), ("y", _Y1))}
     axis = max(first, key=first.__getitem__)
     if first[axis] > _ALIGNED_RATIO:
         off = f"up to {shift_in_waists(first[axis]):.2f} waists off axis in {axis}"
@@ -67,13 +67,13 @@ def advice(ratios: Levels) -> str:
             return f"HG10 is high: the beam is {off}. Centre it; what remains is tilt in x."
         return f"HG01 is high: the beam is {off}. Adjust its height, then its tilt in y."
 
-    in_x = waist_error(ratios.get("HG20", 0.0), first["x"])
-    in_y = waist_error(ratios.get("HG02", 0.0), first["y"])
+    in_x = waist_error(ratios.get(_X2, 0.0), first["x"])
+    in_y = waist_error(ratios.get(_Y2, 0.0), first["y"])
     larger, smaller = max(in_x, in_y), min(in_x, in_y)
     if larger**2 / 2 <= _ALIGNED_RATIO:
         return f"Aligned: every ratio is under {_ALIGNED_RATIO:g}, near a good sorter's crosstalk."
     # Crosstalk adds to the fields, so it is their difference that must exceed it.
-    if "HG20" in ratios and "HG02" in ratios and (larger - smaller) ** 2 / 2 > _ALIGNED_RATIO:
-        high, low = ("HG20", "HG02") if in_x > in_y else ("HG02", "HG20")
+    if _X2 in ratios and _Y2 in ratios and (larger - smaller) ** 2 / 2 > _ALIGNED_RATIO:
+        high, low = (_X2, _Y2) if in_x > in_y else (_Y2, _X2)
         return f"{high} is well above {low}: look for astigmatism, such as a tilted lens."
     return f"The second-order modes are high: adjust waist and focus (off by up to {larger:.0%})."

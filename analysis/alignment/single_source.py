@@ -1,89 +1,81 @@
 """Whether a calibration still describes a known source at a known position."""
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ..calibration.error_budget import best_scale
+from ..curves import SceneParameters
 from ..discrimination import Discriminator
 from ..inference.chi_squared import chi2_limit
-from ..inference.evidence import (
-    Effort,
-    GaussianLikelihood,
-    Integral,
-    ParameterPrior,
-    Region,
-    SceneParameters,
-)
+from ..inference.evidence import Effort, GaussianLikelihood, Integral, ParameterPrior, Region
 from ..models.rough_fit import rough_fit
 from ..moments import Moments
-from ..verdict.screening import unusable
+from ..reasons import Reason
 
 _DRIFT_MARGIN = 1.5  # in variance: a false alarm stops a night's work
 _SIGMAS = 4.2
-_LEAST_POSITION_ERROR_UM = 0.15
+_LEAST_POSITION_ERROR_WIDTHS = 4.6e-4
 
 
 @dataclass(frozen=True)
 class SourceCheck:
     fits: bool
-    reason: str
+    reason: Reason
     position_um: float | None = None  # as measured
     power: float | None = None  # 1 is the mean of the two sources during the calibration
     position_error_um: float | None = None  # measured less commanded
     chi_squared: float | None = None
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        return vars(self) | {"reason": str(self.reason), "reason_code": self.reason.code}
 
 
 def check_single_source(
     discriminator: Discriminator, moments: Moments, source: int, position_um: float
 ) -> SourceCheck:
-    calibration, model = discriminator.calibration, discriminator.robust
-    budget = model.budget(moments)
-    if reason := unusable(budget, moments):
+    calibration, model = discriminator.calibration, discriminator.model.robust
+    if reason := model.unusable(moments):
         return SourceCheck(False, reason)
+    model = model.for_window(moments)
     low, high = model.range_um
     if not low <= position_um <= high:
-        return SourceCheck(False, f"{position_um:g} µm is outside the calibrated range.")
+        return SourceCheck(False, Reason("not_calibrated_here", position_um=position_um))
 
-    rig, q = calibration.response, float(source == 1)
-    repeatability_um = math.hypot(rig.stage_error_um, 2 * rig.pointing_drift_um)
-    allowed_um = math.hypot(repeatability_um, _LEAST_POSITION_ERROR_UM) * _SIGMAS
+    response, q = calibration.response, float(source == 1)
+    repeatability_um = math.hypot(response.stage_error_um, 2 * response.pointing_drift_um)
+    allowed_um = (
+        math.hypot(repeatability_um, _LEAST_POSITION_ERROR_WIDTHS * calibration.rayleigh_limit_um)
+        * _SIGMAS
+    )
     # A broad pull to the commanded position picks the right one of two mirror solutions.
     nearby = ParameterPrior(low, high, position_um, 10 * allowed_um)
     region = Region(nearby, ParameterPrior(0.0, 0.0), ParameterPrior(q, q))
-    signal, noise = budget.signal(moments), budget.noise(moments)
-    _, brightness = rough_fit(budget, signal, noise, region)
-    systematic = budget.systematic(signal, brightness, SceneParameters(position_um, 0.0, q))
-    likelihood = budget.likelihood(signal, brightness, noise + _DRIFT_MARGIN * systematic)
+    signal, noise = model.signal(moments), model.noise(moments)
+    _, brightness = rough_fit(model, signal, noise, region)
+    systematic = model.budget.at(signal, brightness, SceneParameters(position_um, 0.0, q)).usual
+    likelihood = model.gaussian(signal, brightness, noise + _DRIFT_MARGIN * systematic)
     integral = Integral(likelihood, region, Effort(0.01, 2000))
     scene, chi2 = likelihood.best_fit(integral)
     points = integral.points(400)
     error_um = scene.centroid_um - position_um
     near = np.abs(points.centroid_um - position_um) < allowed_um
 
-    fits, reason = False, f"Source {source} reads as calibrated."
+    fits, reason = False, Reason("as_calibrated", source=source)
     suspect, sigmas, excess = _most_suspect(likelihood, source, scene.centroid_um)
     if chi2 > chi2_limit(len(signal) - 2, _SIGMAS):
         suspect, sigmas, excess = _most_suspect(likelihood, source, position_um)
         sigmas = math.inf
     if sigmas > _SIGMAS:
-        reason = (
-            f"Source {source} no longer matches its calibration: {budget.channels[suspect]} reads "
-            f"{abs(excess):.2g} {calibration.scan.unit} too {'high' if excess > 0 else 'low'}. "
-            "A gain, an offset or the beam's shape has changed."
-        )
+        direction = "high" if excess > 0 else "low"
+        change = {"size": abs(excess), "unit": calibration.scan.unit, "direction": direction}
+        reason = Reason("source_changed", source=source, channel=model.channels[suspect], **change)
     elif points.weight[near].sum() < 1e-3:
-        reason = (
-            f"Source {source} is {error_um:+.2f} µm from where it was sent; the beam has moved."
-        )
+        reason = Reason("source_moved", source=source, error_um=error_um)
     else:
         fits = True
-    power = brightness * best_scale(likelihood, scene)
+    power = brightness * likelihood.best_scale(scene)
     return SourceCheck(fits, reason, scene.centroid_um, power, error_um, chi2)
 
 

@@ -9,19 +9,14 @@ _FEWEST_DIFFERENCES = 3
 
 
 def noise_spectrum(samples: ArrayLike, rate_hz: float) -> tuple[np.ndarray, np.ndarray]:
-    """Frequencies, and the one-sided amplitude density of each column, by Welch's method.
+    """Frequencies, and the one-sided amplitude density of each column, by Welch's method."""
+    from scipy.signal import welch
 
-    scipy.signal has this, but its import would hold the interpreter for most of a second.
-    """
-    series = np.asarray(samples, dtype=float).T
-    length = min(_LONGEST_SEGMENT, series.shape[-1])
-    windows = np.lib.stride_tricks.sliding_window_view(series, length, axis=-1)
-    segments = windows[..., :: max(1, length // 2), :]
-    taper = np.hanning(length + 1)[:-1]
-    spectra = np.fft.rfft((segments - segments.mean(axis=-1, keepdims=True)) * taper)
-    density = 2 * (np.abs(spectra) ** 2).mean(axis=-2) / (rate_hz * (taper**2).sum())
+    series = np.asarray(samples, dtype=float)
+    length = min(_LONGEST_SEGMENT, len(series))
+    frequencies, density = welch(series, rate_hz, nperseg=length, axis=0)
     inner = slice(1, (length + 1) // 2)
-    return np.fft.rfftfreq(length, 1 / rate_hz)[inner], np.sqrt(density[..., inner]).T
+    return frequencies[inner], np.sqrt(density[inner])
 
 
 class AllanDeviation:

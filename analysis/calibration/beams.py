@@ -4,12 +4,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...config.channels import SOURCES, TOTAL_POWER_CHANNELS
+from ...config.channels import FUNDAMENTAL, SOURCES, TOTAL_POWER_CHANNELS
 from ...config.errors import InputError
 from .dwells import Dwells
 
 NOMINAL_WIDTH_UM = 320.0
 _PLAUSIBLE_WIDTH_UM = (2.0, 20_000.0)
+_DIMMEST_SOURCE = 1e-3  # of the other
+_STEADY_POWER = 0.2  # the typical deviation of a channel that follows the total power
+_DROPOUT = 0.05  # of its usual value
+_BRIGHT = 0.2  # of HG00's peak, for a point to count in the width
+_STRAY = 8.0  # times the median scatter
+_WORST_SCATTER = 0.15  # of the log of HG00 about a Gaussian
+_DIP, _LEAST_BEND = 0.1, -0.004  # the rise of that log from the scan's middle to its ends
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +29,10 @@ class Beams:
     centres_um: tuple[float, float]
     widths_measured: bool  # False if the scan is too narrow, and the nominal width stands in
 
+    @property
+    def width_um(self) -> float:
+        return sum(self.widths_um) / 2
+
 
 def measure_beams(dwells: Dwells) -> Beams:
     darks = dwells.mean[~dwells.lit]
@@ -29,7 +40,7 @@ def measure_beams(dwells: Dwells) -> Beams:
     dark = np.where(read, darks, 0.0).sum(axis=0) / np.maximum(read.sum(axis=0), 1)
     signal = dwells.mean - dark
     total = _total_power(dwells, signal)
-    fundamental = signal[:, dwells.channels.index("HG00")] / (1.0 if total is None else total)
+    fundamental = signal[:, dwells.channels.index(FUNDAMENTAL)] / (1.0 if total is None else total)
 
     peaks, centres, widths = zip(
         *(
@@ -41,7 +52,7 @@ def measure_beams(dwells: Dwells) -> Beams:
     )
     if total is None:
         total = np.array([0.0, *peaks])[dwells.source]
-    if min(peaks) < 1e-3 * max(peaks):
+    if min(peaks) < _DIMMEST_SOURCE * max(peaks):
         raise InputError(f"HG00 shows no light from source {np.argmin(peaks) + 1} in the scan")
     first, second = (float(total[dwells.source == source].mean()) for source in SOURCES)
     unit = (first + second) / 2
@@ -66,9 +77,9 @@ def _total_power(dwells: Dwells, signal: np.ndarray) -> np.ndarray | None:
             rows = dwells.source == source
             read = total[rows & np.isfinite(total)]
             usual = np.median(read) if 2 * len(read) > rows.sum() else 0.0
-            if not usual > 0 or np.median(np.abs(read - usual)) > 0.2 * usual:
+            if not usual > 0 or np.median(np.abs(read - usual)) > _STEADY_POWER * usual:
                 break
-            total[rows & ~(total > 0.05 * usual)] = usual
+            total[rows & ~(total > _DROPOUT * usual)] = usual
         else:
             return total
     return None
@@ -76,24 +87,24 @@ def _total_power(dwells: Dwells, signal: np.ndarray) -> np.ndarray | None:
 
 def _gaussian(source: int, x: np.ndarray, values: np.ndarray) -> tuple[float, float, float]:
     """Peak, centre and width of the best Gaussian. The width is 0 if the fall is too slight."""
-    bright = values > 0.2 * np.quantile(values, 0.9)
+    bright = values > _BRIGHT * np.quantile(values, 0.9)
     if len(np.unique(x[bright])) < 3 or values[bright].min() <= 0:
         raise InputError(f"HG00 shows no light from source {source} in the scan")
     x, values = x[bright], values[bright]
     fit = np.polynomial.Polynomial.fit(x, np.log(values), 2, w=values)
     scatter = np.abs(np.log(values) - fit(x))
-    keep = scatter <= 8 * np.median(scatter) + 1e-9
+    keep = scatter <= _STRAY * np.median(scatter) + 1e-9
     fit = np.polynomial.Polynomial.fit(x, np.log(values), 2, w=values * (keep + 1e-6))
-    if np.median(scatter) > 0.15:
+    if np.median(scatter) > _WORST_SCATTER:
         raise InputError(
             f"HG00 does not follow a beam's profile in source {source}'s scan; "
             "check that the source was on, and which column is HG00"
         )
     _, slope, bend = fit.coef  # in a coordinate that runs from -1 to 1
     middle, half = (x.max() + x.min()) / 2, np.ptp(x) / 2
-    if bend > 0.1:
+    if bend > _DIP:
         raise InputError(f"HG00 has a dip, not a peak, in source {source}'s scan; is it swapped?")
-    if bend > -0.004:
+    if bend > _LEAST_BEND:
         return float(np.median(values)), float(middle), 0.0
     width = float(half / np.sqrt(-bend))
     if not _PLAUSIBLE_WIDTH_UM[0] < width < _PLAUSIBLE_WIDTH_UM[1]:

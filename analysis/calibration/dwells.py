@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...config.channels import SOURCES
+from ...config.channels import FUNDAMENTAL, SOURCES
 from ...config.errors import InputError
 from ..scan import DARK, Scan
 
@@ -115,7 +115,7 @@ def _piled_up(readings: np.ndarray, position: np.ndarray, source: np.ndarray) ->
 
 
 def _check(scan: Scan) -> None:
-    if "HG00" not in scan.channels:
+    if FUNDAMENTAL not in scan.channels:
         raise InputError("the scan has no HG00 channel")
     if len(set(scan.channels)) < len(scan.channels):
         raise InputError("the scan names a channel twice")
@@ -143,7 +143,7 @@ def _check_coverage(dwells: Dwells) -> None:
                 f"source {source} was scanned at {found} position{'s' * (found != 1)}; "
                 f"a calibration needs at least {MIN_POSITIONS}"
             )
-        good = rows & np.isfinite(dwells.mean[:, dwells.channels.index("HG00")])
+        good = rows & np.isfinite(dwells.mean[:, dwells.channels.index(FUNDAMENTAL)])
         if len(np.unique(dwells.position_um[good])) < MIN_POSITIONS:
             raise InputError(f"HG00 is clipped or missing over most of source {source}'s scan")
     low, high = dwells.range_um([])

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -14,9 +14,11 @@ from ...config.errors import InputError
 from ..scan import DARK, Scan
 from .beams import Beams, measure_beams
 from .dwells import Dwells, gather_dwells
-from .grading import Grade, grade_calibration
+from .grading import Grade, criteria
 from .response import Response, fit_response
 from .smoothing import fit_channels
+
+_LEAST_AXIS_ERROR_WIDTHS = 3e-5
 
 
 @dataclass(frozen=True)
@@ -74,22 +76,17 @@ class Calibration:
 
     @property
     def rayleigh_limit_um(self) -> float:
-        return sum(self.widths_um) / 2
+        return self.beams.width_um
 
-    @cached_property
+    @property
     def nulls_um(self) -> tuple[float, float]:
-        """For each source, where HG10 is darkest."""
-        if "HG10" not in self.channels:
-            return self.beams.centres_um
-        curve = self.response.curves.of(self.columns(["HG10"]))
+        return self.response.nulls_um
 
-        def null(source: int) -> float:
-            centre, reach = self.beams.centres_um[source - 1], self.rayleigh_limit_um / 2
-            low, high = np.clip([centre - reach, centre + reach], *self.range_um)
-            x = np.linspace(low, high, 30_001)
-            return float(x[curve.at(source, x).argmin()])
-
-        return null(1), null(2)
+    @property
+    def axis_error_um(self) -> float:
+        """How far each source's calibrated axis may be off, which no scene can reveal."""
+        least_um = _LEAST_AXIS_ERROR_WIDTHS * self.rayleigh_limit_um
+        return math.hypot(self.response.pointing_drift_um, least_um)
 
     @property
     def has_darks(self) -> bool:
@@ -144,7 +141,21 @@ class Calibration:
 
     @cached_property
     def grade(self) -> Grade:
-        return grade_calibration(self)
+        return Grade(tuple(criteria(self.dwells, self.beams, self.response, self.held_out)))
+
+    def for_bins(self, bin_s: float) -> Self:
+        """As if its photons had been counted in bins of this length: background is per bin."""
+        scan, info = self.scan, self.info
+        if info.bin_s is None or math.isclose(info.bin_s, bin_s, rel_tol=1e-3):
+            return self
+        ratio = bin_s / info.bin_s
+        rebinned = replace(
+            scan,
+            readings=scan.readings * ratio,
+            variance=None if scan.variance is None else scan.variance * ratio,
+            samples=None if scan.samples is None else np.ceil(scan.samples / ratio),
+        )
+        return self.fit(rebinned, replace(info, bin_s=bin_s))
 
     def check_gains(self, gains: Mapping[str, float]) -> None:
         """Refuse data taken with other amplifier gains: a changed gain can mimic a pair."""

@@ -2,16 +2,26 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any, Literal, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 
-from ...config.channels import SOURCES
-
-if TYPE_CHECKING:
-    from .fitted import Calibration
+from ...config.channels import FIRST_ORDER, SOURCES, describe
+from .beams import Beams
+from .dwells import Dwells
+from .response import Response
 
 Level = Literal["good", "fair", "poor"]
+
+# The largest values that are still good, and still fair.
+_LIMITS = {
+    "held-out residuals": (0.005, 0.03),  # of a channel's peak
+    "widths": (0.05, 0.2),  # their difference over their mean
+    "null position": (0.3, 0.8),  # off the scan's middle, over half its range
+    "crosstalk floor": (5e-3, 2e-2),  # of the light
+    "clipping": (0, 0.25),  # of the points
+    "drift": (0, 2),  # how many of darks and repeats are lacking
+}
 
 
 @dataclass(frozen=True)
@@ -38,79 +48,72 @@ class Grade:
         return "\n".join(f"{check.level:4}  {check.name}: {check.text}" for check in self.checks)
 
 
-def grade_calibration(calibration: "Calibration") -> Grade:
-    return Grade(tuple(_checks(calibration)))
-
-
-def _check(name: str, value: float, good: float, fair: float, text: str, advice: str) -> Criterion:
+def _criterion(name: str, value: float, text: str, advice: str) -> Criterion:
+    good, fair = _LIMITS[name]
     level = "good" if value <= good else "fair" if value <= fair else "poor"
     return Criterion(
         name, float(value), level, f"{text}." if level == "good" else f"{text}; {advice}."
     )
 
 
-def _checks(calibration: "Calibration") -> Iterator[Criterion]:
-    channels, dwells, rig = calibration.channels, calibration.dwells, calibration.response
-    telling = [c for c, name in enumerate(channels) if name not in ("HG01", "HG02", "quad_y")]
-    worst = max(telling, key=lambda column: calibration.held_out[column])
-    error = calibration.held_out[worst]
-    yield _check(
+def criteria(
+    dwells: Dwells, beams: Beams, response: Response, held_out: np.ndarray
+) -> Iterator[Criterion]:
+    channels = dwells.channels
+    telling = [column for column, name in enumerate(channels) if describe(name).follows_x]
+    worst = max(telling, key=lambda column: held_out[column])
+    error, stray = held_out[worst], response.outliers
+    yield _criterion(
         "held-out residuals",
         error,
-        0.005,
-        0.03,
         f"A point left out is predicted to {error:.2%} of the channel's peak ({channels[worst]}, "
-        f"the worst){f', with {rig.outliers} stray points set aside' if rig.outliers else ''}",
+        f"the worst){f', with {stray} stray points set aside' if stray else ''}",
         "scan more densely, dwell longer, or let the rig warm up",
     )
 
-    first, second = calibration.widths_um
-    if calibration.beams.widths_measured:
+    first, second = beams.widths_um
+    if beams.widths_measured:
         text = f"The beams are {first:.1f} and {second:.1f} µm wide"
-        mismatch = abs(first - second) / calibration.rayleigh_limit_um
-        yield _check("widths", mismatch, 0.05, 0.2, text, "match their waists and focus")
+        mismatch = abs(first - second) / beams.width_um
+        yield _criterion("widths", mismatch, text, "match their waists and focus")
     else:
         text = f"The scan is too narrow to measure the widths, so {first:g} µm is assumed."
         yield Criterion("widths", 0.0, "fair", text)
 
-    low, high = calibration.range_um
-    nulls = calibration.nulls_um
-    yield _check(
+    low, high = response.curves.range_um
+    nulls = response.nulls_um
+    yield _criterion(
         "null position",
         max(abs(null - (low + high) / 2) for null in nulls) / ((high - low) / 2),
-        0.3,
-        0.8,
         f"They are at {nulls[0]:.1f} and {nulls[1]:.1f} µm, of {low:g} to {high:g} scanned",
         "centre the scan on them",
     )
 
-    if "HG10" in channels:
-        yield _crosstalk(calibration)
+    if FIRST_ORDER in channels:
+        yield _crosstalk(beams, response, channels.index(FIRST_ORDER))
 
     clipped = [name for name, hit in zip(channels, dwells.clipped.T, strict=True) if hit.any()]
     share = dwells.clipped[dwells.lit].any(axis=1).mean()
     text = f"{', '.join(clipped)} clipped at {share:.0%} of the points" if clipped else "None"
-    yield _check("clipping", share, 0, 0.25, text, "those are left out, so lower the gain")
+    yield _criterion("clipping", share, text, "those are left out, so lower the gain")
 
     passes = min(
         len(x) / len(np.unique(x.round(1)))
         for x in (dwells.position_um[dwells.source == source] for source in SOURCES)
     )
-    lacking = ["darks"] * (not calibration.has_darks) + ["repeats"] * bool(passes < 1.05)
+    lacking = ["darks"] * (not beams.has_dark.any()) + ["repeats"] * bool(passes < 1.05)
     text = f"The scan has no {' or '.join(lacking)}" if lacking else "Darks and repeats show it"
-    yield _check("drift", len(lacking), 0, 2, text, "drift is assumed, which costs resolution")
+    yield _criterion("drift", len(lacking), text, "drift is assumed, which costs resolution")
 
 
-def _crosstalk(calibration: "Calibration") -> Criterion:
+def _crosstalk(beams: Beams, response: Response, column: int) -> Criterion:
     """HG10's floor as a share of the light: its curvature, 1/w² of the total, gives the gain."""
-    curve = calibration.response.curves.of(calibration.columns(["HG10"]))
+    curve = response.curves.of([column])
     shares = []
-    for source, null, width in zip(
-        SOURCES, calibration.nulls_um, calibration.widths_um, strict=True
-    ):
+    for source, null, width in zip(SOURCES, response.nulls_um, beams.widths_um, strict=True):
         x = np.clip(null + width * np.linspace(-0.1, 0.1, 9), *curve.range_um)
         total = np.polyfit(x - null, curve.at(source, x)[:, 0], 2)[0] * width**2
         floor = max(float(curve.at(source, null)[0]), 0.0)
         shares.append(min(floor / total, 1.0) if total > 0 else 1.0)
     text = f"At its null HG10 receives {shares[0]:.1e} and {shares[1]:.1e} of the light"
-    return _check("crosstalk floor", max(shares), 5e-3, 2e-2, text, "align the beams' tilt")
+    return _criterion("crosstalk floor", max(shares), text, "align the beams' tilt")

@@ -5,7 +5,7 @@ import numpy as np
 from .fitted import Band
 from .smoothing import Basis
 
-_LENGTH_UM = 140.0
+_LENGTH_RANGES = 0.47  # of the range: the length over which a curve is taken to be smooth
 _MOST_TERMS_PER_POSITION = 0.6
 _FEWEST_POSITIONS = 5
 
@@ -18,7 +18,7 @@ def preview_curve(positions_um: np.ndarray, readings: np.ndarray, at_um: np.ndar
     distinct = len(np.unique(positions_um.round(1)))
     if distinct < _FEWEST_POSITIONS:
         return None
-    basis = Basis.covering(positions_um, _LENGTH_UM)
+    basis = Basis.covering(positions_um, _LENGTH_RANGES * float(np.ptp(at_um)))
     terms = min(len(basis), int(_MOST_TERMS_PER_POSITION * distinct))
     design, wanted = ((basis.at(x) / basis.sizes)[:, :terms] for x in (positions_um, at_um))
     solver = np.linalg.pinv(design)

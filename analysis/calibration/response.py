@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...config.channels import MODE_CHANNELS, SOURCES, TOTAL_POWER_CHANNELS
+from ...config.channels import FIRST_ORDER, MODE_CHANNELS, SOURCES, describe
 from ..curves import Curves
 from .beams import Beams
 from .dwells import Dwells
@@ -24,8 +24,8 @@ OFFSET, FIELD, GAIN = range(3)
 
 _ROUNDS = 4
 _BRIGHTNESS_ERROR = 0.01
-_USUAL_STAGE_ERROR_UM = 0.1
-_USUAL_QUADRANT_DRIFT_UM = 0.07
+_USUAL_STAGE_ERROR_WIDTHS = 3.05e-4
+_USUAL_QUADRANT_DRIFT_WIDTHS = 2.14e-4
 _USUAL_DRIFT = 1e-3  # of a gain, or of a crosstalk floor
 _USUAL_SPREAD = (1.2, 1.0, 0.7)  # of the logs of those, by kind
 _CAUTION = 0.3  # standard errors added to the log of a learnt variance
@@ -48,6 +48,7 @@ class Response:
     stage_error_um: float
     pointing_drift_um: float
     outliers: int
+    nulls_um: tuple[float, float]  # for each source, where HG10 is darkest
 
     def pattern(self, signal: np.ndarray, brightness: float, columns: list[int]) -> np.ndarray:
         """How each kind of variance scales in these channels, for a signal without offsets."""
@@ -87,16 +88,20 @@ class _Fit:
 
         lit = dwells.lit
         floor = np.abs(self.signal[lit] / self.brightness[lit]).min(axis=0) + 1e-4
-        zero_drift = np.abs(self.slope).max(axis=0) * _USUAL_QUADRANT_DRIFT_UM + 1e-5
+        zero_drift = (
+            np.abs(self.slope).max(axis=0) * _USUAL_QUADRANT_DRIFT_WIDTHS * beams.width_um + 1e-5
+        )
         field = np.where(self.is_mode, _USUAL_DRIFT**2 * floor, zero_drift**2)
-        field[np.isin(dwells.channels, ("HG00", *TOTAL_POWER_CHANNELS))] = 1e-10  # same as a gain
-        field[np.isin(dwells.channels, ("HG20", "HG02"))] *= 16  # they follow the beam's waist
+        orders = np.array([describe(name).order for name in dwells.channels])
+        field[orders == 0] = 1e-10  # same as a gain
+        field[orders == 2] *= 16  # they follow the beam's waist
         ones = np.ones_like(field)
         usual = np.array([1e-10 * ones, field, _USUAL_DRIFT**2 * ones])
-        self.wander = SlowDrift(dwells.time_s, usual, np.outer(_USUAL_SPREAD, ones))
+        self.drift = SlowDrift(dwells.time_s, usual, np.outer(_USUAL_SPREAD, ones))
         self.usual_noise = usual * [[1.0], [0.1], [0.03]]
         self.noise = usual * 3
-        self.stage_variance = _USUAL_STAGE_ERROR_UM**2
+        self.usual_stage_variance = (_USUAL_STAGE_ERROR_WIDTHS * beams.width_um) ** 2
+        self.stage_variance = self.usual_stage_variance
         self.residuals = np.where(self.read, self.values - self.signal, 0.0)
         self.freedom = np.full(len(field), max(1 - self.terms / len(self.values), 0.05))
 
@@ -132,28 +137,28 @@ class _Fit:
             information = (self._weigh(own, common, self.slope) * self.slope).sum()
             self.shifts_um = self.stage_variance * shift
             count = self.stage_variance * information * self.freedom.mean()
-            self.stage_variance = ((self.shifts_um**2).sum() + _USUAL_STAGE_ERROR_UM**2) / (
+            self.stage_variance = ((self.shifts_um**2).sum() + self.usual_stage_variance) / (
                 count + 1
             )
             if step % 3 == 2:
                 chi2 = (pull * self.residuals).sum(axis=1, keepdims=True) / self.trust
                 limit = _OUTLIER_CHI2_PER_CHANNEL * (len(self.freedom) + 1)
                 self.trust = np.minimum(limit / np.maximum(chi2, 1e-9), 1.0) ** 1.5
-        self.wander.usual[OFFSET] = self.noise[OFFSET].clip(1e-12, 1e-8)
+        self.drift.usual[OFFSET] = self.noise[OFFSET].clip(1e-12, 1e-8)
 
     def solve(self) -> None:
         """Fit curves, offsets and wander together, and learn how large the wander is."""
         rows, channels = self.values.shape
-        knots, fixed = self.wander.hats.shape[1], self.terms + 1
+        knots, fixed = self.drift.hats.shape[1], self.terms + 1
         amplitudes = np.sqrt(self.patterns)
         amplitudes[GAIN] = self.signal
         design = np.empty((rows, channels, fixed + 3 * knots))
         design[:, :, : self.terms], design[:, :, self.terms] = self.shapes[:, None], 1.0
-        design[:, :, fixed:] = np.einsum("kic,it->ickt", amplitudes, self.wander.hats).reshape(
+        design[:, :, fixed:] = np.einsum("kic,it->ickt", amplitudes, self.drift.hats).reshape(
             rows, channels, -1
         )
         size = design.shape[2]
-        own, common = self._weights(self.noise + self.wander.unresolved())
+        own, common = self._weights(self.noise + self.drift.unresolved())
         shared = (common[..., None] * design).reshape(2 * rows, -1)
         normal = -(shared.T @ shared)
         for c in range(channels):
@@ -181,7 +186,7 @@ class _Fit:
         """`processes` indexes each wander's values at its knots among all the coefficients."""
         from scipy.linalg.lapack import dpotrf, dtrtri  # pyright: ignore
 
-        precision, of_wander = normal.copy(), self.wander.precision()
+        precision, of_wander = normal.copy(), self.drift.precision()
         precision[processes[..., None], processes[..., None, :]] += of_wander
         factor, failed = dpotrf(precision.T, lower=True, overwrite_a=True)
         if failed:
@@ -191,7 +196,7 @@ class _Fit:
         self.coefficients = solution.reshape(prior.shape)
         columns = self.root.T[processes]
         covariance = columns @ columns.swapaxes(-1, -2)
-        self.wander.learn(solution[processes], covariance)
+        self.drift.learn(solution[processes], covariance)
 
         # The share of the readings that the coefficients have not used up.
         variance = np.einsum("ij,ij->j", self.root, self.root).reshape(prior.shape)
@@ -219,8 +224,8 @@ def fit_response(dwells: Dwells, beams: Beams, first: FirstFit) -> Response:
     per_source = terms.reshape(len(scale), len(SOURCES), -1).transpose(1, 2, 0)
     units = np.array([scale**2, np.where(fit.is_mode, scale, scale**2), np.ones_like(scale)])
     # A variance learnt from a few slow swings is uncertain, and too low is the worse mistake.
-    drift = fit.wander.variance * np.exp(_CAUTION * fit.wander.log_error)
-    drift = np.maximum(drift, _LEAST_DRIFT**2 * fit.wander.usual)
+    drift = fit.drift.variance * np.exp(_CAUTION * fit.drift.log_error)
+    drift = np.maximum(drift, _LEAST_DRIFT**2 * fit.drift.usual)
     # Wander too quick for the knots, or out of order, lands in the dwells' noise. Only in the
     # offsets of a timed scan is that mostly electronic noise, which a window measures for itself.
     unexplained = fit.noise.copy()
@@ -231,8 +236,9 @@ def fit_response(dwells: Dwells, beams: Beams, first: FirstFit) -> Response:
     shifts = fit.shifts_um[dwells.lit]
     # What successive dwells share of their position error is the beam wandering, not the stage.
     shared = max(float(shifts[1:] @ shifts[:-1] / max(shifts @ shifts, 1e-30)), 0.0)
+    curves = Curves.through(knots, basis.at(knots) @ per_source, basis.slope(knots) @ per_source)
     return Response(
-        curves=Curves.through(knots, basis.at(knots) @ per_source, basis.slope(knots) @ per_source),
+        curves=curves,
         offset=beams.dark + fit.coefficients[:, fit.terms] * scale,
         basis=basis,
         covariance=fit.covariance() * np.outer(scale, scale)[:, None, :, None],
@@ -242,4 +248,14 @@ def fit_response(dwells: Dwells, beams: Beams, first: FirstFit) -> Response:
         stage_error_um=float(np.sqrt(fit.stage_variance * (1 - shared))),
         pointing_drift_um=float(np.sqrt(fit.stage_variance * shared)),
         outliers=int((fit.trust < 0.5).sum()),
+        nulls_um=(_null_um(curves, dwells, beams, 1), _null_um(curves, dwells, beams, 2)),
     )
+
+
+def _null_um(curves: Curves, dwells: Dwells, beams: Beams, source: int) -> float:
+    centre_um = beams.centres_um[source - 1]
+    if FIRST_ORDER not in dwells.channels:
+        return centre_um
+    ends_um = np.clip(centre_um + beams.width_um * np.array([-0.5, 0.5]), *curves.range_um)
+    x_um = np.linspace(*ends_um, 30_001)
+    return float(x_um[curves.of([dwells.channels.index(FIRST_ORDER)]).at(source, x_um).argmin()])

@@ -21,6 +21,8 @@ from .marginals import (
 
 Parameter = Literal["separation_um", "centroid_um", "q"]
 _AXIS_ERROR_SHARE = {"separation_um": math.sqrt(2), "centroid_um": math.sqrt(0.5), "q": 0.0}
+EDGE_SHARE, _EDGE_SHARE_OF_Q = 0.02, 0.002  # of a prior's range
+_CROWDED = 0.25  # of the posterior, within that of an edge
 _QUICK_POINTS, _PLOT_POINTS = 4000, 100_000
 
 
@@ -60,16 +62,16 @@ def known_region(
     """The prior of a pair, narrowed by what the user knows of it."""
 
     def narrowed(
-        name: str, belief: ParameterPrior, known: LengthBelief | ShareBelief
+        name: str, prior: ParameterPrior, known: LengthBelief | ShareBelief
     ) -> ParameterPrior:
         fixed, mean, sigma = (value for _, value in known)
         if fixed is not None:
             return ParameterPrior(fixed, fixed)
-        if mean is not None and not belief.low - 3 * sigma <= mean <= belief.high + 3 * sigma:
+        if mean is not None and not prior.low - 3 * sigma <= mean <= prior.high + 3 * sigma:
             raise InputError(
-                f"estimation.{name}.mean lies outside the prior, {belief.low:g} to {belief.high:g}"
+                f"estimation.{name}.mean lies outside the prior, {prior.low:g} to {prior.high:g}"
             )
-        return belief if mean is None else replace(belief, mean=mean, sigma=sigma)
+        return prior if mean is None else replace(prior, mean=mean, sigma=sigma)
 
     region = replace(
         pair,
@@ -116,13 +118,13 @@ class PairPosterior:
 
     def estimate(self, parameter: Parameter, precise: bool = False) -> Estimate:
         """`precise` takes 25 times the points, for figures."""
-        belief = self._belief(parameter)
-        if belief.fixed:
-            return Estimate(belief.low, belief.low, belief.low, ((belief.low, belief.low),), 1.0)
+        prior = self._prior(parameter)
+        if prior.fixed:
+            return Estimate(prior.low, prior.low, prior.low, ((prior.low, prior.low),), 1.0)
         points = self._plot_points if precise else self._quick_points
         order = np.argsort(getattr(points, parameter))
         values, weight = getattr(points, parameter)[order], points.weight[order]
-        marginal = marginal_of(values, weight, belief, 120 if precise else 40)
+        marginal = marginal_of(values, weight, prior, 120 if precise else 40)
         over = marginal.relative_belief > 1
         content = float((marginal.density * np.diff(marginal.edges))[over].sum())
         low, high = shortest_interval(values, weight)
@@ -137,7 +139,7 @@ class PairPosterior:
             order = np.argsort(getattr(points, parameter))
             values, weight = getattr(points, parameter)[order], points.weight[order]
             self._marginals[parameter] = marginal_of(
-                values, weight, self._belief(parameter), 120
+                values, weight, self._prior(parameter), 120
             ).smoothed()
         return self._marginals[parameter]
 
@@ -150,7 +152,7 @@ class PairPosterior:
         values = getattr(points, x), getattr(points, y)
         mass = np.histogram2d(*values, (x_edges, y_edges), weights=points.weight)[0]
         mass = self._blur(x, x_edges) @ mass @ self._blur(y, y_edges).T
-        prior = np.outer(prior_mass(self._belief(x), x_edges), prior_mass(self._belief(y), y_edges))
+        prior = np.outer(prior_mass(self._prior(x), x_edges), prior_mass(self._prior(y), y_edges))
         belief = mass / np.maximum(prior, 1e-300)
         i, j = np.unravel_index(belief.argmax(), belief.shape)
         return Joint(
@@ -166,16 +168,18 @@ class PairPosterior:
         """The parameters whose posterior piles up against a limit of the prior."""
         points, crowded = self._quick_points, []
         for parameter in ("separation_um", "centroid_um", "q"):
-            belief, values = self._belief(parameter), getattr(points, parameter)
-            margin = (belief.high - belief.low) * (0.002 if parameter == "q" else 0.02)
-            near = values > belief.high - margin
+            prior, values = self._prior(parameter), getattr(points, parameter)
+            margin = (prior.high - prior.low) * (
+                _EDGE_SHARE_OF_Q if parameter == "q" else EDGE_SHARE
+            )
+            near = values > prior.high - margin
             if parameter != "separation_um":
-                near |= values < belief.low + margin
-            if points.weight[near].sum() > 0.25:
+                near |= values < prior.low + margin
+            if points.weight[near].sum() > _CROWDED:
                 crowded.append(parameter)
         return crowded
 
-    def _belief(self, parameter: Parameter) -> ParameterPrior:
+    def _prior(self, parameter: Parameter) -> ParameterPrior:
         return getattr(self.integral.region, parameter)
 
     def _blur(self, parameter: Parameter, edges: np.ndarray) -> np.ndarray:
@@ -187,13 +191,13 @@ class PairPosterior:
         return spread / spread.sum(axis=0)
 
     def _zoom(self, parameter: Parameter, bins: int) -> np.ndarray:
-        marginal, belief = self.marginal(parameter), self._belief(parameter)
+        marginal, prior = self.marginal(parameter), self._prior(parameter)
         below = np.append(0, np.cumsum(marginal.density * np.diff(marginal.edges)))
         low, high = np.interp([1e-4, below[-1] - 1e-4], below, marginal.edges)
         margin = 0.25 * (high - low) + 1e-6
-        if belief.fixed:
+        if prior.fixed:
             return np.linspace(low - margin, high + margin, 2)
-        return np.linspace(max(low - margin, belief.low), min(high + margin, belief.high), bins + 1)
+        return np.linspace(max(low - margin, prior.low), min(high + margin, prior.high), bins + 1)
 
     @cached_property
     def _quick_points(self) -> Points:
@@ -211,9 +215,9 @@ class PairPosterior:
             radius = self.position_error_um * np.sqrt(-2 * np.log(index * math.sqrt(3) % 1))
             angle = 2 * math.pi * math.sqrt(7) * index
             x = x + radius * np.cos(angle) * _AXIS_ERROR_SHARE["centroid_um"]
-            x = _folded(x, self._belief("centroid_um"))
+            x = _folded(x, self._prior("centroid_um"))
             d = d + radius * np.sin(angle) * _AXIS_ERROR_SHARE["separation_um"]
-        return Points(x, _folded(np.abs(d), self._belief("separation_um")), q, weight)
+        return Points(x, _folded(np.abs(d), self._prior("separation_um")), q, weight)
 
 
 def _quantiles(values: np.ndarray, weight: np.ndarray, shares: list[float]) -> list[float]:
@@ -222,7 +226,7 @@ def _quantiles(values: np.ndarray, weight: np.ndarray, shares: list[float]) -> l
     return values[order[below.searchsorted(np.multiply(shares, below[-1]))]].tolist()
 
 
-def _folded(values: np.ndarray, belief: ParameterPrior) -> np.ndarray:
+def _folded(values: np.ndarray, prior: ParameterPrior) -> np.ndarray:
     """Values pushed past a limit of the prior are reflected back."""
-    inside = values.clip(belief.low, belief.high)
-    return (2 * inside - values).clip(belief.low, belief.high)
+    inside = values.clip(prior.low, prior.high)
+    return (2 * inside - values).clip(prior.low, prior.high)

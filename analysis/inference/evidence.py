@@ -7,9 +7,10 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from ..curves import Curves
+from ..curves import Curves, SceneParameters
 
-_MASS, _BOUND = 4, 6  # as in `cells`, which imports numba and is loaded only when needed
+MASS, BOUND = 4, 6  # as in `cell_search`, which imports numba and is loaded only when needed
+NEGLIGIBLE_LOG_MASS = 25.0
 _FEW_CELLS = 500
 
 
@@ -73,12 +74,6 @@ class Effort(NamedTuple):
     max_cells: int = 40_000
 
 
-class SceneParameters(NamedTuple):
-    centroid_um: float
-    separation_um: float  # negative if source 1 is on the right
-    q: float
-
-
 class Points(NamedTuple):
     """A weighted, deterministic sample of a posterior. The weights sum to 1."""
 
@@ -89,7 +84,7 @@ class Points(NamedTuple):
 
 
 class Kernel(NamedTuple):
-    """A likelihood for one region, in the form that `cells` describes."""
+    """A likelihood for one region, in the form that `cell_search` describes."""
 
     search: Any
     sample: Any
@@ -127,14 +122,14 @@ class Integral:
             negligible - log_factor,
             effort.max_cells,
         )
-        peak = cells[:, _MASS].max()
-        self._cells = cells[cells[:, _MASS] >= peak - 25]
-        self._cells[:, _MASS] -= peak
-        log_total = math.log(np.exp(self._cells[:, _MASS]).sum())
-        self._cells[:, _MASS] -= log_total
+        peak = cells[:, MASS].max()
+        self._cells = cells[cells[:, MASS] >= peak - NEGLIGIBLE_LOG_MASS]
+        self._cells[:, MASS] -= peak
+        log_total = math.log(np.exp(self._cells[:, MASS]).sum())
+        self._cells[:, MASS] -= log_total
         self.log_evidence = float(peak + log_total + log_factor)
         self.exact = bool(exact)
-        self.log_ceiling = float(cells[:, _BOUND].max() + kernel.log_factor)  # holds if inexact too
+        self.log_ceiling = float(cells[:, BOUND].max() + kernel.log_factor)  # holds if inexact too
         self.cell_count = len(cells)
 
     def with_tails(self) -> "Integral":
@@ -146,7 +141,7 @@ class Integral:
 
     def points(self, count: int) -> Points:
         """About `count` points of the posterior, and at least one in each cell that matters."""
-        root_mass = np.exp(0.5 * self._cells[:, _MASS])  # so that the tails get their share
+        root_mass = np.exp(0.5 * self._cells[:, MASS])  # so that the tails get their share
         counts = np.ceil(root_mass * (count / root_mass.sum())).astype(np.int64)
         kernel = self._kernel
         return Points(*kernel.sample(kernel.data, self._cells, self.region.gaussians(), counts))
@@ -176,7 +171,7 @@ class GaussianLikelihood:
         return float(np.log(np.diag(self.whitener) / math.sqrt(2 * math.pi)).sum())
 
     def kernel(self, region: Region) -> Kernel:
-        from . import gaussian_kernel as gaussian
+        from . import gaussian_kernel
 
         pieces, log_factor, q = self._pieces, self.log_peak, region.q
         if math.isfinite(q.sigma) and not q.fixed:
@@ -187,8 +182,8 @@ class GaussianLikelihood:
             log_factor += math.log(q.high - q.low) - q.log_total
         work, knots = np.empty((3, pieces.shape[3])), np.ascontiguousarray(self.curves.knots_um)
         scalars = pieces.shape[1] / (knots[-1] - knots[0]), q.low, q.high, region.pivot
-        data = gaussian.Whitened(knots, pieces, work, *map(float, scalars))
-        return Kernel(gaussian.search, gaussian.sample, data, log_factor)
+        data = gaussian_kernel.Whitened(knots, pieces, work, *map(float, scalars))
+        return Kernel(gaussian_kernel.search, gaussian_kernel.sample, data, log_factor)
 
     def best_fit(self, integral: Integral) -> tuple[SceneParameters, float]:
         """Nearly the best scene of a posterior, and its chi-squared."""
@@ -199,6 +194,12 @@ class GaussianLikelihood:
         chi2 = np.einsum("ij,ij->i", residuals, residuals)
         best = chi2.argmin()
         return SceneParameters(float(x[best]), float(d[best]), float(q[best])), float(chi2[best])
+
+    def best_scale(self, scene: SceneParameters) -> float:
+        """By how much the curves should be multiplied to fit this scene."""
+        signal = self.whitener @ self.mean
+        overlap = signal @ (self.whitener @ self.curves.mixture(*scene))
+        return float(signal @ signal / max(overlap, 1e-3 * (signal @ signal), 1e-300))
 
 
 def warm_up() -> None:

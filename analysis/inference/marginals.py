@@ -55,18 +55,18 @@ def _binned_sorted(values: np.ndarray, weight: np.ndarray, bins: int) -> tuple[A
     return edges, np.bincount(index, weight, len(edges) - 1) / np.diff(edges)
 
 
-def prior_mass(belief: ParameterPrior, edges: np.ndarray) -> np.ndarray:
-    if belief.fixed:
+def prior_mass(prior: ParameterPrior, edges: np.ndarray) -> np.ndarray:
+    if prior.fixed:
         return np.ones(len(edges) - 1)
-    masses = [belief.mass(low, high) for low, high in itertools.pairwise(edges.tolist())]
-    return np.array(masses) / belief.mass(belief.low, belief.high)
+    masses = [prior.mass(low, high) for low, high in itertools.pairwise(edges.tolist())]
+    return np.array(masses) / prior.mass(prior.low, prior.high)
 
 
 def marginal_of(
-    values: np.ndarray, weight: np.ndarray, belief: ParameterPrior, bins: int
+    values: np.ndarray, weight: np.ndarray, prior: ParameterPrior, bins: int
 ) -> Marginal:
     edges, density = _binned_sorted(values, weight, bins)
-    return Marginal(edges, density, density * np.diff(edges) / prior_mass(belief, edges))
+    return Marginal(edges, density, density * np.diff(edges) / prior_mass(prior, edges))
 
 
 def shortest_interval(values: np.ndarray, weight: np.ndarray) -> tuple[float, float]:

@@ -35,9 +35,12 @@ class ScenePrior:
         return replace(self.pair, q=ParameterPrior(0.0, 1.0))
 
     @property
+    def lone(self) -> tuple[Region, Region]:
+        return self.together(1 - self.q0, 1.0), self.together(0.0, self.q0)
+
+    @property
     def regions(self) -> dict[str, Region]:
-        first, second = self.together(1 - self.q0, 1.0), self.together(0.0, self.q0)
-        return {"source_1": first, "source_2": second, "both": self.pair}
+        return {"source_1": self.lone[0], "source_2": self.lone[1], "both": self.pair}
 
 
 def fit_prior(

@@ -14,12 +14,18 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import gammaln, xlogy
 
-from ..curves import Curves
-from ..inference.evidence import GaussianLikelihood, Integral, Kernel, Region, SceneParameters
+from ..curves import Curves, SceneParameters
+from ..inference.evidence import (
+    BOUND,
+    MASS,
+    NEGLIGIBLE_LOG_MASS,
+    GaussianLikelihood,
+    Integral,
+    Kernel,
+    Region,
+)
 
-_MASS, _BOUND = 4, 6  # columns of the table of cells
 _POINTS = 4000
 _MOST_ATTEMPTS = 3
 _POOR_FIT = 25.0  # chi-squared above that at the Gaussian's anchor
@@ -52,6 +58,8 @@ class CountLikelihood:
     @cached_property
     def log_peak(self) -> float:
         """The log probability of the counts, if they were exactly those expected."""
+        from scipy.special import gammaln, xlogy
+
         counts, total = self.mean, self.mean.sum()
         saturated = gammaln(total + 1) + np.sum(xlogy(counts, counts / total) - gammaln(counts + 1))
         return float(saturated + np.log(np.diag(self._whitener)).sum())
@@ -116,29 +124,29 @@ class _Corrected:
             cells, exact = self.kernel.search(
                 self.kernel.data, roots, prior, tolerance, floor + self.offset / 2, limit
             )
-            peak, ceiling = cells[:, _MASS].max(), cells[:, _BOUND].max() - self.offset / 2
-            cells = cells[cells[:, _MASS] > peak - 25]
-            cells[:, _MASS] -= peak
+            peak, ceiling = cells[:, MASS].max(), cells[:, BOUND].max() - self.offset / 2
+            cells = cells[cells[:, MASS] > peak - NEGLIGIBLE_LOG_MASS]
+            cells[:, MASS] -= peak
             trusted, best = self._correct(cells, prior, round(_POINTS / (1 + 15 * tolerance)))
-            cells[:, _MASS] += peak
-            cells[:, _BOUND] = ceiling
+            cells[:, MASS] += peak
+            cells[:, BOUND] = ceiling
             attempts += 1
-            if trusted or ceiling < floor - 25 or attempts == _MOST_ATTEMPTS:
-                return cells, exact and (trusted or cells[:, _MASS].max() < floor)
+            if trusted or ceiling < floor - NEGLIGIBLE_LOG_MASS or attempts == _MOST_ATTEMPTS:
+                return cells, exact and (trusted or cells[:, MASS].max() < floor)
             rivals = np.vstack([best, self._everywhere()])
             self._anchor_at(rivals[self.likelihood.chi2(rivals).argmin()])
 
     def _correct(self, cells: np.ndarray, prior: np.ndarray, size: int) -> tuple[bool, np.ndarray]:
         """Correct the cells' masses. Returns whether the Gaussian was near enough for that, and
         the expected counts that fit best."""
-        root_mass = np.exp(cells[:, _MASS] / 2)
+        root_mass = np.exp(cells[:, MASS] / 2)
         counts = np.ceil(root_mass * (size / root_mass.sum())).astype(np.int64)
         points = self.kernel.sample(self.kernel.data, cells, prior, counts)
         expected, chi2, log_ratios = self._compare(points)
         ratios = np.exp(log_ratios - log_ratios.max())
         weights = points[3] * ratios
         masses = np.add.reduceat(weights, np.cumsum(counts) - counts)
-        cells[:, _MASS] = np.log(masses + 1e-300) + log_ratios.max()
+        cells[:, MASS] = np.log(masses + 1e-300) + log_ratios.max()
         total, capped = weights.sum(), log_ratios >= (_MOST_NARROWING - self.offset) / 2
         trusted = (
             total**2 > _LEAST_EFFICIENCY * points[3].sum() * (weights @ ratios)
@@ -154,7 +162,7 @@ class _Corrected:
         starts = np.cumsum(counts) - counts
         logs = np.log(points[3] + 1e-300) + self._compare(points)[2]
         weights = np.exp(logs - np.repeat(np.maximum.reduceat(logs, starts), counts))
-        shares = np.exp(cells[:, _MASS]) / np.add.reduceat(weights, starts)
+        shares = np.exp(cells[:, MASS]) / np.add.reduceat(weights, starts)
         points[3] = weights * np.repeat(shares, counts)
         return points
 

@@ -1,37 +1,51 @@
 """The robust model's verdict, with the likelihood of photon counts in place of the Gaussian."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from ...config.analysis import AnalysisSettings
-from ...config.channels import MODE_CHANNELS
+from ...config.channels import FUNDAMENTAL, MODE_CHANNELS, X_MODE_CHANNELS
 from ...config.errors import InputError
-from ..calibration import Calibration
-from ..calibration.error_budget import ErrorBudget
-from ..inference.evidence import GaussianLikelihood, Integral, Kernel, Region, SceneParameters
+from ..curves import SceneParameters
+from ..inference.evidence import GaussianLikelihood, Integral, Kernel, Region
 from ..moments import Moments
 from .count_likelihood import CountLikelihood, expected_counts
 from .robust import RobustModel
 
-_SIGMAS = 4.0
+_SIGMAS = 4.0  # for light above the background, and for scatter above Poisson's
+_TAIL_COUNTS = 3.0  # Poisson tails are long where little was counted
 
 
-class CountBudget(ErrorBudget):
+class CountModel(RobustModel):
     """Signals are counts per bin, and the offsets are the background."""
 
+    # The modes in y show a beam's shape but not its x.
+    extra_channels = tuple(name for name in MODE_CHANNELS if name not in X_MODE_CHANNELS)
     least_samples = 1
+    mirror_remedy = "photons"
 
-    def __init__(
-        self, calibration: Calibration, channels: Sequence[str], unknown_offset_v: float
-    ) -> None:
-        super().__init__(calibration, channels, unknown_offset_v)
-        # Without darks, all that a port counts at its darkest may be background.
+    def _largest_offset(self) -> np.ndarray:
+        """Without darks, all that a port counts at its darkest may be background."""
+        if FUNDAMENTAL not in self.channels or not set(self.channels) <= set(MODE_CHANNELS):
+            raise InputError(
+                "for photon counts, analysis.channels must be HG00 and other ports of the sorter"
+            )
         darkest = self.curves.coefficients[:, :, 0].min(axis=(0, 1)).clip(min=0)
-        darkest[self.channels.index("HG00")] = darkest.min()
-        self.unknown_offset = np.where(self.unknown_offset > 0, darkest, 0.0)
+        darkest[self.channels.index(FUNDAMENTAL)] = darkest.min()
+        return darkest
+
+    def _stuck(self, moments: Moments) -> list[str]:
+        return []  # a port may well count nothing
+
+    def least_noise(self, mean: np.ndarray, span: float) -> np.ndarray:
+        return np.abs(mean) * span + (_TAIL_COUNTS * span) ** 2
+
+    def draw(
+        self, mean: np.ndarray, variance: np.ndarray, samples: int, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        counted = rng.poisson(mean.clip(min=0) * samples) / samples
+        return counted, counted
 
     def noise(self, moments: Moments) -> np.ndarray:
         counts = np.maximum(self.counts(moments), 1)
@@ -42,13 +56,13 @@ class CountBudget(ErrorBudget):
         background = moments.count * self.offset.clip(min=0).sum()
         return bool(self.counts(moments).sum() <= background + _SIGMAS * math.sqrt(background))
 
-    def of_window(
-        self, moments: Moments, brightness: float, systematic: np.ndarray
+    def likelihood(
+        self, moments: Moments, brightness: float = 1.0, allowance: np.ndarray | float = 0.0
     ) -> GaussianLikelihood:
-        gaussian = super().of_window(moments, brightness, systematic)
+        gaussian = super().likelihood(moments, brightness, allowance)
         counts, background = self.counts(moments), moments.count * self.offset.clip(min=0)
         apart = _apart_from_brightness(counts - background)
-        errors = systematic * moments.count**2 + np.diag(self.excess_variance(moments))
+        errors = allowance * moments.count**2 + np.diag(self.excess_variance(moments))
         curves = expected_counts(self.curves, counts.sum(), background)
         counted = CountLikelihood(curves, counts, apart @ errors @ apart.T)
         return _Counted(gaussian.curves, gaussian.mean, gaussian.covariance, counted)
@@ -59,7 +73,7 @@ class CountBudget(ErrorBudget):
     def excess_variance(self, moments: Moments) -> np.ndarray:
         """Of each port's count, where it scatters more than Poisson's law and flicker explain,
         as with afterpulsing."""
-        if moments.count < 8:
+        if moments.count < RobustModel.least_samples:
             return np.zeros(len(self.channels))
         columns, counts = moments.columns(self.channels), self.counts(moments)
         apart = _apart_from_brightness(counts)
@@ -91,19 +105,3 @@ class _Counted(GaussianLikelihood):
 
     def best_fit(self, integral: Integral) -> tuple[SceneParameters, float]:
         return self.counted.best_fit(integral)
-
-
-class CountModel(RobustModel):
-    budget_type = CountBudget
-    without_quadrant = (
-        "A pair can mirror one source; `spadelab plan` shows where more photons help."
-    )
-
-    def __init__(
-        self, calibration: Calibration, settings: AnalysisSettings, channels: tuple[str, ...]
-    ) -> None:
-        if "HG00" not in channels or not set(channels) <= set(MODE_CHANNELS):
-            raise InputError(
-                "for photon counts, analysis.channels must be HG00 and other ports of the sorter"
-            )
-        super().__init__(calibration, settings, channels)

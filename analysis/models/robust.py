@@ -1,211 +1,166 @@
-"""The default model: unknown brightness, drift and calibration error, and a guarded verdict."""
+"""The default model: unknown brightness, the window's own noise, drift and calibration error."""
 
 import math
-from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
-from ...config.analysis import DEFAULT_CENTROID_UM, AnalysisSettings
-from ...config.errors import InputError
+from ...config.analysis import AnalysisSettings
+from ...config.channels import POWER, QUAD_SUM, QUAD_X, SOURCES
 from ..calibration import Calibration
 from ..calibration.error_budget import ErrorBudget
-from ..inference.chi_squared import chi2_limit
-from ..inference.estimation import known_region
-from ..inference.evidence import (
-    Effort,
-    GaussianLikelihood,
-    Integral,
-    ParameterPrior,
-    SceneParameters,
-)
-from ..inference.hypotheses import Comparison
+from ..curves import SceneParameters
+from ..inference.evidence import Effort, GaussianLikelihood
 from ..inference.prior import fit_prior
 from ..moments import Moments
-from ..verdict.assessment import Assessment, conclude, describe_one, odds_of
-from ..verdict.diagnosis import Diagnosis
-from ..verdict.screening import movement, unusable
-from .rough_fit import rough_fit
+from ..reasons import Reason
 
-EFFORT = Effort(tolerance=0.3, max_cells=12_000)
-_STRAINED_SIGMAS = 3.3  # beyond this, the rig is taken to have changed since its calibration
-_MISFIT_SIGMAS = 3.7  # beyond this even so, nothing fits
-_LOG_ODDS_OF_CHANGE = math.log(0.1)  # that the rig has changed, before a scene is seen
-_WIDEST_ONE = 1 / 20  # of the Rayleigh limit
-_DEFAULT_SPAN_UM = DEFAULT_CENTROID_UM[1] - DEFAULT_CENTROID_UM[0]
-_LEAST_AXIS_ERROR_UM = 0.01
-
-
-@dataclass(frozen=True)
-class _Fit:
-    """The three hypotheses under one allowance for drift, and the scene that fits best."""
-
-    likelihood: GaussianLikelihood
-    comparison: Comparison
-    scene: SceneParameters
-    chi2: float
-
-    def within(self, sigmas: float) -> bool:
-        return self.chi2 <= chi2_limit(len(self.likelihood.mean) - 2, sigmas)
+_UNKNOWN_BRIGHTNESS = 0.3  # its spread about the estimate: broad enough not to matter
+_LEAST_LIGHT = 0.003  # of the calibration's; a closed shutter may leak a third of that
+_LIT_SIGMAS = 5.0
+_BRIGHT_CHANNEL = 0.1  # of the brightest, to count in the test for darkness
+_LEAST_SLOW_READINGS = 4  # to tell their noise, unless the scan does
+_NOISE_DOUBT = 8.0  # over the degrees of freedom: the share added to an estimated variance
+_ROUNDING = 1e-13  # a relative scatter below this is none
+CONDITIONING = 1e-6  # the least relative error, which keeps a covariance well conditioned
 
 
 class RobustModel:
-    budget_type = ErrorBudget
-    without_quadrant = "The quadrant detector would help: without it a pair can mirror one source."
+    """A `signal` is a mean less the dark offsets."""
+
+    guarded = either_side = True
+    effort = Effort(tolerance=0.3, max_cells=12_000)
+    extra_channels: tuple[str, ...] = (QUAD_X, QUAD_SUM, POWER)
+    least_channels = 2  # one of them only tells the brightness
+    least_samples = 8  # to tell their noise
+    mirror_remedy = "quadrant"
 
     def __init__(
-        self, calibration: Calibration, settings: AnalysisSettings, channels: tuple[str, ...]
+        self,
+        calibration: Calibration,
+        settings: AnalysisSettings,
+        channels: tuple[str, ...],
+        present: tuple[str, ...] = (),
     ) -> None:
         self.calibration, self.settings, self.channels = calibration, settings, channels
         self.range_um = calibration.usable_range_um(channels)
         self.prior = fit_prior(settings.prior, self.range_um)
-        self._known = known_region(self.prior.pair, settings.estimation, self.range_um)
-        budget = self.budget_type(calibration, channels, settings.unknown_offset_v)
-        self._budgets = {channels: budget}
-        self._odds = odds_of(settings.decision_posterior)
-        self._axis_error_um = math.hypot(
-            calibration.response.pointing_drift_um, _LEAST_AXIS_ERROR_UM
-        )
+        columns = calibration.columns(channels)
+        self.curves = calibration.response.curves.of(columns)
+        self.offset = calibration.offsets[columns]
+        self.unknown_offset = self._largest_offset() * ~calibration.beams.has_dark[columns]
+        self.budget = ErrorBudget(calibration, channels, self.unknown_offset)
+        self._reading_variance = _reading_variance(calibration)[columns]
+        self._subsets = {channels: self}
 
-    def budget(self, moments: Moments) -> ErrorBudget:
-        """For the channels that this window has: a slow one may have too few readings."""
-        channels = self._budgets[self.channels].readable(moments)
-        if len(channels) < 2:
-            raise InputError(f"the window has too few of the channels {', '.join(self.channels)}")
-        if channels not in self._budgets:
-            offset_v = self.settings.unknown_offset_v
-            self._budgets[channels] = self.budget_type(self.calibration, channels, offset_v)
-        return self._budgets[channels]
+    @property
+    def robust(self) -> Self:
+        return self
 
-    def trusts_prior(self, has_quadrant: bool) -> bool:
-        """Without a quadrant only the prior rules out a mirror image, so a narrow one stands."""
-        stated = self.settings.prior.centroid_um
-        return not has_quadrant and stated is not None and stated[1] - stated[0] < _DEFAULT_SPAN_UM
+    @property
+    def has_quadrant(self) -> bool:
+        return QUAD_X in self.channels
 
-    def assess(self, moments: Moments, known_fault: str | None = None) -> Assessment:
-        try:
-            budget = self.budget(moments)
-        except InputError:
-            return Assessment("misfit", "Too few channels were read in this window.", moments.count)
-        if reason := unusable(budget, moments):
-            return Assessment("misfit", reason, moments.count)
-        signal, noise = budget.signal(moments), budget.noise(moments)
-        scene, brightness = rough_fit(budget, signal, noise, self.prior.any_scene)
-        systematic = budget.systematic(signal, brightness, scene)
-        usual, reshaped, wider = (
-            budget.of_window(moments, brightness, each)
-            for each in (
-                systematic,
-                systematic + np.diag(budget.reshaping(signal, brightness)),
-                budget.systematic(signal, brightness, scene, wider=True),
-            )
-        )
+    def for_window(self, moments: Moments) -> Self:
+        """Without the slow channels that have too few readings in it to know their noise."""
+        channels = self._readable(moments)
+        if channels not in self._subsets:
+            subset = self._subsets[channels] = type(self)(self.calibration, self.settings, channels)
+            subset.prior, subset.range_um = self.prior, self.range_um
+        return self._subsets[channels]
 
-        # A coarse look first spares the full integrals where nothing comes near to fitting.
-        coarse = Integral(wider, self.prior.any_scene, Effort(3.0, 400))
-        least_chi2 = 2 * (wider.log_peak - coarse.log_ceiling)
-        fit = None
-        if least_chi2 < chi2_limit(len(signal), 2 * _MISFIT_SIGMAS):
-            fit = self._usual_or_wider(usual, wider)
-        diagnosis = Diagnosis(budget, signal, noise, self.prior, self.range_um)
-        decision = self.settings.decision_posterior
-        if fit is None:
-            reason = movement(budget, moments, scene, least_um=1.0)
-            reason = reason or known_fault or diagnosis.explain()
-        elif fit.likelihood is wider:
-            reason = diagnosis.hidden_swap(fit.comparison.best.log_evidence)
-        if fit and not reason and fit.comparison.verdict(decision) == "two":
-            reason = diagnosis.swap_posing_as_pair(brightness)
-        if fit is None or reason:
-            intensities = budget.intensities(wider, wider.best_fit(coarse)[0])
-            return Assessment("misfit", str(reason), moments.count, intensities=intensities)
-
-        result = conclude(fit.comparison, moments.count, decision, self._known, self._axis_error_um)
-        notes = result.notes
-        if fit.likelihood is wider:
-            notes += ("The rig has drifted more than its calibration foresaw; consider a new one.",)
-        if left_out := [name for name in self.channels if name not in budget.channels]:
-            notes += (f"Too few readings of {', '.join(left_out)} to use them.",)
-        intensities = budget.intensities(fit.likelihood, fit.scene)
-        result = replace(result, notes=notes, intensities=intensities)
-        if result.verdict == "one":
-            return self._confirm_one(result, fit, budget)
-        _, d, q = fit.scene
-        if result.verdict == "two":
-            spread_um = math.sqrt(q * (1 - q)) * abs(d)
-            doubt = movement(budget, moments, fit.scene, 0.4 * spread_um)
-            doubt = doubt or self._doubt_two(fit, reshaped, "quad_x" in budget.channels)
-            return result.overruled("undecided", doubt) if doubt else result
-        moved = movement(budget, moments, fit.scene, least_um=0.5)
-        return replace(
-            result, reason=moved or f"{result.reason} {self._advice(budget, noise, fit)}"
-        )
-
-    def _usual_or_wider(self, usual: GaussianLikelihood, wider: GaussianLikelihood) -> _Fit | None:
-        """The wider allowance is taken if the usual one fails, or one source is likelier by it."""
-        fit = self._fit(usual)
-        changed = self._lone_evidence(wider) + _LOG_ODDS_OF_CHANGE
-        if fit.within(_STRAINED_SIGMAS) and changed < fit.comparison.best.log_evidence:
-            return fit
-        fit = self._fit(wider)
-        return fit if fit.within(_MISFIT_SIGMAS) else None
-
-    def _fit(self, likelihood: GaussianLikelihood) -> _Fit:
-        comparison = Comparison(likelihood, self.prior, EFFORT)
-        return _Fit(likelihood, comparison, *likelihood.best_fit(comparison.best))
-
-    def _lone_evidence(self, likelihood: GaussianLikelihood) -> float:
-        lone = (self.prior.regions[name] for name in ("source_1", "source_2"))
-        logs = [Integral(likelihood, region, EFFORT).log_evidence for region in lone]
-        return float(np.logaddexp.reduce(logs)) - math.log(2)
-
-    def _doubt_two(self, fit: _Fit, reshaped: GaussianLikelihood, has_quadrant: bool) -> str | None:
-        """A pair must also beat the things that one source can do to look like one."""
-        needed = fit.comparison.integrals["both"].log_evidence - math.log(self._odds)
-        mixture, (low, high) = self.prior.together(0.0, 1.0), self.prior.centroid_um
-        remedy = "Check each source alone." if has_quadrant else self.without_quadrant
-        if Integral(fit.likelihood, mixture, EFFORT, needed).log_evidence > needed:
-            return f"A pair fits, but so do both beams at one position. {remedy}"
-        if self._lone_evidence(reshaped) > needed:
-            return f"A pair fits, but so does one beam whose shape has changed a little. {remedy}"
-        if self.trusts_prior(has_quadrant):
-            return None
-        for start, end in ((self.range_um[0], low), (high, self.range_um[1])):
-            if start < end:
-                needed_here = needed - math.log((end - start) / (high - low))
-                region = replace(mixture, centroid_um=ParameterPrior(start, end))
-                outside = Integral(fit.likelihood, region, EFFORT, needed_here)
-                if outside.log_evidence > needed_here:
-                    return (
-                        f"One source at {fit.likelihood.best_fit(outside)[0].centroid_um:.1f} µm, "
-                        "outside the prior, fits as well as a pair; widen prior.centroid."
-                    )
+    def unusable(self, moments: Moments) -> Reason | None:
+        channels, least = self._readable(moments), self.least_samples
+        if len(channels) < self.least_channels:
+            unread = [name for name in self.channels if name not in channels]
+            return Reason("not_read", channels=", ".join(unread))
+        if moments.count < least and math.isfinite(moments.degrees_of_freedom):
+            return Reason("too_few_samples", count=moments.count, least=least)
+        for code, spoilt in (("not_finite", moments.not_finite), ("clipped", moments.clipped)):
+            if names := [name for name in channels if name in spoilt]:
+                return Reason(code, channels=", ".join(names))
+        if self.for_window(moments).is_dark(moments):
+            return Reason("dark")
+        if names := [name for name in self._stuck(moments) if name in channels]:
+            return Reason("constant", channels=", ".join(names))
         return None
 
-    def _confirm_one(self, result: Assessment, fit: _Fit, budget: ErrorBudget) -> Assessment:
-        assert result.limits is not None
-        if result.limits.equal_um > _WIDEST_ONE * self.calibration.rayleigh_limit_um:
-            remedy = (
-                "Take a calibration with darks and repeats, or more light."
-                if "quad_x" in budget.channels
-                else self.without_quadrant
-            )
-            reason = (
-                f"One source fits, but so does an equal pair {result.limits.equal_um:.0f} µm apart."
-            )
-            return result.overruled("undecided", f"{reason} {remedy}")
-        # Fitting error alone makes identical beams differ a little, so naming one takes more.
-        source = fit.comparison.source(self._odds**2)
-        return replace(
-            result, source=source, reason=describe_one(source, result.limits, self.prior.q0)
+    def signal(self, moments: Moments) -> np.ndarray:
+        return moments.mean[moments.columns(self.channels)] - self.offset
+
+    def noise(self, moments: Moments) -> np.ndarray:
+        """The window's own, widened since it is itself only an estimate."""
+        columns = moments.columns(self.channels)
+        covariance = moments.covariance[np.ix_(columns, columns)]
+        freedom = moments.degrees_of_freedom
+        if math.isinf(freedom):
+            return covariance
+        measured = np.diag(covariance)
+        least = moments.variance[columns] / moments.count
+        own = np.maximum(least - measured, 0) + measured * _NOISE_DOUBT / max(freedom, 1)
+        for index, name in enumerate(self.channels):
+            if count := moments.slow_counts.get(name):
+                short = max(self._reading_variance[index] / count - measured[index], 0)
+                own[index] = short + measured[index] * _NOISE_DOUBT / count
+        return covariance + np.diag(own)
+
+    def least_noise(self, mean: np.ndarray, span: float) -> np.ndarray:
+        """The variance that a mean of 1 / `span` samples has, whatever their scatter."""
+        return np.zeros_like(mean)
+
+    def draw(
+        self, mean: np.ndarray, variance: np.ndarray, samples: int, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and the variance of that many simulated samples."""
+        return mean + np.sqrt(variance / samples) * rng.standard_normal(len(mean)), variance
+
+    def is_dark(self, moments: Moments) -> bool:
+        doubt = _LIT_SIGMAS * (np.sqrt(np.diag(self.noise(moments))) + self.unknown_offset)
+        peak = np.abs(self.curves.coefficients[:, :, 0]).max(axis=(0, 1))
+        lit = self.signal(moments) - doubt > _LEAST_LIGHT * peak
+        return not lit[peak > _BRIGHT_CHANNEL * peak.max()].any()
+
+    def gaussian(
+        self, signal: np.ndarray, brightness: float, covariance: np.ndarray
+    ) -> GaussianLikelihood:
+        """A broad term along the signal makes the exact brightness irrelevant."""
+        unknown = np.outer(signal, signal) * _UNKNOWN_BRIGHTNESS**2
+        floor = np.diag((CONDITIONING * signal) ** 2 + 1e-60)
+        return GaussianLikelihood(
+            self.curves.scaled(brightness), signal, covariance + unknown + floor
         )
 
-    def _advice(self, budget: ErrorBudget, noise: np.ndarray, fit: _Fit) -> str:
-        """What limits an undecided window."""
-        if "quad_x" not in budget.channels:
-            return self.without_quadrant
-        if not self.calibration.has_darks:
-            return "A calibration with darks would help."
-        whitener = fit.likelihood.whitener
-        if np.linalg.eigvalsh(whitener @ noise @ whitener.T)[-1] > 0.6:
-            return "Averaging for longer would help."
-        return "Drift sets the limit, so averaging for longer will not help."
+    def likelihood(
+        self, moments: Moments, brightness: float = 1.0, allowance: np.ndarray | float = 0.0
+    ) -> GaussianLikelihood:
+        return self.gaussian(self.signal(moments), brightness, self.noise(moments) + allowance)
+
+    def intensities(self, likelihood: GaussianLikelihood, scene: SceneParameters) -> np.ndarray:
+        """The broad term is taken out of the errors again."""
+        signal = likelihood.mean
+        predicted = likelihood.curves.mixture(*scene) * likelihood.best_scale(scene)
+        variance = np.diag(likelihood.covariance) - (signal * _UNKNOWN_BRIGHTNESS) ** 2
+        return np.array([signal + self.offset, predicted + self.offset, np.abs(variance) ** 0.5])
+
+    def _largest_offset(self) -> np.ndarray | float:
+        return self.settings.unknown_offset_v
+
+    def _readable(self, moments: Moments) -> tuple[str, ...]:
+        return tuple(
+            name
+            for name, known in zip(self.channels, self._reading_variance > 0, strict=True)
+            if name in moments.channels
+            and moments.slow_counts.get(name, math.inf) >= (1 if known else _LEAST_SLOW_READINGS)
+        )
+
+    def _stuck(self, moments: Moments) -> list[str]:
+        still = np.array(moments.channels)[moments.variance <= (_ROUNDING * moments.mean) ** 2]
+        return [name for name in still.tolist() if name not in moments.slow_counts]
+
+
+def _reading_variance(calibration: Calibration) -> np.ndarray:
+    """Of one reading in each channel during the scan; zero if the scan does not say."""
+    scan = calibration.scan
+    if scan.variance is None:
+        return np.zeros(len(scan.channels))
+    return np.median(np.nan_to_num(scan.variance[np.isin(scan.source, SOURCES)]), axis=0)

@@ -1,11 +1,11 @@
 """How much one photon can tell a single source from a pair."""
 
 import math
+from typing import cast
 
 import numpy as np
 
 from .measurement import MAX_SEPARATION, Measurement, Pair, Placement
-from .roots import rising_root
 
 
 def kl_divergence(measurement: Measurement, pair: Pair) -> float:
@@ -55,9 +55,9 @@ def blind_separation(measurement: Measurement, brightness: float) -> float | Non
     sign = -np.sign(excess[0])
     if not (crossed := np.flatnonzero(sign * excess > 0)).size:
         return None
-    return rising_root(
-        lambda at: sign * (measurement.two(at, brightness) - measurement.one())[0],
-        float(separations[crossed[0] - 1]),
-        float(separations[crossed[0]]),
-        tolerance=1e-12,
-    )
+    from scipy.optimize import brentq
+
+    def gap(at: float) -> float:
+        return (measurement.two(at, brightness) - measurement.one())[0]
+
+    return cast(float, brentq(gap, *separations[crossed[0] - 1 : crossed[0] + 1], xtol=1e-12))

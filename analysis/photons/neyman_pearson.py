@@ -2,16 +2,18 @@
 
 import bisect
 import functools
+import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.optimize import brentq
 from scipy.special import betainc, betaincc
 
 from ...config.errors import InputError
 from .measurement import Measurement, Pair, require_within
-from .roots import rising_root
 
 MAX_PHOTONS = 10**12
 MIN_ALPHA = 1e-8
@@ -63,7 +65,9 @@ def photons_needed(
         if few == 1:
             return 1
         few, many = max(1, few // 3), few
-    return int(rising_root(lambda count: surplus(int(count)), few, many, max(1, few * 1e-6)))
+    step = max(1, few // 10**6)
+    near = int(cast(float, brentq(lambda count: surplus(int(count)), few, many, xtol=step / 2)))
+    return next(count for count in itertools.count(max(near, few + 1), step) if surplus(count) >= 0)
 
 
 def _bhattacharyya(one: NDArray, two: NDArray) -> float:
@@ -112,10 +116,10 @@ def _inverted_power(one: NDArray, two: NDArray, photons: int, alpha: float) -> f
         return lambda value: 0.5 + float((terms @ np.exp(turns * value)).imag)
 
     false_alarms, found = map(survival, _log_characteristics(statistic, (one, two), step))
-    threshold = rising_root(
-        lambda value: alpha - false_alarms(value), low - margin, high + margin, 1e-9 * margin
+    threshold = brentq(
+        lambda value: alpha - false_alarms(value), low - margin, high + margin, xtol=1e-9 * margin
     )
-    return min(max(found(threshold), alpha), 1.0)
+    return min(max(found(cast(float, threshold)), alpha), 1.0)
 
 
 def _reach(statistic: NDArray, chances: NDArray, photons: int) -> float:

@@ -7,9 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...config.analysis import AnalysisSettings
+from ...config.channels import FUNDAMENTAL
 from ..calibration import Calibration
-from ..inference.evidence import SceneParameters
+from ..curves import SceneParameters
 from ..verdict.assessment import Assessment
+from ..verdict.rules import WIDEST_ONE
 from .forecast import Contrast, Forecast
 from .known_scene import needed_distance2, resolved_spans
 
@@ -17,8 +19,7 @@ RESOLVED, AMBIGUOUS, BLIND = range(3)
 KINDS = ("resolved", "ambiguous", "blind")
 """A blind pair looks like one source in its own place, an ambiguous one like a source elsewhere."""
 
-_NARROWEST_UM = 0.5
-_WORTH_A_WARNING = 1 / 20  # of the Rayleigh limit
+_NARROWEST_SHARE = 0.005  # of the widest pair
 _WATCH_STEP_UM = 2.0
 
 
@@ -47,7 +48,7 @@ class SpotMap:
 
 def separation_grid_um(forecast: Forecast, count: int) -> np.ndarray:
     widest_um = forecast.prior.max_separation_um
-    return np.geomspace(min(_NARROWEST_UM, widest_um / 100), widest_um, count)
+    return np.geomspace(_NARROWEST_SHARE * widest_um, widest_um, count)
 
 
 def classify(contrast: Contrast, error: float) -> np.ndarray:
@@ -108,10 +109,10 @@ class SpotWatch:
 
     def _power(self, assessment: Assessment) -> float:
         forecast = self._forecasts[1.0]
-        if forecast.discriminator.settings.model == "paper" or "HG00" not in assessment.intensities:
+        if not forecast.discriminator.model.guarded or FUNDAMENTAL not in assessment.intensities:
             return 1.0
-        column = forecast.channels.index("HG00")
-        light = assessment.intensities["HG00"].measured - forecast.budget.offset[column]
+        column = forecast.channels.index(FUNDAMENTAL)
+        light = assessment.intensities[FUNDAMENTAL].measured - forecast.model.offset[column]
         return max(
             light / forecast.curves.mixture(assessment.position_um or 0, 0, 0.5)[column], 1e-9
         )
@@ -126,7 +127,7 @@ class SpotWatch:
             [SceneParameters(centroid_um, d, 0.5) for d in separations_um], [samples]
         )
         hidden_um = last_crossing(separations_um, contrast.anywhere[0], 1e-3)
-        if hidden_um <= _WORTH_A_WARNING * forecast.calibration.rayleigh_limit_um:
+        if hidden_um <= WIDEST_ONE * forecast.calibration.rayleigh_limit_um:
             return None
         kinds = classify(contrast, 1e-3)[0]
         mirrored = kinds[kinds != RESOLVED][-1] == AMBIGUOUS

@@ -9,10 +9,13 @@ import numpy as np
 
 from ...config.analysis import AnalysisSettings
 from ..calibration import Calibration
+from ..calibration.error_budget import Allowances
+from ..curves import SceneParameters
 from ..discrimination import Discriminator
-from ..inference.evidence import SceneParameters
+from ..models.robust import CONDITIONING
 from ..moments import Moments
 from ..scan import Scan
+from ..verdict.look_alikes import MIXING_ALLOWANCES, rival_range_um
 from .noise import SampleNoise
 
 _CHANGED_RIG_WEIGHT = 2.5  # makes 4 standard deviations count as 6.2, an error of 1e-3
@@ -44,26 +47,17 @@ class Forecast:
         self.rate_hz, self.power = rate_hz, power
         self.discriminator = Discriminator(_condensed(calibration), settings, channels)
         self.calibration, self.prior = self.discriminator.calibration, self.discriminator.prior
-        model = self.discriminator.robust
-        self.channels = model.channels
-        trusted = model.trusts_prior("quad_x" in self.channels)
-        self.range_um = model.prior.centroid_um if trusted else model.range_um
-        self.budget = model.budget_type(
-            self.calibration, self.channels, model.settings.unknown_offset_v
-        )
+        self.model = self.discriminator.model.robust
+        self.channels, self.range_um = self.model.channels, rival_range_um(self.model)
         self.noise = SampleNoise(calibration, self.channels, rate_hz)
-        self.curves = self.budget.curves.scaled(power)
+        self.curves = self.model.curves.scaled(power)
 
     def draw(self, scene: SceneParameters, samples: int, rng: np.random.Generator) -> Moments:
         """A window of the scene, with noise, drift and calibration error."""
         signal, variance = self.curves.mixture(*scene), self.noise.variance(*scene, self.power)
-        systematic = self.budget.systematic(signal, self.power, scene)
-        mean = rng.multivariate_normal(signal, systematic, check_valid="ignore")
-        mean += self.budget.offset
-        if self.calibration.scan.unit == "counts":
-            mean = variance = rng.poisson(mean.clip(min=0) * samples) / samples
-        else:
-            mean += np.sqrt(variance / samples) * rng.standard_normal(len(mean))
+        allowance = self.model.budget.at(signal, self.power, scene).usual
+        mean = rng.multivariate_normal(signal, allowance, check_valid="ignore") + self.model.offset
+        mean, variance = self.model.draw(mean, variance, samples, rng)
         return Moments.from_mean(self.channels, mean, variance / samples, samples, self.rate_hz)
 
     def contrast(self, scenes: Sequence[SceneParameters], samples: Sequence[float]) -> Contrast:
@@ -75,26 +69,18 @@ class Forecast:
         x, d, q = np.transpose(scenes)
         signals, identity = self.curves.mixture(x, d, q), np.eye(len(self.channels))
         own = self.noise.variance(x, d, q, self.power) / np.array(samples)[:, None, None]
-        own += (1e-6 * signals) ** 2 + 1e-60  # keeps the sum well conditioned
-        unknown_brightness = signals[:, :, None] * signals[:, None, :]
-        usual, wider = (
-            unknown_brightness
-            + own[..., None] * identity
-            + [
-                self.budget.systematic(s, self.power, at, more)
-                for s, at in zip(signals, scenes, strict=True)
-            ]
-            for more in (False, True)
-        )
-        reshaped = usual + self.budget.reshaping(signals, self.power)[..., None] * identity
+        own += (CONDITIONING * signals) ** 2 + 1e-60
+        known = signals[:, :, None] * signals[:, None, :] + own[..., None] * identity
+        allowances = [
+            self.model.budget.at(signal, self.power, scene)
+            for signal, scene in zip(signals, scenes, strict=True)
+        ]
         centre, reach = (x + (0.5 - q) * d)[:, None], np.abs(d)[:, None] / 4
         found = []
-        for covariances, other_beam, weight in (
-            (usual, 0.5, 1.0),
-            (reshaped, self.prior.q0, _CHANGED_RIG_WEIGHT),
-            (wider, self.prior.q0, _CHANGED_RIG_WEIGHT),
-        ):
-            rivals = _Rivals(self, signals, covariances, other_beam)
+        for name, allowance in zip(Allowances._fields, zip(*allowances, strict=True), strict=True):
+            mixes = name in MIXING_ALLOWANCES
+            other_beam, weight = (0.5, 1.0) if mixes else (self.prior.q0, _CHANGED_RIG_WEIGHT)
+            rivals = _Rivals(self, signals, known + allowance, other_beam)
             in_place = rivals.least(centre - reach, centre + reach)
             found.append(
                 weight * np.array([np.minimum(in_place, rivals.least_anywhere()), in_place])

@@ -16,12 +16,16 @@ class SampleNoise:
     """`origin` says in words where the figures come from."""
 
     def __init__(self, calibration: Calibration, channels: tuple[str, ...], rate_hz: float) -> None:
-        scan, rig, columns = calibration.scan, calibration.response, calibration.columns(channels)
+        scan, response, columns = (
+            calibration.scan,
+            calibration.response,
+            calibration.columns(channels),
+        )
         x_um = np.linspace(*calibration.range_um, _POSITIONS)
-        signals = np.array([rig.curves.at(source, x_um)[:, columns] for source in SOURCES])
+        signals = np.array([response.curves.at(source, x_um)[:, columns] for source in SOURCES])
         if scan.unit == "counts":
             self.origin = "Poisson statistics"
-            self._dark = rig.offset[columns].clip(min=0)
+            self._dark = response.offset[columns].clip(min=0)
             lit = signals.clip(min=1e-12) + self._dark
         elif dwells := _dwell_variances(scan, columns):
             self.origin = "the scatter of the scan's samples"
@@ -35,8 +39,8 @@ class SampleNoise:
         else:
             dwell_s = 1.0 if scan.time_s is None else np.median(np.diff(calibration.dwells.time_s))
             self.origin = f"the scatter of the scan's readings, each taken as {dwell_s:.2g} s long"
-            parts = rig.dwell_noise[:, columns] * max(dwell_s * rate_hz, 1)
-            patterns = rig.pattern(signals, 1.0, columns)
+            parts = response.dwell_noise[:, columns] * max(dwell_s * rate_hz, 1)
+            patterns = response.pattern(signals, 1.0, columns)
             self._dark, lit = parts[0], np.einsum("kc,ksxc->sxc", parts, patterns)
         self._lit = Curves.through(x_um, lit, np.zeros_like(lit))  # level, so it never overshoots
 

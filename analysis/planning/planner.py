@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...config.analysis import AnalysisSettings
-from ...config.channels import MODE_CHANNELS
+from ...config.channels import MODE_CHANNELS, QUAD_X, QUADRANT_CHANNELS
 from ...config.errors import InputError
 from ..calibration import Calibration
-from ..inference.evidence import SceneParameters
+from ..curves import SceneParameters
 from ..inference.rates import Rate
 from .blind_spots import SpotMap, last_crossing, map_spots, separation_grid_um
 from .forecast import Forecast
@@ -46,7 +46,7 @@ def plan(
     pair, samples, error = _pair(forecast, question), question.samples, question.error
 
     separations_um = separation_grid_um(forecast, 40)
-    shortest_s = 0.999 * forecast.budget.least_samples / question.rate_hz
+    shortest_s = 0.999 * forecast.model.least_samples / question.rate_hz
     durations_s = _DURATIONS_S[np.searchsorted(_DURATIONS_S, shortest_s) :]
     # A row for each duration, the question's and endless; a column for each separation and its own.
     lengths = [*durations_s * question.rate_hz, samples, math.inf]
@@ -153,12 +153,12 @@ def _with_and_without_quadrant(
 ) -> dict[str, Forecast]:
     """The one that the settings ask for comes first."""
     settings, present = forecast.discriminator.settings, forecast.discriminator.data_channels
-    used = "quad_x" in forecast.channels
+    used = forecast.model.has_quadrant
     names = ["with quadrant", "without quadrant"][:: 1 if used else -1]
-    if "quad_x" not in set(present) & set(calibration.channels) or calibration.scan.unit != "V":
+    if QUAD_X not in set(present) & set(calibration.channels) & set(forecast.model.extra_channels):
         return {names[0]: forecast}
-    ports = tuple(name for name in forecast.channels if not name.startswith("quad"))
-    channels = ports if used else (*ports, "quad_x")
+    ports = tuple(name for name in forecast.channels if name not in QUADRANT_CHANNELS)
+    channels = ports if used else (*ports, QUAD_X)
     other = settings.model_copy(
         update={"model": "robust", "use_quadrant": True, "channels": channels}
     )

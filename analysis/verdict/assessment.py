@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, NamedTuple
 
-from ..inference.estimation import Estimate, PairPosterior
+from ..inference.estimation import EDGE_SHARE, Estimate, PairPosterior
 from ..inference.evidence import Integral, Region
 from ..inference.hypotheses import PRIOR_PROBABILITY, Comparison, Hypothesis, Verdict
+from ..reasons import Reason
 
 _ESTIMATES = ("separation_um", "centroid_um", "q")
 _UNDETERMINED_Q = 0.5  # a credible interval this wide
@@ -39,7 +40,7 @@ class Assessment:
     """Only a `misfit` lacks numbers. Estimates are those given two sources."""
 
     verdict: Verdict
-    reason: str
+    reason: Reason
     samples: int
     source: int | None = None
     hypotheses: Mapping[str, Hypothesis] = field(default_factory=dict)
@@ -58,8 +59,11 @@ class Assessment:
     def decided(self) -> bool:
         return self.verdict in ("one", "two")
 
-    def overruled(self, verdict: Verdict, reason: str) -> "Assessment":
+    def overruled(self, verdict: Verdict, reason: Reason) -> "Assessment":
         return replace(self, verdict=verdict, reason=reason, source=None)
+
+    def noting(self, note: str) -> "Assessment":
+        return replace(self, notes=(*self.notes, note))
 
     def to_json(self) -> dict[str, Any]:
         unknown = dict.fromkeys(Hypothesis.__dataclass_fields__)
@@ -67,7 +71,8 @@ class Assessment:
         return {
             "samples": self.samples,
             "verdict": self.verdict,
-            "reason": self.reason,
+            "reason": str(self.reason),
+            "reason_code": self.reason.code,
             "source": self.source,
             "hypotheses": {
                 name: asdict(self.hypotheses[name]) if self.hypotheses else dict(unknown)
@@ -129,27 +134,24 @@ def conclude(
     verdict, odds = comparison.verdict(decision_posterior), odds_of(decision_posterior)
     source = limits = None
     if verdict == "two":
-        reason = f"Two sources, {separation.estimate:.1f} µm apart"
-        wide = separation.high - separation.low > 0.2 * separation.estimate
-        reason += f" (95 %: {separation.low:.1f} to {separation.high:.1f})." if wide else "."
+        reason = Reason(
+            "two", estimate=separation.estimate, low=separation.low, high=separation.high
+        )
     elif verdict == "one":
         source, q0 = comparison.source(odds), comparison.prior.q0
         limits = Limits(
             comparison.widest_pair_um((0.5,), odds), comparison.widest_pair_um((q0, 1 - q0), odds)
         )
-        reason = describe_one(source, limits, q0)
+        reason = Reason("one", source=source, q0=q0, **limits._asdict())
     else:
         two = comparison.hypotheses["both"].posterior
-        reason = (
-            f"Two sources have a posterior of {two:.2f} and one has {1 - two:.2f}; "
-            f"a verdict needs {decision_posterior:g}."
-        )
+        reason = Reason("weak_evidence", two=two, one=1 - two, needed=decision_posterior)
 
     if comparison.log_bayes_factor > 0:
         edges = posterior.crowded_edges()
     else:
         low, high = comparison.prior.centroid_um
-        edges = ["centroid_um"] * (min(position - low, high - position) < 0.02 * (high - low))
+        edges = ["centroid_um"] * (min(position - low, high - position) < EDGE_SHARE * (high - low))
     fixed = [name for name in _ESTIMATES if getattr(pair.region, name).fixed]
     notes = [_EDGE_NOTES[name] for name in edges if name not in fixed]
     if verdict == "two" and q.high - q.low > _UNDETERMINED_Q:
@@ -183,12 +185,3 @@ def conclude(
 
 def odds_of(posterior: float) -> float:
     return posterior / (1 - posterior)
-
-
-def describe_one(source: int | None, limits: Limits, q0: float) -> str:
-    who = f"Source {source} alone" if source else "One source"
-    # A limit of zero is no resolution: the two beams differ enough to show at any separation.
-    equal, faintest = (math.ceil(10 * limit) / 10 for limit in limits)
-    pair = f"no equal pair wider than {equal:g} µm" if equal else "no equal pair of the two beams"
-    reach = f"beyond {faintest:g} µm" if faintest else "at any separation"
-    return f"{who}: {pair}, and no companion with {100 * q0:g} % of the light {reach}."

@@ -8,24 +8,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...config.channels import MODE_CHANNELS, SOURCES
-from ..calibration.error_budget import ErrorBudget, best_scale
+from ...config.channels import MODE_CHANNELS, SOURCES, X_MODE_CHANNELS, describe
+from ..curves import SceneParameters
 from ..inference.chi_squared import chi2_limit
-from ..inference.evidence import (
-    Effort,
-    GaussianLikelihood,
-    Integral,
-    ParameterPrior,
-    Region,
-    SceneParameters,
-)
-from ..inference.prior import ScenePrior
+from ..inference.evidence import Effort, GaussianLikelihood, Integral, ParameterPrior, Region
+from ..models.robust import RobustModel
 from ..models.rough_fit import first_brightness
+from ..reasons import Reason
 
 _BLUR = 0.005  # of each signal: faults are gross, and a blurred posterior needs few cells
 _BLUR_COST = 2.0  # roughly, in log evidence
 _LOG_ODDS_AGAINST_SWAP = 5.0  # before a scene is seen
 _LONE_POSITIONS = 101
+_FIT_SIGMAS = 3.0
+_ROOM_SIGMAS = 6.0  # in the quick tests, which must miss nothing
+_ROOM_SHARE = 0.3
+_RIVAL_LOG_ODDS = 5.0  # within this of the best fault, another is named too
+_EVEN_SWAP = 0.15  # by how much the logs of the two factors of a swap may fail to cancel
 _EFFORT = Effort(tolerance=3.0, max_cells=300)
 
 
@@ -43,25 +42,15 @@ class _Trial(NamedTuple):
 class Diagnosis:
     """Tries one fault after another, to see which makes the window fit."""
 
-    def __init__(
-        self,
-        budget: ErrorBudget,
-        signal: np.ndarray,
-        noise: np.ndarray,
-        prior: ScenePrior,
-        range_um: tuple[float, float],
-    ) -> None:
-        self._budget, self._signal, self._noise = budget, signal, noise
-        self._prior, self._range_um, self._names = prior, range_um, budget.channels
-        self._centre = SceneParameters(sum(prior.centroid_um) / 2, 0.0, 0.5)
+    def __init__(self, model: RobustModel, signal: np.ndarray, noise: np.ndarray) -> None:
+        self._model, self._signal, self._noise = model, signal, noise
+        self._prior, self._range_um, self._names = model.prior, model.range_um, model.channels
+        self._centre = SceneParameters(sum(model.prior.centroid_um) / 2, 0.0, 0.5)
         self._systematics: dict[tuple[bytes, float], np.ndarray] = {}  # most trials share one
 
-    def explain(self) -> str:
+    def explain(self) -> Reason:
         low, high = self._range_um
-        outside_scan = (
-            f"The source lies outside the scanned range, {low:.4g} to {high:.4g} µm: HG10 is "
-            "brighter against HG00 than anywhere in it. Move the source, or scan a wider range."
-        )
+        outside_scan = Reason("outside_scan", low_um=low, high_um=high)
         beyond, modes_rise = self._beyond_scan()
         reason = self._swapped_cables(itertools.combinations(range(len(self._names)), 2))
         if not reason and beyond and modes_rise:
@@ -70,15 +59,10 @@ class Diagnosis:
             return reason
         if beyond:
             return outside_scan
-        worst = " and ".join(
-            self._names[i] for i in self._try(self._prior.any_scene).worst_first[:2]
-        )
-        return (
-            f"No scene fits; {worst} disagree most. Look for swapped channels, changed gains, "
-            "stray light or a changed beam, and calibrate again."
-        )
+        first, second, *_ = (self._names[i] for i in self._try(self._prior.any_scene).worst_first)
+        return Reason("nothing_fits", first=first, second=second)
 
-    def hidden_swap(self, log_evidence: float) -> str | None:
+    def hidden_swap(self, log_evidence: float) -> Reason | None:
         """For a window that fits only loosely, with this evidence: whether a swap is as likely."""
         as_read = self._try(self._prior.any_scene)
         if as_read.fits:
@@ -87,25 +71,24 @@ class Diagnosis:
         pairs = ((min(worst, other), max(worst, other)) for other in others)
         return self._swapped_cables(pairs, log_evidence - _BLUR_COST)
 
-    def swap_posing_as_pair(self, brightness: float) -> str | None:
+    def swap_posing_as_pair(self, brightness: float) -> Reason | None:
         """A pair can explain almost any two faint readings. If one source explains them swapped,
         that is too much of a coincidence."""
         if not (pairs := self._swaps_near_one_source(brightness)):
             return None
-        lone = [self._prior.regions[name] for name in ("source_1", "source_2")]
         to_beat = self._try(self._prior.pair).log_evidence + _LOG_ODDS_AGAINST_SWAP
-        return self._swapped_cables(pairs, to_beat, lone)
+        return self._swapped_cables(pairs, to_beat, self._prior.lone)
 
     def _swaps_near_one_source(self, brightness: float) -> list[tuple[int, int]]:
         """A quick test, of all swaps at once, with generous room for every channel."""
-        budget, count = self._budget, len(self._names)
+        model, count = self._model, len(self._names)
         x = np.linspace(*self._prior.centroid_um, _LONE_POSITIONS)
-        lone = brightness * np.array([budget.curves.at(source, x) for source in SOURCES])
+        lone = brightness * np.array([model.curves.at(source, x) for source in SOURCES])
         error = np.sqrt(np.diag(self._noise + self._systematic(self._signal, brightness)))
-        room = np.abs(np.gradient(lone, axis=1)) + 6 * _BLUR * np.abs(lone)
+        room = np.abs(np.gradient(lone, axis=1)) + _ROOM_SIGMAS * _BLUR * np.abs(lone)
         # Indexed by source, position, channel, and the cable that is taken to carry it.
-        miss = np.abs((lone + budget.offset)[..., None] - (self._signal + budget.offset))
-        near = miss < room[..., None] + 6 * np.maximum.outer(error, error)
+        miss = np.abs((lone + model.offset)[..., None] - (self._signal + model.offset))
+        near = miss < room[..., None] + _ROOM_SIGMAS * np.maximum.outer(error, error)
         wrong = ~near[..., range(count), range(count)]
         others_wrong = wrong.sum(axis=-1)[..., None, None] - wrong[..., None] - wrong[..., None, :]
         found = (near & near.swapaxes(-1, -2) & (others_wrong == 0)).any(axis=(0, 1))
@@ -113,7 +96,7 @@ class Diagnosis:
 
     def _systematic(self, signal: np.ndarray, brightness: float) -> np.ndarray:
         if (key := (signal.tobytes(), brightness)) not in self._systematics:
-            self._systematics[key] = self._budget.systematic(signal, brightness, self._centre)
+            self._systematics[key] = self._model.budget.at(signal, brightness, self._centre).usual
         return self._systematics[key]
 
     def _try(
@@ -122,62 +105,64 @@ class Diagnosis:
         aside: tuple[int, ...] = (),
         order: list[int] | slice = slice(None),
     ) -> _Trial:
-        budget = self._budget
-        signal = (self._signal + budget.offset)[order] - budget.offset
+        model = self._model
+        signal = (self._signal + model.offset)[order] - model.offset
         kept = [i for i in range(len(signal)) if i not in aside]
         trusted = np.where(np.isin(np.arange(len(signal)), kept), signal, 0.0)
-        brightness = max(first_brightness(budget, trusted, self._centre.centroid_um), 1e-9)
+        brightness = max(first_brightness(model, trusted, self._centre.centroid_um), 1e-9)
         covariance = self._noise[order][:, order] + np.diag((_BLUR * signal) ** 2)
         covariance += self._systematic(signal, brightness)
-        full = budget.likelihood(trusted, brightness, covariance)
+        full = model.gaussian(trusted, brightness, covariance)
         likelihood = GaussianLikelihood(
             full.curves.of(kept), signal[kept], full.covariance[np.ix_(kept, kept)]
         )
         integral = Integral(likelihood, region, _EFFORT)
         scene, chi2 = likelihood.best_fit(integral)
-        predicted = full.curves.mixture(*scene) * best_scale(likelihood, scene)
+        predicted = full.curves.mixture(*scene) * likelihood.best_scale(scene)
         # A faulty channel could have read anything of about its size.
         sizes = np.maximum(np.abs(signal), np.abs(predicted))[list(aside)]
         log_evidence = integral.log_evidence - float(np.log(sizes + 1e-300).sum())
         pulls = (signal - predicted) / np.sqrt(np.diag(covariance))
-        fits = chi2 < chi2_limit(len(kept) - 2, 3.0)
+        fits = chi2 < chi2_limit(len(kept) - 2, _FIT_SIGMAS)
         return _Trial(
             aside, scene, predicted, np.argsort(-np.abs(pulls)).tolist(), fits, log_evidence
         )
 
     def _in_reach(self, signal: np.ndarray) -> bool:
         """A quick test that spares most trials: whether each channel alone could read so."""
-        brightness = first_brightness(self._budget, signal, self._centre.centroid_um)
+        brightness = first_brightness(self._model, signal, self._centre.centroid_um)
         low, high = self._reach * brightness
-        slack = 6 * (np.sqrt(np.diag(self._noise)) + self._budget.unknown_offset * (1 + brightness))
-        low, high = low - 0.3 * np.abs(low) - slack, high + 0.3 * np.abs(high) + slack
+        slack = _ROOM_SIGMAS * (
+            np.sqrt(np.diag(self._noise)) + self._model.unknown_offset * (1 + brightness)
+        )
+        low, high = (
+            low - _ROOM_SHARE * np.abs(low) - slack,
+            high + _ROOM_SHARE * np.abs(high) + slack,
+        )
         return bool(((low - 0.02 * np.abs(high) <= signal) & (signal <= high)).all())
 
     @cached_property
     def _reach(self) -> np.ndarray:
         x = np.linspace(*self._prior.pair.reach_um, 41)
-        values = np.vstack([self._budget.curves.at(source, x) for source in SOURCES])
+        values = np.vstack([self._model.curves.at(source, x) for source in SOURCES])
         return np.array([values.min(axis=0), values.max(axis=0)])
 
-    def _swapped(self, first: int, second: int) -> str:
-        return (
-            f"{self._names[first]} and {self._names[second]} look swapped: the window fits "
-            "otherwise. Check their fibres and cables."
-        )
+    def _swapped(self, first: int, second: int) -> Reason:
+        return Reason("swapped", first=self._names[first], second=self._names[second])
 
     def _swapped_cables(
         self,
         pairs: Iterable[tuple[int, int]],
         to_beat: float = -math.inf,
         regions: Sequence[Region] = (),
-    ) -> str | None:
-        readings, fitting = self._signal + self._budget.offset, []
+    ) -> Reason | None:
+        readings, fitting = self._signal + self._model.offset, []
         for first, second in pairs:
             if math.isclose(readings[first], readings[second], rel_tol=4 * _BLUR):
                 continue
             order = list(range(len(readings)))
             order[first], order[second] = second, first
-            if not self._in_reach(readings[order] - self._budget.offset):
+            if not self._in_reach(readings[order] - self._model.offset):
                 continue
             for region in regions or [self._prior.any_scene]:
                 trial = self._try(region, order=order)
@@ -185,7 +170,7 @@ class Diagnosis:
                     fitting.append((trial.log_evidence, first, second))
         return self._swapped(*max(fitting)[1:]) if fitting else None
 
-    def _faulty_channels(self) -> str | None:
+    def _faulty_channels(self) -> Reason | None:
         names, region = self._names, self._prior.any_scene
         fibres = [i for i, name in enumerate(names) if name in MODE_CHANNELS]
         sets = [*((i,) for i in range(len(names))), *itertools.combinations(fibres, 2)]
@@ -198,17 +183,18 @@ class Diagnosis:
             return self._swapped(*best.aside)
         (i,) = best.aside
         excess = self._signal[i] / best.predicted[i] - 1 if best.predicted[i] else math.inf
-        amount = f"{abs(excess):.0%}" if abs(excess) < 10 else "far"
-        cause = "a beam's waist or focus" if names[i] in ("HG20", "HG02") else "its connection"
         rivals = [
             names[t.aside[0]]
             for t in others
-            if len(t.aside) == 1 and t.log_evidence > best.log_evidence - 5
+            if len(t.aside) == 1 and t.log_evidence > best.log_evidence - _RIVAL_LOG_ODDS
         ]
-        otherwise = f"; a fault in {' or '.join(rivals)} would look the same" if rivals else ""
-        return (
-            f"{names[i]} reads {amount} {'above' if excess > 0 else 'below'} what the other "
-            f"channels predict. Its gain has probably changed, or {cause}{otherwise}."
+        shows_waist = describe(names[i]).order == 2
+        return Reason(
+            "faulty_channel",
+            channel=names[i],
+            excess=excess,
+            shows_waist=shows_waist,
+            rivals=rivals,
         )
 
     def _swapped_fibres(self, trial: _Trial) -> bool:
@@ -216,16 +202,16 @@ class Diagnosis:
         aside = list(trial.aside)
         with np.errstate(divide="ignore", invalid="ignore"):
             first, second = np.log(self._signal[aside] / trial.predicted[aside])
-        return bool(abs(first + second) < 0.15 * abs(first - second) > 0.1)
+        return bool(abs(first + second) < _EVEN_SWAP * abs(first - second) > 0.1)
 
-    def _outside_prior(self) -> str | None:
+    def _outside_prior(self) -> Reason | None:
         (low, high), prior = self._range_um, self._prior
         first, last = prior.centroid_um
         lone = self._try(
             Region(ParameterPrior(low, high), ParameterPrior(0.0, 0.0), ParameterPrior(0.0, 1.0))
         )
         if lone.fits and not first <= (x := lone.scene.centroid_um) <= last:
-            return f"One source at {x:.1f} µm fits, but is outside the prior; widen prior.centroid."
+            return Reason("source_outside_prior", position_um=x)
         for share in (0.05, 0.25, 0.45):  # of the range, by which the midpoint may be off centre
             middle, half = (low + high) / 2, share * (high - low)
             apart = ParameterPrior(0.0, high - low - 2 * half)
@@ -239,18 +225,15 @@ class Diagnosis:
             )
             x, d = pair.scene.centroid_um, abs(pair.scene.separation_um)
             if pair.fits and not (d <= prior.max_separation_um and first <= x <= last):
-                return (
-                    f"A pair {d:.0f} µm apart around {x:.0f} µm fits, but is outside the prior; "
-                    "widen prior.max_separation or prior.centroid."
-                )
+                return Reason("pair_outside_prior", separation_um=d, centroid_um=x)
         return None
 
     def _beyond_scan(self) -> tuple[bool, bool]:
         """Whether HG10 over HG00 exceeds that at an end of the scan, and HG20 over HG10 too."""
-        if "HG00" not in self._names or "HG10" not in self._names:
+        if not set(X_MODE_CHANNELS[:2]) <= set(self._names):
             return False, False
-        modes = [self._names.index(c) for c in ("HG00", "HG10", "HG20") if c in self._names]
-        ends = np.vstack([self._budget.curves.at(s, self._range_um) for s in (1, 2)])[:, modes]
+        modes = [self._names.index(c) for c in X_MODE_CHANNELS[:3] if c in self._names]
+        ends = np.vstack([self._model.curves.at(s, self._range_um) for s in (1, 2)])[:, modes]
         with np.errstate(divide="ignore", invalid="ignore"):
             measured = self._signal[modes][1:] / np.abs(self._signal[modes][:-1])
             least = (ends[:, 1:] / ends[:, :-1]).min(axis=0)

@@ -12,7 +12,8 @@ from matplotlib.patches import Circle
 from numpy.typing import NDArray
 from scipy.special import logsumexp
 
-from ...analysis.inference.evidence import GaussianLikelihood, SceneParameters
+from ...analysis.curves import SceneParameters
+from ...analysis.inference.evidence import GaussianLikelihood
 from ..figure import BLUE, GREEN, ORANGE, PURPLE, Figure, label, legend
 from .experiment import Experiment, second_for_both
 

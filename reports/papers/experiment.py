@@ -44,7 +44,9 @@ class Experiment:
         return Moments.from_samples(self.calibration.channels, samples, self.rate_hz)
 
     def likelihood(self, samples: NDArray) -> GaussianLikelihood:
-        model = PaperModel(self.calibration, AnalysisSettings(model="paper"), _PORTS, True)
+        model = PaperModel(
+            self.calibration, AnalysisSettings(model="paper"), _PORTS, self.calibration.channels
+        )
         return model.likelihood(self.moments(samples))
 
     def robust_likelihood(self, samples: NDArray) -> GaussianLikelihood | None:

@@ -7,12 +7,14 @@ from numpy.typing import NDArray
 from scipy.linalg.lapack import dtbtrs  # pyright: ignore[reportAttributeAccessIssue]
 
 from ...config.bench import DetectorSettings
-from ...config.channels import CHANNELS
+from ...config.channels import CHANNELS, QUAD_SUM, QUADRANT_CHANNELS, describe
 
 # Volts for one source's whole power: nothing clips anywhere on a scan, nor near the axis
 # with both sources at full power.
-_GAINS = dict(zip(CHANNELS, (4.0, 20.0, 32.0, 40.0, 20.0, 32.0, 4.0, 4.0, 4.0, 3.0), strict=True))
-_LIT_BY = [CHANNELS.index("quad_sum" if name.startswith("quad") else name) for name in CHANNELS]
+_PORT_GAINS = (4.0, 20.0, 32.0, 40.0)  # by order
+_OTHER_GAINS = {"position": 4.0, "quadrant sum": 4.0, "power": 3.0}
+_GAINS = {c.name: _OTHER_GAINS.get(c.role) or _PORT_GAINS[c.order] for c in map(describe, CHANNELS)}
+_LIT_BY = [CHANNELS.index(QUAD_SUM if name in QUADRANT_CHANNELS else name) for name in CHANNELS]
 
 
 class Detectors:

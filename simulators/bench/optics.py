@@ -7,12 +7,12 @@ from numpy.polynomial.hermite import hermgauss, hermvander
 from numpy.typing import NDArray
 
 from ...config.bench import BeamSettings, BenchSettings
-from ...config.channels import CHANNELS, MODE_CHANNELS
+from ...config.channels import CHANNELS, MODE_CHANNELS, QUAD_X, QUAD_Y, describe
 
 _HIGHEST_ORDER = 3
 _PORTS = [(m, n) for m in range(_HIGHEST_ORDER + 1) for n in range(_HIGHEST_ORDER + 1 - m)]
 _X_ORDERS, _Y_ORDERS = np.array(_PORTS).T
-_READ_PORTS = [_PORTS.index((int(name[2]), int(name[3]))) for name in MODE_CHANNELS]
+_READ_PORTS = [_PORTS.index(describe(name).mode) for name in MODE_CHANNELS]
 _NODES, _WEIGHTS = hermgauss(24)
 _MODE_NORMS = np.array([(2**n * math.factorial(n)) ** -0.5 for n in range(_HIGHEST_ORDER + 1)])
 
@@ -47,8 +47,8 @@ class Optics:
 
         shares = np.ones((len(x_um), len(CHANNELS)))
         shares[:, : len(MODE_CHANNELS)] = np.abs(fields @ self._mixing.T) ** 2
-        shares[:, CHANNELS.index("quad_x")] = imbalance[:-1]
-        shares[:, CHANNELS.index("quad_y")] = imbalance[-1]
+        shares[:, CHANNELS.index(QUAD_X)] = imbalance[:-1]
+        shares[:, CHANNELS.index(QUAD_Y)] = imbalance[-1]
         return shares
 
     def _overlaps(

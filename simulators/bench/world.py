@@ -9,7 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...config.bench import BeamSettings, BenchSettings, Fault, FaultKind
-from ...config.channels import CHANNELS, MODE_CHANNELS, SOURCES, SourceNumber
+from ...config.channels import (
+    CHANNELS,
+    MODE_CHANNELS,
+    POWER,
+    QUADRANT_CHANNELS,
+    SOURCES,
+    SourceNumber,
+    describe,
+)
 from ...drivers.clock import Clock
 from .detectors import Detectors
 from .drift import Drift, DriftState
@@ -20,7 +28,7 @@ from .timeline import Timeline
 _ROWS_PER_MOVING_POSITION = 25
 _LONGEST_DRIFT_STEP_S = 0.25
 _SLOW_READING_NOISE = 2e-4
-_ROOM_LIGHT = np.array([name not in ("quad_x", "quad_y") for name in CHANNELS], dtype=float)
+_ROOM_LIGHT = np.array([describe(name).role != "position" for name in CHANNELS], dtype=float)
 
 
 @dataclass(frozen=True)
@@ -140,14 +148,13 @@ class Bench:
     def quadrant_v(self) -> tuple[float, float, float]:
         """One slow reading of the quadrant's differences and sum."""
         x, y, total = (
-            self._slow_share(name) * self.detectors.gains[name]
-            for name in ("quad_x", "quad_y", "quad_sum")
+            self._slow_share(name) * self.detectors.gains[name] for name in QUADRANT_CHANNELS
         )
         return x, y, total
 
     def power_w(self) -> float:
         """One slow reading of the total power."""
-        return self._slow_share("power") * self.settings.source_power_w
+        return self._slow_share(POWER) * self.settings.source_power_w
 
     def _slow_share(self, channel: str) -> float:
         with self._lock:

@@ -31,12 +31,13 @@ def test_darks_are_subtracted_and_each_row_is_divided_by_its_power(channels):
 
 
 @pytest.mark.parametrize(
-    ("value", "rows", "cause"), [(np.nan, 5, "not finite"), (0.5, slice(None), "without variance")]
+    ("value", "rows", "cause"), [(np.nan, 5, "not_finite"), (0.5, slice(None), "constant")]
 )
 def test_only_unusable_numbers_are_a_misfit(value, rows, cause):
     model, samples = discriminator(channels=MODES, model="paper"), new_rig().single(1, 0).samples
     assert model.assess(moments_of(samples[:, [1, 0, 2, 3]], MODES)).verdict != "misfit"
     samples[rows, 2] = value
     found = model.assess(moments_of(samples, MODES))
-    assert (found.verdict, found.reason) == ("misfit", f"The samples of HG20 are {cause}.")
+    assert (found.verdict, found.reason.code) == ("misfit", cause)
+    assert found.reason.values == {"channels": "HG20"}
     json.dumps(found.to_json(), allow_nan=False)

@@ -7,9 +7,8 @@ import pytest
 from scipy import stats
 
 from spadelab.analysis.calibration import Calibration
-from spadelab.analysis.curves import Curves
+from spadelab.analysis.curves import Curves, SceneParameters
 from spadelab.analysis.discrimination import Discriminator
-from spadelab.analysis.inference.evidence import SceneParameters
 from spadelab.analysis.moments import Moments
 from spadelab.analysis.planning import KINDS, Question, SpotWatch, Study, plan
 from spadelab.analysis.planning.forecast import Forecast, _Rivals

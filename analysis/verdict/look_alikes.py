@@ -1,0 +1,75 @@
+"""The ways in which one spot of light can pass for a pair."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from ...config.analysis import DEFAULT_CENTROID_UM
+from ..curves import SceneParameters
+from ..inference.evidence import GaussianLikelihood, Integral, ParameterPrior
+from ..models.robust import RobustModel
+from ..moments import Moments
+from ..reasons import Reason
+
+MIXING_ALLOWANCES = ("usual",)  # under these a spot may be any mixture; under others, one beam
+_FEWEST_STRETCHES = 16  # of a window, to follow the light through it
+_STRETCHES_PER_LAG = 128
+_NOISY_STEP = 0.8  # the quantile of a channel's steps that stands for its noise
+_LEAST_STEP = 1e-3  # of its signal
+
+
+def rival_range_um(model: RobustModel) -> tuple[float, float]:
+    """Where one source may be. Without a quadrant only the prior rules out a mirror image."""
+    stated = model.settings.prior.centroid_um
+    narrow = stated is not None and np.ptp(stated) < np.ptp(DEFAULT_CENTROID_UM)
+    return model.prior.centroid_um if narrow and not model.has_quadrant else model.range_um
+
+
+def rival_evidence(model: RobustModel, likelihood: GaussianLikelihood) -> float:
+    """The log evidence for one source, whichever it is."""
+    lone = [Integral(likelihood, region, model.effort) for region in model.prior.lone]
+    return float(np.logaddexp.reduce([each.log_evidence for each in lone])) - math.log(2)
+
+
+def look_alike(
+    model: RobustModel, usual: GaussianLikelihood, reshaped: GaussianLikelihood, needed: float
+) -> Reason | None:
+    """The first whose log evidence is above `needed`."""
+    mixture, (low, high) = model.prior.together(0.0, 1.0), model.prior.centroid_um
+    remedy = "check" if model.has_quadrant else model.mirror_remedy
+    if Integral(usual, mixture, model.effort, needed).log_evidence > needed:
+        return Reason("beams_together", remedy)
+    if rival_evidence(model, reshaped) > needed:
+        return Reason("reshaped_beam", remedy)
+    first, last = rival_range_um(model)
+    for start, end in ((first, low), (high, last)):
+        if start < end:
+            needed_here = needed - math.log((end - start) / (high - low))
+            region = replace(mixture, centroid_um=ParameterPrior(start, end))
+            outside = Integral(usual, region, model.effort, needed_here)
+            if outside.log_evidence > needed_here:
+                position_um = usual.best_fit(outside)[0].centroid_um
+                return Reason("mirror_outside_prior", position_um=position_um)
+    return None
+
+
+def movement(
+    model: RobustModel, moments: Moments, scene: SceneParameters, least_um: float
+) -> Reason | None:
+    """Says so if the light moved by more than `least_um` (rms): the average then mimics a pair."""
+    if moments.course is None or len(moments.course) < _FEWEST_STRETCHES:
+        return None
+    sampled = [i for i, name in enumerate(model.channels) if name not in moments.slow_counts]
+    course = moments.course[:, moments.columns([model.channels[i] for i in sampled])]
+    signal, slope = model.signal(moments)[sampled], model.curves.mixture_slope(*scene)[sampled]
+    slope *= np.linalg.norm(signal) / np.linalg.norm(model.curves.mixture(*scene)[sampled])
+
+    # The position in each stretch, with its brightness left free.
+    steps = np.abs(np.diff(course, axis=0))
+    sigma = np.quantile(steps, _NOISY_STEP, axis=0) + _LEAST_STEP * np.abs(signal) + 1e-30
+    weights = np.linalg.pinv(np.transpose([slope, signal]) / sigma[:, None])[0] / sigma
+    path_um = (course - course.mean(axis=0)) @ weights
+    lag = len(path_um) // _STRETCHES_PER_LAG + 1  # products of neighbours leave out most noise
+    variance = float(path_um[lag:] @ path_um[:-lag]) / len(path_um)
+    return Reason("moved") if variance > max(least_um**2, path_um.var() / 2) else None
