@@ -1,9 +1,12 @@
 """A folder imports only those before it, and the truth shares no code with the model."""
 
 import ast
+import functools
+import graphlib
 import subprocess
 import sys
 import tomllib
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -13,15 +16,47 @@ LAYERS = ["config", "analysis", "drivers", "simulators", "acquisition", "reports
 NOT_IN_ANALYSIS = {"threading", "multiprocessing", "pathlib", "os", "h5py", "PyQt6", "socket"}
 
 
+# Within a folder, each line may import only from those before it. Names on one line are apart.
+ORDER = {
+    "analysis": "reasons moments scan curves | calibration | inference | models | verdict | "
+    "discrimination | streaming sensitivity | alignment photons planning",
+    "drivers": "errors clock motion | protocols links | polled_stage visa_link contract | "
+    "thorlabs newport ni manual adaptors",
+    "simulators": "bench | devices | synthetic | photon_counter | emulators",
+    "acquisition": "events | storage | rig | live | sequencer | session replay | "
+    "scripting | offline",
+    "reports": "figure | page | run papers planning",
+    "gui": "model | widgets | plots | panels | views | window",
+    "cli": "output | commands | main",
+}
+MOST_FILES = 16
+
+
+def module_name(path):
+    return ".".join(("spadelab", *path.relative_to(ROOT).with_suffix("").parts))
+
+
+FILES = {
+    module_name(path).removesuffix(".__init__"): path
+    for layer in LAYERS
+    for path in (ROOT / layer).rglob("*.py")
+}
+
+
+@functools.cache
 def imported_modules(path):
-    package = ("spadelab", *path.relative_to(ROOT).parts[:-1])
+    """Wherever the import stands: inside a function, or for types alone."""
+    package, found = module_name(path).split(".")[:-1], []
     for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
         if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
+            found += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
-            base = package[: len(package) - node.level + 1] if node.level else ()
-            for alias in node.names:
-                yield ".".join(filter(None, (*base, node.module, alias.name)))
+            start = package[: len(package) - node.level + 1] if node.level else ()
+            base = ".".join(filter(None, (*start, node.module)))
+            found += [
+                f"{base}.{a.name}" if f"{base}.{a.name}" in FILES else base for a in node.names
+            ]
+    return found
 
 
 @pytest.mark.parametrize("layer", LAYERS)
@@ -36,6 +71,30 @@ def test_a_folder_imports_only_those_before_it(layer):
             assert top not in LAYERS, f"{path} imports {module}, which a lab's file could shadow"
             assert layer != "analysis" or top not in NOT_IN_ANALYSIS, f"{path} imports {module}"
             assert layer == "gui" or top not in ("PyQt6", "pyqtgraph"), f"{path} imports {module}"
+
+
+@pytest.mark.parametrize("layer", ORDER)
+def test_a_part_of_a_folder_imports_only_those_before_it(layer):
+    lines = enumerate(ORDER[layer].split("|"))
+    rank = {f"spadelab.{layer}.{name}": index for index, line in lines for name in line.split()}
+    wrong = [
+        f"{name} imports {module}"
+        for name, path in FILES.items()
+        for module in imported_modules(path)
+        for own, other in [[".".join(each.split(".")[:3]) for each in (name, module)]]
+        if own != other and rank.get(other, -1) >= rank.get(own, len(rank))
+    ]
+    assert not wrong
+
+
+def test_no_files_import_each_other():
+    graph = {name: set(imported_modules(path)) & set(FILES) for name, path in FILES.items()}
+    graphlib.TopologicalSorter(graph).prepare()
+
+
+def test_no_folder_is_crowded():
+    sizes = Counter(path.parent for path in FILES.values() if path.name != "__init__.py")
+    assert not [folder for folder, count in sizes.items() if count > MOST_FILES]
 
 
 def test_every_package_goes_into_the_wheel():

@@ -12,6 +12,7 @@ import numpy as np
 from ...analysis.calibration import Calibration
 from ...analysis.discrimination import Assessment, Discriminator
 from ...analysis.moments import Moments
+from ...analysis.reasons import Reason
 from ...analysis.sensitivity import SENSITIVITY_ROWS, sensitivity_report
 from ...config.analysis import AnalysisSettings
 from ...config.channels import SignalUnit
@@ -154,8 +155,7 @@ class Analyzer:
     def _result(self, table: SampleTable, job: Job[_Read], assessment: Assessment) -> Result:
         file, (discriminator, moments, (window, warned, rival)) = table.table, job
         if rival and assessment.decided and rival.assess(moments).verdict != assessment.verdict:
-            reason = f"The verdict hangs on the background per bin: {_OTHER_BINS}."
-            assessment = assessment.overruled("undecided", reason)
+            assessment = assessment.overruled("undecided", Reason("unknown_bins"))
         result = Result(file=file.name, start_s=round(window.start_s, 9))
         result |= assessment.to_json()
         used = (*discriminator.channels, "power")  # the paper's model divides by the power

@@ -1,7 +1,5 @@
 """The likelihood as published: exact curves, and noise that averages down for ever."""
 
-from functools import cached_property
-
 import numpy as np
 
 from ...config.analysis import AnalysisSettings
@@ -43,7 +41,7 @@ class PaperModel:
         self._divides = POWER in present and POWER in calibration.channels
         self._curves = {each: self._splines(each) for each in {False, self._divides}}
 
-    @cached_property
+    @property
     def robust(self) -> RobustModel:
         kind = CountModel if self.calibration.scan.unit == "counts" else RobustModel
         return kind(self.calibration, self.settings, self.channels)

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..discrimination import Discriminator
 from ..moments import MomentAccumulator, Moments
+from ..reasons import Reason
 from ..verdict.assessment import Assessment
 from .changes import ChangeDetector
 
@@ -80,7 +81,7 @@ class SceneTracker:
             # These samples straddle the change, so they may look like a pair and are not kept.
             mixed = self.discriminator.assess(fresh.moments())
             if mixed.verdict != "misfit":
-                mixed = mixed.overruled("undecided", "The scene has just changed.")
+                mixed = mixed.overruled("undecided", Reason("scene_changed"))
             self._latest, self._outdated = LiveAssessment(mixed, mixed, False), False
             return LiveAssessment(mixed, mixed, True)
         if self._latest is None or (self._outdated and self._scene):

@@ -41,7 +41,9 @@ def results(case):
         found = discriminator.assess(Moments.from_samples(rig.channels, scene.samples, rig.rate_hz))
         described = found.to_json()
         numbers = [found.log_bayes_factor, found.position_um, *(found.limits or ())]
-        numbers += [described["separation_um"][key] for key in ("estimate", "low", "high")]
+        # Where the posterior is flat, its peak may be anywhere.
+        keys = ("estimate", "low", "high") if found.verdict == "two" else ("high",)
+        numbers += [described["separation_um"][key] for key in keys]
         yield {
             "words": [found.verdict, found.source, re.sub(r"\d[\d.]*", "#", described["reason"])],
             "numbers": [None if value is None else float(f"{value:.6g}") for value in numbers],
