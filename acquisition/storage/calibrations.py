@@ -16,8 +16,9 @@ from ...config.files import write_new
 from .calibration_format import calibration_from_json, calibration_to_json
 from .migrations import CALIBRATION
 from .tables.columns import ChannelMap, Columns, signal_unit
-from .tables.opening import is_path, read_errors_named, run_path
+from .tables.opening import is_path, run_path
 from .tables.scans import read_scan
+from .tables.table import read_errors_named
 from .tables.timing import positive_quantity
 
 MAX_BYTES = 200_000_000

@@ -1,10 +1,11 @@
 """Tables whose columns are arrays: .npy and TDMS files, data frames and dicts."""
 
 import contextlib
+import functools
 import logging
 import tokenize
 from collections import Counter
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,28 +13,27 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .cells import parser_for
-from .columns import SOURCE, TIME, ChannelMap, is_unit
+from .columns import SOURCE, TIME, ChannelMap, Column, is_unit
 from .table import MAX_COLUMNS, Chunk, Table, numbered, shown
 
-BLOCK_ROWS = 50_000
-
-# Gives the rows `start` to `stop` of the column at a place. Each column is read in order.
-ColumnReader = Callable[[int, int, int], NDArray]
+CHUNK_ROWS = 50_000
 
 
 class ArrayTable(Table):
     """A data frame, a dict of columns, a structured array, or a plain two-dimensional one."""
 
     def __init__(self, data: Any, channel_map: ChannelMap, name: str = "table") -> None:
-        super().__init__(name)
-        headings, self._arrays = self._columns_of(data)
-        self.find_columns(channel_map, headings)
-        shapes = {self._arrays[column.place].shape for column in self.columns.values()}
+        super().__init__(name, channel_map)
+        self._data = data
+        headings, arrays = self._columns()
+        self.find_columns(headings)
+        shapes = {arrays[column.place].shape for column in self.columns.values()}
         if len(shapes) > 1 or any(len(shape) != 1 for shape in shapes):
             raise self.error("its columns must be one-dimensional, and equally long")
         self._rows = shapes.pop()[0] if shapes else 0
 
-    def _columns_of(self, data: Any) -> tuple[list[str], list[NDArray]]:
+    def _columns(self) -> tuple[list[str], list[NDArray]]:
+        data = self._data
         if hasattr(data, "items"):
             items = list(data.items())
             if getattr(getattr(data, "index", None), "name", None):  # a frame indexed by time
@@ -47,19 +47,17 @@ class ArrayTable(Table):
         by_column = array if array.shape[0] < array.shape[1] else array.T  # DAQs give either
         return numbered(min(len(by_column), MAX_COLUMNS + 1)), list(by_column[: MAX_COLUMNS + 1])
 
-    @contextlib.contextmanager
-    def _reading(self) -> Generator[ColumnReader]:
-        yield lambda place, start, stop: self._arrays[place][start:stop]
+    def _pieces(self, places: list[int]) -> Iterator[list[NDArray]]:
+        """Equally long pieces of these columns, in order."""
+        arrays = self._columns()[1]
+        for start in range(0, self._rows, CHUNK_ROWS):
+            yield [arrays[place][start : start + CHUNK_ROWS] for place in places]
 
-    def raw_blocks(self) -> Iterator[Chunk]:
-        with self._reading() as read:
-            for start in range(0, self._rows, BLOCK_ROWS):
-                stop = min(start + BLOCK_ROWS, self._rows)
-                values = [
-                    self._as_numbers(read(column.place, start, stop), name, start + 1)
-                    for name, column in self.columns.items()
-                ]
-                yield Chunk(np.column_stack(values), np.arange(start + 1, stop + 1))
+    def stored_chunks(self, columns: dict[str, Column]) -> Iterator[Chunk]:
+        row = 1
+        for pieces in self._pieces([column.place for column in columns.values()]):
+            values = {k: self._as_numbers(v, k, row) for k, v in zip(columns, pieces, strict=True)}
+            yield Chunk(values, np.arange(row, row := row + len(pieces[0])))
 
     def _as_numbers(self, values: NDArray, name: str, first_row: int) -> NDArray:
         if values.dtype.kind in "mM" and name == TIME:
@@ -67,44 +65,38 @@ class ArrayTable(Table):
             return (values - origin) / np.timedelta64(1, "s")
         if values.dtype.kind in "fiu" and name != SOURCE:
             return values.astype(float)
-        parse = parser_for(name)
-        texts, first, inverse = np.unique(values.astype(str), True, True)
-        numbers = np.empty(len(texts))
-        for index in np.argsort(first):
-            text = str(texts[index])
+        parse, numbers = functools.cache(parser_for(name)), []
+        for row, text in enumerate(values.astype(str).tolist(), first_row):
             try:
-                numbers[index] = parse(text)
+                numbers.append(parse(text))
             except ValueError as expected:
-                cause = f"{shown(text)} is not {expected}"
-                raise self.error(cause, first_row + int(first[index]), name) from None
-        return numbers[inverse]
+                raise self.error(f"{shown(text)} is not {expected}", row, name) from None
+        return np.array(numbers)
 
 
 class NpyTable(ArrayTable):
     def __init__(self, path: Path, channel_map: ChannelMap) -> None:
-        self._path, self.name = path, str(path)
-        super().__init__(self._mapped(), channel_map, str(path))
-        self._arrays = []
+        super().__init__(None, channel_map, str(path))
 
-    def _mapped(self) -> NDArray:
+    def _columns(self) -> tuple[list[str], list[NDArray]]:
         try:
-            return np.lib.format.open_memmap(self._path, mode="r")
+            self._data = np.lib.format.open_memmap(self.name, mode="r")
         except (ValueError, EOFError, SyntaxError, OverflowError, tokenize.TokenError):
             cause = "is cut off, is damaged, or holds pickled objects, which are never loaded"
             raise self.error(cause) from None
+        return super()._columns()
 
-    @contextlib.contextmanager
-    def _reading(self) -> Generator[ColumnReader]:
-        # Mapped anew each time, so that the pages already read do not stay in memory.
-        yield lambda place, start, stop: self._columns_of(self._mapped())[1][place][start:stop]
+    def _pieces(self, places: list[int]) -> Iterator[list[NDArray]]:
+        for start in range(0, self._rows, CHUNK_ROWS):
+            arrays = self._columns()[1]  # mapped anew, so that pages already read leave memory
+            yield [arrays[place][start : start + CHUNK_ROWS] for place in places]
 
 
 class TdmsTable(ArrayTable):
     """A channel's heading is its name, or `group/name` where that is needed to tell it apart."""
 
     def __init__(self, path: Path, channel_map: ChannelMap) -> None:
-        Table.__init__(self, str(path))
-        self._path = path
+        Table.__init__(self, str(path), channel_map)
         with self._opened() as file:
             channels = _channels(file)
             cut_off = file.file_status.incomplete_final_segment
@@ -117,16 +109,14 @@ class TdmsTable(ArrayTable):
             for path, channel in zip(paths, channels, strict=True)
         ]
         units = [str(channel.properties.get("unit_string", "")) for channel in channels]
-        self.find_columns(channel_map, headings, [unit * is_unit(unit) for unit in units])
+        self.find_columns(headings, [unit * is_unit(unit) for unit in units])
 
         used = [channels[column.place] for column in self.columns.values()]
-        lengths = {len(channel) for channel in used}
         if cut_off:
             self.warn("the file is cut off; its whole rows are read")
-        elif len(lengths) > 1:
+        elif len({len(channel) for channel in used}) > 1:
             sizes = ", ".join(f"{channel.name} has {len(channel)}" for channel in used)
             raise self.error(f"its channels differ in length: {sizes}")
-        self._rows = min(lengths, default=0)
         steps_s = {channel.properties.get("wf_increment") for channel in used} - {None}
         if len(steps_s) > 1:
             raise self.error("its channels were sampled at different rates")
@@ -140,42 +130,33 @@ class TdmsTable(ArrayTable):
 
         log_manager.set_level(logging.ERROR)  # a cut-off file gets our own warning
         # Given a stream, npTDMS ignores any .tdms_index, which may be stale after a crash.
-        with self._path.open("rb") as stream:
-            with self._damage_reported():
-                file = TdmsFile.open(stream)
-            yield file
+        with Path(self.name).open("rb") as stream:
+            try:
+                yield TdmsFile.open(stream)
+            except Exception as error:  # npTDMS has no exception type of its own
+                raise self.error(f"is not a TDMS file that can be read ({error})") from None
 
-    @contextlib.contextmanager
-    def _damage_reported(self) -> Generator[None]:
-        try:
-            yield
-        except Exception as error:  # npTDMS has no exception type of its own
-            raise self.error(f"is not a TDMS file that can be read ({error})") from None
-
-    @contextlib.contextmanager
-    def _reading(self) -> Generator[ColumnReader]:
+    def _pieces(self, places: list[int]) -> Iterator[list[NDArray]]:
         with self._opened() as file:
-            channels, chunks = _channels(file), file.data_chunks()
-            waiting: dict[int, list[NDArray]] = {
-                column.place: [] for column in self.columns.values()
-            }
+            channels = [_channels(file)[place] for place in places]
+            waiting: list[list[NDArray]] = [[] for _ in places]
+            # In the file's own order: asking npTDMS for a slice rereads all that is around it.
+            for stored in file.data_chunks():
+                for channel, parts in zip(channels, waiting, strict=True):
+                    if len(part := stored[channel.group_name][channel.name]):
+                        parts.append(np.asarray(part[:]))
+                if min(sum(map(len, parts)) for parts in waiting) >= CHUNK_ROWS:
+                    yield from _whole_rows(waiting)
+            yield from _whole_rows(waiting) if all(waiting) else ()
 
-            # In the file's own order: asking npTDMS for a slice rereads all the chunk around it.
-            def read(place: int, start: int, stop: int) -> NDArray:
-                rows = sum(map(len, waiting[place]))
-                while rows < stop - start:
-                    with self._damage_reported():
-                        chunk = next(chunks)
-                        for at, parts in waiting.items():
-                            part = np.asarray(chunk[channels[at].group_name][channels[at].name][:])
-                            parts += [part] if len(part) else []
-                            rows += len(part) * (at == place)
-                parts = waiting[place]
-                values = parts[0] if len(parts) == 1 else np.concatenate(parts)
-                waiting[place] = [values[stop - start :]] if rows > stop - start else []
-                return values[: stop - start]
 
-            yield read
+def _whole_rows(waiting: list[list[NDArray]]) -> Iterator[list[NDArray]]:
+    """Takes out the rows that every column has."""
+    arrays = [np.concatenate(parts) if len(parts) > 1 else parts[0] for parts in waiting]
+    rows = min(map(len, arrays))
+    waiting[:] = [[array[rows:]] for array in arrays]
+    for start in range(0, rows, CHUNK_ROWS):
+        yield [array[start : min(start + CHUNK_ROWS, rows)] for array in arrays]
 
 
 def _channels(file: Any) -> list[Any]:

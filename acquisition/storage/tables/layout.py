@@ -88,9 +88,8 @@ def _unknown_layout(lines: Sequence[str]) -> Layout | None:
         if row := _numbers_in(line):
             separator, width = row
             headings = _headings(above, separator)
-            return Layout(
-                separator, headings if len(headings) >= width else numbered(width), [], index
-            )
+            headings = headings if len(headings) >= width else numbered(width)
+            return Layout(separator, headings, [], index)
         if line.strip():
             above = line
     return None

@@ -8,12 +8,14 @@ from numpy.typing import NDArray
 from ....analysis.scan import DARK, Scan
 from ....config.channels import SignalUnit
 from .columns import POSITION, SAMPLES, SOURCE, TIME, ChannelMap
-from .opening import Contents, open_table
+from .opening import open_table, settle_unit
 from .table import Chunk, Table
 
 MAX_EXACT_ROWS = 100_000
 MAX_READINGS = 500_000
-_MOST_ROWS_POOLED = 1_000
+_MOST_ROWS_POOLED = 1_000  # so that drift within a long dwell still shows
+_LARGEST_READING = 1e15  # instruments write far larger numbers, such as 9.9e37, for an overload
+_DISTINCT_TIMES = 0.9  # of the rows, at least, on a clock that never restarts
 
 
 class _Rows(NamedTuple):
@@ -32,8 +34,7 @@ def read_scan(
 
     Past `MAX_EXACT_ROWS`, neighbouring rows of one source and position are averaged.
     """
-    channel_map = channel_map or ChannelMap()
-    table = open_table(data, channel_map)
+    table = open_table(data, channel_map or ChannelMap())
     for name, what in ((SOURCE, "the source (1, 2 or dark)"), (POSITION, "the position")):
         if name not in table.columns:
             raise table.lacks(f"{what}, which a calibration scan needs", name)
@@ -43,16 +44,16 @@ def read_scan(
             f"column '{heading}' has no unit; head it position_um or position_mm, "
             f'or say --map "position_um={heading}"'
         )
-    contents = Contents(table, channel_map)
-    if TIME in contents and not table.columns[TIME].unit:
+    first, chunks = table.start()
+    if TIME in table.columns and not table.columns[TIME].unit:
         table.warn(f"column '{table.columns[TIME].heading}' has no unit, and is taken as seconds")
-    unit = contents.signal_unit(unit)
+    unit = settle_unit(table, first, unit)
 
     parts: list[_Rows] = []
     rows = pooled_parts = 0
-    for block in contents.blocks():
-        parts.append(_checked(contents, block, unit))
-        rows += len(block.values)
+    for chunk in chunks:
+        parts.append(_checked(table, chunk, unit))
+        rows += len(chunk.row_numbers)
         if rows > MAX_EXACT_ROWS:
             parts[pooled_parts:] = map(_pooled, parts[pooled_parts:])
             pooled_parts = len(parts)
@@ -62,55 +63,55 @@ def read_scan(
                     "average the samples of each dwell, or round their positions"
                 )
     whole = _Rows(*map(np.concatenate, zip(*parts, strict=True)))
-    timed = TIME in contents and not _clock_restarts(whole)
-    if TIME in contents and not timed:
+    timed = TIME in table.columns and not _clock_restarts(whole)
+    if TIME in table.columns and not timed:
         table.warn("the time starts again, so the rows' own order is used")
     scan = Scan(
-        channels=contents.channels,
+        channels=table.channels,
         source=whole.source,
         position_um=whole.position_um,
         readings=whole.readings,
         time_s=whole.time_s if timed else None,
-        samples=whole.samples if SAMPLES in contents or pooled_parts else None,
-        variance=whole.variance if pooled_parts and SAMPLES not in contents else None,
+        samples=whole.samples if SAMPLES in table.columns or pooled_parts else None,
+        variance=whole.variance if pooled_parts and SAMPLES not in table.columns else None,
         unit=unit,
     )
     return scan, table
 
 
-def _checked(contents: Contents, block: Chunk, unit: SignalUnit) -> _Rows:
+def _checked(table: Table, chunk: Chunk, unit: SignalUnit) -> _Rows:
     def column(name: str, default: float) -> NDArray:
-        if name not in contents:
-            return np.full(len(block.values), default)
-        values = contents.column(block, name)
-        contents.refuse_cells(block, (name,), ~np.isfinite(values), "has no value")
+        if name not in table.columns:
+            return np.full(len(chunk.row_numbers), default)
+        values = chunk.values[name]
+        table.refuse_cells(chunk, (name,), ~np.isfinite(values), "has no value")
         return values
 
     source, time_s, samples = column(SOURCE, DARK), column(TIME, 0.0), column(SAMPLES, 1.0)
-    position_um = np.where(source == DARK, np.nan, contents.column(block, POSITION))
-    readings = contents.columns(block, contents.channels)
+    position_um = np.where(source == DARK, np.nan, chunk.values[POSITION])
+    readings = chunk.stacked(table.channels)
     for names, wrong, cause in (
         ((POSITION,), (source != DARK) & ~np.isfinite(position_um), "only a dark has no position"),
         ((SAMPLES,), (samples < 1) | (samples % 1 > 0), "must be a whole number, 1 or more"),
-        (contents.channels, np.abs(readings) > 1e15, "is too large to be a reading"),
+        (table.channels, np.abs(readings) > _LARGEST_READING, "is too large to be a reading"),
         (
-            contents.modes,
-            (readings[:, : len(contents.modes)] < 0) & (unit == "counts"),
+            table.modes,
+            (readings[:, : len(table.modes)] < 0) & (unit == "counts"),
             "a photon count cannot be negative",
         ),
     ):
-        contents.refuse_cells(block, names, wrong, cause)
+        table.refuse_cells(chunk, names, wrong, cause)
     if np.isnan(readings).any():
         row, place = np.argwhere(np.isnan(readings))[0]
-        where = contents.table.place(int(block.row_numbers[row]), contents.channels[place])
-        contents.table.warn("cells with no value are left out", first_at=where)
+        where = table.place(int(chunk.row_numbers[row]), table.channels[place])
+        table.warn("cells with no value are left out", first_at=where)
     return _Rows(source, position_um, time_s, samples, readings, np.zeros_like(readings))
 
 
 def _clock_restarts(rows: _Rows) -> bool:
     """Rows may come in any order, but times that often recur show a clock that was reset."""
     goes_back = (np.diff(rows.time_s) < 0).any()
-    return bool(goes_back and len(np.unique(rows.time_s)) < 0.9 * len(rows.time_s))
+    return bool(goes_back and len(np.unique(rows.time_s)) < _DISTINCT_TIMES * len(rows.time_s))
 
 
 def _pooled(rows: _Rows) -> _Rows:

@@ -1,4 +1,4 @@
-"""CSV, TSV and LabVIEW's text exports, read a block at a time."""
+"""CSV, TSV and LabVIEW's text exports, read a chunk at a time."""
 
 import csv
 import itertools
@@ -11,18 +11,18 @@ from pathlib import Path
 
 import numpy as np
 
-from ....config.channels import MODE_CHANNELS
 from ..spreadsheets import SIMULATED_MARK
 from .cells import is_number, parse_number, parser_for
-from .columns import POSITION, SOURCE, ChannelMap
+from .columns import POSITION, SOURCE, ChannelMap, Column
 from .layout import MAX_HEADER_LINE, SPACES, find_layout, is_filler, split
 from .parsers import parse_with_numpy, parse_with_pandas
 from .table import Chunk, Table, shown
 
 MAX_LINE_CHARACTERS = 100_000
-BLOCK_CHARACTERS = 1 << 20
+CHUNK_CHARACTERS = 1 << 20
 LARGE_BYTES = 25_000_000
-_LINES_COMPARED = 200
+_LINES_COMPARED, _CELLS_COMPARED = 200, 10
+_LOST_EXPONENT = 8  # a number that loses its exponent of -1 grows tenfold, less its noise
 _GROUPED = re.compile(r"[1-9]\d{0,2}([.,\s']\d{3})+")
 _LABVIEW_SEGMENT = re.compile(r"(Channels|Notes|Test_\w+|UUT_\w+)[\t,]|\*\*\*Start_Special")
 _LABVIEW_SEGMENT_END = ("***End_of_Header***", "***End_Special***")
@@ -32,10 +32,10 @@ class TextTable(Table):
     row_word = "line"
 
     def __init__(self, path: Path, channel_map: ChannelMap) -> None:
-        super().__init__(str(path))
+        super().__init__(str(path), channel_map)
         self._path = path
         self._parse = parse_with_pandas if path.stat().st_size > LARGE_BYTES else parse_with_numpy
-        head = next(self._line_blocks(), [])
+        head = next(self._line_chunks(), [])
         if not any(line.strip() for line in head):
             raise self.error("is empty")
         layout = find_layout(head, channel_map)
@@ -45,17 +45,18 @@ class TextTable(Table):
                 "expected a line of column names, then rows of numbers"
             )
         self._separator, self._first_row = layout.separator, layout.first_row
-        self.find_columns(channel_map, layout.headings, layout.units)
+        self.find_columns(layout.headings, layout.units)
+        self._places = [column.place for column in self.columns.values()]
 
         preamble = head[: layout.first_row]
-        self.simulated = any(
-            line.strip('" ').lower().startswith(SIMULATED_MARK) for line in preamble
-        )
+        self.simulated = any(x.strip('" ').lower().startswith(SIMULATED_MARK) for x in preamble)
         self._labview = head[0].startswith("LabVIEW Measurement")
         self._header_lines = set(preamble[-2 if layout.units else -1 :])
         self._in_segment_header = False
-        if self._labview:
-            self._read_labview_step(preamble)
+        for key, *steps in (split(line, self._separator) or [""] for line in preamble):
+            if self._labview and key == "Delta_X" and steps and is_number(steps[0]):
+                step_s = parse_number(steps[0].replace(",", "."))
+                self.rate_hz = 1 / step_s if 0 < step_s < math.inf else None
 
         rows = [line for line in head[layout.first_row :][:_LINES_COMPARED] if not is_filler(line)]
         cells = [split(line, self._separator) for line in rows]
@@ -69,32 +70,28 @@ class TextTable(Table):
         self._least_width = max(min(usual, named - self._labview), max(self._places, default=0) + 1)
         self._most_width = max(usual, named)
 
-    @property
-    def _places(self) -> list[int]:
-        return [column.place for column in self.columns.values()]
-
-    def raw_blocks(self) -> Iterator[Chunk]:
-        self._in_segment_header = False
+    def stored_chunks(self, columns: dict[str, Column]) -> Iterator[Chunk]:
+        self._read, self._places = columns, [column.place for column in columns.values()]
         next_line = 1
-        for lines in self._line_blocks(check_ending=True):
+        for lines in self._line_chunks(check_ending=True):
             numbers = np.arange(next_line, next_line + len(lines))
             skip = self._first_row if next_line == 1 else 0
             next_line += len(lines)
             lines, numbers = lines[skip:], numbers[skip:]
-            block = self._read_quickly(lines, numbers)
-            if block is None:
+            chunk = self._read_quickly(lines, numbers)
+            if chunk is None:
                 kept = [index for index, line in enumerate(lines) if self._is_row(line)]
                 lines, numbers = [lines[index] for index in kept], numbers[kept]
-                block = self._read_quickly(lines, numbers) or self._read_carefully(lines, numbers)
-            if len(block.values):
-                yield block
+                chunk = self._read_quickly(lines, numbers) or self._read_carefully(lines, numbers)
+            if len(chunk.row_numbers):
+                yield chunk
 
-    def _line_blocks(self, check_ending: bool = False) -> Iterator[list[str]]:
+    def _line_chunks(self, check_ending: bool = False) -> Iterator[list[str]]:
         with self._path.open("rb") as file:
             encoding = json.detect_encoding(file.read(4))
         with self._path.open(encoding=encoding, errors="replace") as file:
             count, before = 0, []
-            while text := file.read(BLOCK_CHARACTERS) + file.readline(MAX_LINE_CHARACTERS + 1):
+            while text := file.read(CHUNK_CHARACTERS) + file.readline(MAX_LINE_CHARACTERS + 1):
                 lines = text.removesuffix("\n").split("\n")
                 if max(map(len, lines)) > MAX_LINE_CHARACTERS:
                     raise self.error(
@@ -126,8 +123,11 @@ class TextTable(Table):
         if not is_number(last) or len(last) < min(map(len, column)):
             return True
         # 1.25e-05 cut to 1.25 is long enough, but far larger than the values before it.
-        largest = max(abs(parse_number(cell.replace(",", "."))) for cell in column[-10:])
-        return not last.isdigit() and abs(parse_number(last.replace(",", "."))) > 8 * largest
+        largest = max(
+            abs(parse_number(cell.replace(",", "."))) for cell in column[-_CELLS_COMPARED:]
+        )
+        value = abs(parse_number(last.replace(",", ".")))
+        return not last.isdigit() and value > _LOST_EXPONENT * largest
 
     def _is_row(self, line: str) -> bool:
         if self._labview and (self._in_segment_header or _LABVIEW_SEGMENT.match(line)):
@@ -144,9 +144,7 @@ class TextTable(Table):
         if separator == SPACES:
             widths = {len(line.split()) for line in lines}
         else:
-            widths = {
-                count + 1 for count in set(map(str.count, lines, itertools.repeat(separator)))
-            }
+            widths = {n + 1 for n in set(map(str.count, lines, itertools.repeat(separator)))}
         first = split(lines[0], separator)
         if widths != {len(first)} or self._wrong_width(first):
             return None
@@ -156,7 +154,7 @@ class TextTable(Table):
             lines = [line.replace(",", ".") for line in lines]
         converters = {
             column.place: parser_for(name)
-            for name, column in self.columns.items()
+            for name, column in self._read.items()
             if name in (SOURCE, POSITION) or not is_number(first[column.place])
         }
         try:
@@ -166,7 +164,7 @@ class TextTable(Table):
         # A row of bare separators comes back as NaN.
         if len(values) != len(lines) or np.isnan(values).all(axis=1).any():
             return None
-        return Chunk(values, numbers)
+        return Chunk(dict(zip(self._read, values.T, strict=True)), numbers)
 
     def _read_carefully(self, lines: list[str], numbers: np.ndarray) -> Chunk:
         if self._separator == SPACES:
@@ -180,7 +178,7 @@ class TextTable(Table):
                 consumed = reader.line_num
         except csv.Error:
             raise self.error("has a quotation mark out of place", numbers[consumed]) from None
-        return Chunk(np.array(values), np.array(row_numbers))
+        return Chunk(dict(zip(self._read, np.array(values).T, strict=False)), np.array(row_numbers))
 
     def _parse_row(self, cells: list[str], line_number: int) -> list[float]:
         if self._wrong_width(cells):
@@ -189,7 +187,7 @@ class TextTable(Table):
                 cause += "; with decimal commas, separate the cells by semicolons or tabs"
             raise self.error(cause, line_number)
         row = []
-        for name, column in self.columns.items():
+        for name, column in self._read.items():
             cell = cells[column.place]
             try:
                 parse = parser_for(name)
@@ -203,14 +201,12 @@ class TextTable(Table):
 
     def _wrong_width(self, cells: Sequence[str]) -> bool:
         """A missing or extra cell could put every later value under the wrong heading."""
-        beyond = cells[len(self.headings) :]
-        return not self._least_width <= len(cells) <= self._most_width or any(
-            map(str.strip, beyond)
-        )
+        overflows = any(map(str.strip, cells[len(self.headings) :]))
+        return overflows or not self._least_width <= len(cells) <= self._most_width
 
     def _refuse_grouped_thousands(self, rows: list[list[str]]) -> None:
         """Among whole numbers, 1,992 or 1.992 may well be a count of 1992."""
-        places = [self.columns[name].place for name in MODE_CHANNELS if name in self.columns]
+        places = [self.columns[name].place for name in self.modes]
         cells = [row[place] for row in rows for place in places if place < len(row)]
         marked = [cell for cell in cells if not cell.isdigit()]
         if 0 < len(marked) < len(cells) and all(map(_GROUPED.fullmatch, marked)):
@@ -218,10 +214,3 @@ class TextTable(Table):
                 f"{shown(marked[0])} stands among whole numbers, so its mark may group thousands; "
                 "save the table with no separators of thousands"
             )
-
-    def _read_labview_step(self, preamble: list[str]) -> None:
-        for line in preamble:
-            key, *steps = split(line, self._separator) or [""]
-            if key == "Delta_X" and steps and is_number(steps[0]):
-                step_s = parse_number(steps[0].replace(",", "."))
-                self.rate_hz = 1 / step_s if 0 < step_s < math.inf else None

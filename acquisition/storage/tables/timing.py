@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from ....config.errors import InputError
 from ....config.units import parse_quantity
 
-HOLE_STEPS = 10.5
+HOLE_STEPS = 10.5  # after more than ten lost rows, the scene may have changed
 _SKIP_STEPS = 1.5
-_RARE = 0.02
+_RARE = 0.02  # of the steps
 
 
 class Pace(NamedTuple):

@@ -59,7 +59,7 @@ def test_verdicts_match_the_truth(lab, calibration):
 
 
 def test_windows_are_those_rows_whatever_the_blocks(pair, calibration, monkeypatch):
-    monkeypatch.setattr(arrays, "BLOCK_ROWS", 170)
+    monkeypatch.setattr(arrays, "CHUNK_ROWS", 170)
     results = analyze(pair, calibration, window="30 ms")
     assert [(r.start_s, r.samples) for r in results] == [(0, 300), (0.03, 300), (0.06, 300)]
     moments = Moments.from_samples(CHANNELS, pair[list(CHANNELS)][300:600], 1e4)

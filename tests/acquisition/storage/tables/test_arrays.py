@@ -18,7 +18,7 @@ WAVEFORM = {"wf_increment": 1e-4, "unit_string": "Volts"}
 
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
-    monkeypatch.setattr(arrays, "BLOCK_ROWS", 16)
+    monkeypatch.setattr(arrays, "CHUNK_ROWS", 16)
 
 
 def write_tdms(path, *segments):

@@ -81,7 +81,7 @@ def test_scan_is_not_taken_for_samples(tmp_path):
 
 def test_long_raw_scan_is_pooled_to_the_same_means(monkeypatch):
     monkeypatch.setattr(scans, "MAX_EXACT_ROWS", 2000)
-    monkeypatch.setattr(arrays, "BLOCK_ROWS", 1100)
+    monkeypatch.setattr(arrays, "CHUNK_ROWS", 1100)
     dwell = np.repeat(np.arange(20), 300)
     values = np.random.default_rng(0).normal(size=len(dwell))
     values[1234] = np.nan

@@ -82,7 +82,7 @@ SAME_AS_CLEAN = {
 @pytest.mark.parametrize("block_characters", [1 << 20, 300])
 @pytest.mark.parametrize("form", SAME_AS_CLEAN)
 def test_reads_like_the_clean_table(tmp_path, monkeypatch, form, block_characters):
-    monkeypatch.setattr(text, "BLOCK_CHARACTERS", block_characters)
+    monkeypatch.setattr(text, "CHUNK_CHARACTERS", block_characters)
     table, samples = read(write(tmp_path, SAME_AS_CLEAN[form]))
     assert (table.channels, table.rate_hz, table.table.warnings) == (MODES, 10_000, [])
     np.testing.assert_array_equal(samples, SAMPLES)

@@ -36,7 +36,7 @@ def test_rate_survives_rounding_jitter_and_lost_rows(times, rate_hz):
 
 @pytest.mark.parametrize("row", [1, 499, 500, 501, 1999])
 def test_hole_starts_a_stretch_wherever_it_falls(monkeypatch, row):
-    monkeypatch.setattr(arrays, "BLOCK_ROWS", 500)
+    monkeypatch.setattr(arrays, "CHUNK_ROWS", 500)
     table = SampleTable(table_with(ROWS / 10_000 + 3 * (row <= ROWS)))
     after_holes = [stretch for stretch in table.stretches() if stretch.hole_s]
     assert table.rate_hz == 10_000
