@@ -1,6 +1,7 @@
 """A table's timing: as its user states it, and as its column of times shows it."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from ....config.units import parse_quantity
 HOLE_STEPS = 10.5  # after more than ten lost rows, the scene may have changed
 _SKIP_STEPS = 1.5
 _RARE = 0.02  # of the steps
+_SAME_TIME_S = 1e-3
 
 
 class Pace(NamedTuple):
@@ -41,6 +43,23 @@ def measure_pace(time_s: NDArray) -> Pace | None:
     if not len(regular) or not 1e-15 < regular.mean() < 1e15:
         return None
     return pace._replace(rate_hz=float(f"{1 / regular.mean():.6g}"))
+
+
+def clock_offset_s(epochs_s: Sequence[float], other_epochs_s: Sequence[float]) -> float | None:
+    """What to add to a time on one clock to get the time on another. None if either has no dates.
+
+    A clock's epoch is the Unix time at which it reads zero. It has two if its date can be read
+    with the month first or the day first, in that order.
+    """
+    if not (epochs_s and other_epochs_s):
+        return None
+    offset_s = epochs_s[0] - other_epochs_s[0]
+    if abs(epochs_s[-1] - other_epochs_s[-1] - offset_s) > _SAME_TIME_S:
+        raise InputError(
+            "a date could have its day or its month first, and that changes the calibration's "
+            "age; give the --age, or write dates as in 2027-01-31"
+        )
+    return offset_s
 
 
 def positive_quantity(name: str, value: str | float | None, unit: str) -> float | None:
