@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import TypeVar
 
 from ..config.errors import SpadelabError
-from ..config.plan import Check, Scene, Sweep
+from ..config.plan import ScanStep
 from ..config.run import RunConfig
-from .live.stream import Listener
+from .events import Listener
 from .sequencer.preflight import load_checked
 from .sequencer.runs import RunReport, config_to_resume
 from .session import Session
@@ -53,7 +53,7 @@ def connect_and_run(
 ) -> RunReport:
     """Block until the run has ended, calling `waiting` several times a second."""
     plan = session.config.plan
-    judges = any(isinstance(step, Scene | Sweep | Check) for step in plan.steps)
+    judges = any(isinstance(step, ScanStep) for step in plan.steps[:-1])
     connecting = session.connect(compile_kernels=judges or bool(plan.calibration or earlier))
     running = session.resume_run(earlier) if earlier else session.run()
     _result(connecting, waiting)

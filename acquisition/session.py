@@ -1,8 +1,8 @@
 """A rig under command. The dashboard, the terminal and scripts all drive this one object."""
 
 import atexit
-from collections.abc import Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import partial
 from typing import TYPE_CHECKING, Literal, Self
 
@@ -13,15 +13,17 @@ from ..config.run import OutputSettings, RunConfig
 from ..drivers.clock import Clock
 from ..drivers.protocols import DriverContext
 from ..simulators.bench.world import Bench
-from .events import Connected, Notice, Outcome, Progress
+from .events import Connected, Listener, Notice, Outcome, Progress
 from .live.live_rig import LiveRig
-from .live.stream import Listener, Stream
+from .live.stream import Stream
+from .live.subscriber import Subscriber
 from .rig.assembly import Rig
 from .sequencer.controls import Controls
 from .sequencer.points import Point
 from .sequencer.preflight import examine
 from .sequencer.runner import Runner
 from .sequencer.runs import RunReport, config_to_resume, make_safe, perform_run
+from .sequencer.state import RunState, Task
 from .sequencer.worker import Worker
 from .storage.recording import Recording
 
@@ -30,16 +32,17 @@ if TYPE_CHECKING:
 
 Pace = Literal["realtime", "fast", "fast_until_scenes"]
 """Only a wholly simulated rig can go faster than real time."""
-ManualStep = plan.Home | plan.Move | plan.Light | plan.Centre
+ManualStep = plan.Home | plan.Move | plan.Light | plan.Attenuate | plan.Arrange | plan.Centre
 
 _STOP_AGAIN_AFTER_S = 0.1
+_HELD = RunState.PAUSING, RunState.PAUSED, RunState.HOLDING
 
 
 class Session:
     """No method waits for a device, except `close`: work is queued, and gives a future.
 
-    A failure comes out of its future as a `SpadelabError`. Listeners get every event, and must
-    return at once. `attended` says whether someone is there to answer requests.
+    A failure comes out of its future as a `SpadelabError`. `attended` says whether someone is
+    there to answer requests.
     """
 
     def __init__(self, config: RunConfig, pace: Pace = "realtime", attended: bool = True) -> None:
@@ -49,8 +52,8 @@ class Session:
         self.rig = Rig(config.rig, context, self.stream.publish)
         self._connected: Controls | None = None
         self._point: Point | None = None
-        self._worker = Worker(self.rig.clock, self._disconnect)
-        self._orders, self._lock = self._worker.orders, self._worker.lock
+        self._subscribers: list[Subscriber] = []
+        self._worker = Worker(self.rig.clock, self._end_task, self._disconnect)
         self._aside = ThreadPoolExecutor(1, "settings")
         atexit.register(self.close)
 
@@ -69,19 +72,27 @@ class Session:
     def calibration(self) -> "Calibration | None":
         return self._connected and self._connected.live.calibration
 
+    @property
+    def state(self) -> RunState | None:
+        """Of the run in hand, or else of the next."""
+        return next((run.state for run in self._runs), None)
+
     def subscribe(self, listener: Listener) -> None:
-        self.stream.subscribe(listener)
+        """The listener gets the events in order, on a thread of its own."""
+        self._subscribers.append(Subscriber(listener, self.stream))
+        self.stream.subscribe(self._subscribers[-1])
 
     def connect(self, compile_kernels: bool = True) -> Future[Connected]:
         """Contact every device and start streaming. Nothing moves and nothing is recorded."""
-        return self._worker.submit(partial(self._connect, compile_kernels))
+        return self._worker.submit(Task(partial(self._connect, compile_kernels)))
 
     def run(
         self, steps: plan.Plan | None = None, output: OutputSettings | None = None
     ) -> Future[RunReport]:
         """Queue a recorded run of a plan; by default, of the config's."""
         changes = {"plan": steps or self.config.plan, "output": output or self.config.output}
-        return self._worker.submit(lambda: self._run(self.config.model_copy(update=changes)))
+        config = self.config.model_copy(update=changes)
+        return self._worker.submit(Task(partial(self._run, config), is_run=True))
 
     def resume_run(self, earlier: Recording) -> Future[RunReport]:
         """Queue the unfinished part of an earlier run's plan, on this rig."""
@@ -90,44 +101,44 @@ class Session:
             config = config_to_resume(earlier).model_copy(update={"rig": self.config.rig})
             return self._run(config, earlier)
 
-        return self._worker.submit(rest)
+        return self._worker.submit(Task(rest, is_run=True))
 
     def do(self, *steps: ManualStep) -> Future[Outcome | None]:
-        """Steps by hand, as one job. During a run, allowed only while paused or watching."""
-        with self._lock:
-            if self._point is None:
-                return self._worker.submit(partial(self._do, steps))
-            future, job = self._worker.prepare(partial(self._do, steps))
-            if self._orders.paused or (self._point.judged and not self._point.exposures):
-                self._orders.errands.append(job)
+        """Steps by hand, as one task. During a run, allowed only while paused or watching."""
+        task = Task(partial(self._do, steps))
+        with self._worker.lock:
+            run, point = next(iter(self._worker.unfinished), None), self._point
+            if run is None or not run.is_run or (point is None and run.state is RunState.RUNNING):
+                return self._worker.submit(task)
+            if run.state in _HELD or (point and point.judged and not point.exposures):
+                run.by_hand.append(task)
             else:
-                future.set_exception(InputError("the rig is busy; pause the run first"))
-            return future
+                task.future.set_exception(InputError("the rig is busy; pause the run first"))
+        return task.future
 
     def pause(self) -> None:
         """The point in hand is dropped, and repeated on `resume`. Shutters stay as they are."""
-        self._orders.paused = self._point is not None
+        for run in self._runs[:1]:
+            run.trigger("pause")
 
     def resume(self) -> None:
-        self._orders.paused = False
+        for run in self._runs[:1]:
+            run.trigger("resume")
 
     def answer(self) -> None:
         """Confirm the open request."""
-        self._orders.answered.set()
+        if self._connected:
+            self._connected.answered.set()
 
     def note(self, text: str) -> None:
         self.stream.publish(Notice(level="note", text=text))
 
     def set_analysis(self, analysis: AnalysisSettings) -> Future[None]:
         """Takes effect at once, and is recorded."""
-        future, job = self._worker.prepare(lambda: self._controls.live.set_analysis(analysis))
-        self._aside.submit(job)
-        return future
+        return self._at_once(lambda: self._controls.live.set_analysis(analysis))
 
     def set_calibration(self, calibration: "Calibration") -> Future[None]:
-        future, job = self._worker.prepare(lambda: self._controls.live.set_calibration(calibration))
-        self._aside.submit(job)
-        return future
+        return self._at_once(lambda: self._controls.live.set_calibration(calibration))
 
     def abort(self, reason: str = "aborted by the operator") -> None:
         """End the work in hand: stages stop and shutters close. Queued work then goes on."""
@@ -135,16 +146,20 @@ class Session:
 
     def stop(self, reason: str = "stopped by the operator") -> None:
         """The stop button: `abort`, and drop all queued work."""
-        with self._lock:
-            self._worker.cancel_waiting()
+        with self._worker.lock:
+            for task in self._worker.unfinished:
+                for waiting in (task, *task.by_hand):
+                    waiting.future.cancel()
             self.abort(reason)
 
     def close(self, reason: str = "the program was closed") -> None:
         """Stop, leave the rig safe, finish the recording and let go of the devices."""
-        if self._worker.busy:
+        if self._worker.unfinished:
             self.stop(reason)
         self._worker.close()
         self._aside.shutdown()
+        while self._subscribers:
+            self._subscribers.pop().close()
         atexit.unregister(self.close)
 
     @property
@@ -153,23 +168,28 @@ class Session:
             raise SpadelabError("the rig is not connected")
         return self._connected
 
+    @property
+    def _runs(self) -> list[Task]:
+        return [task for task in self._worker.unfinished if task.is_run]
+
+    def _at_once(self, work: Callable[[], None]) -> Future[None]:
+        task = Task(work)
+        self._aside.submit(task.perform)
+        return task.future
+
     def _ask(self, text: str) -> None:
         self._controls.ask(text)
 
     def _read_light(self) -> Mapping[str, float]:
         return self._controls.read_light()
 
-    def _halt(self) -> None:
+    def _halt(self, task: Task | None) -> None:
         """A move may begin just as the order comes, so the stop is repeated until work ends."""
         if self._connected is None:
             return
-        rig, orders = self.rig, self._orders
-        problems = rig.halt()
-        while not self._worker.idle.wait(_STOP_AGAIN_AFTER_S):
-            with self._lock:
-                if orders.abort_reason is None or self._point is None:
-                    break
-            rig.halt(close_shutters=False)
+        problems = self.rig.halt()
+        while task and self._point and not wait([task.future], _STOP_AGAIN_AFTER_S).done:
+            self.rig.halt(close_shutters=False)
         for problem in problems if self._connected else ():
             self.stream.publish(Notice(level="error", text=f"could not be made safe: {problem}"))
 
@@ -181,7 +201,7 @@ class Session:
                 label = "loading the evidence kernel, which compiles on first use"
                 self.stream.publish(Progress(label=label, done_s=0.0, total_s=None))
                 warm_up()
-            self._orders.raise_if_aborted()
+            self._worker.task.raise_if_stopping()
             self._set_pace(None)
             signals = self.rig.connect()
             try:
@@ -189,7 +209,7 @@ class Session:
             except Exception:
                 self.rig.close()
                 raise
-            self._connected = Controls(live, self._orders, self._attended)
+            self._connected = Controls(live, self._worker, self._attended)
             self.rig.report()
         return self._connected.live.signals
 
@@ -207,39 +227,34 @@ class Session:
     def _run(self, config: RunConfig, earlier: Recording | None = None) -> RunReport:
         controls = self._controls
         config = config.model_copy(update={"analysis": controls.live.analysis})
-        try:
-            return perform_run(config, controls, self._begin_point, earlier)
-        finally:
-            controls.run = None
-            self._end_points()
+        return perform_run(config, controls, self._begin_point, earlier)
 
     def _do(self, steps: tuple[ManualStep, ...]) -> Outcome | None:
-        controls, outer = self._controls, self._point
+        controls = self._controls
         config = self.config.model_copy(update={"plan": plan.Plan(steps=steps)})
         points = examine(config, self.rig, controls.attended).points
         controls.outcomes.pop("", None)
         try:
-            Runner(controls, points, before=self._begin_point, pausable=False).run()
+            Runner(controls, points, before=self._begin_point).run()
         except Exception:
-            self.rig.halt(close_shutters=self._orders.abort_reason is not None)
+            self.rig.halt(close_shutters=controls.task.state is RunState.STOPPING)
             self.rig.report()
             raise
         finally:
             controls.mark("idle")
-            if outer is None:
-                self._end_points()
-            self._point = outer
         return controls.outcomes.get("")
 
     def _begin_point(self, point: Point) -> None:
         self._point = point
         self._set_pace(point)
 
-    def _end_points(self) -> None:
-        with self._lock:
-            self._point = None
-            self._worker.adopt_errands()
+    def _end_task(self) -> None:
+        self._point = None
         self._set_pace(None)
+        if self._connected:
+            self._connected.run = None
+        for subscriber in self._subscribers:
+            subscriber.catch_up()
 
     def _set_pace(self, point: Point | None) -> None:
         skipped = point is not None and not point.judged and self._controls.run is not None

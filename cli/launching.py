@@ -57,7 +57,7 @@ def launch(
         )
     session = Session(config, "realtime" if realtime else "fast", someone_is_there(False))
     with Terminal(as_json, session.answer) as terminal, caught_signals() as caught, session:
-        session.subscribe(terminal)
+        session.stream.subscribe(terminal)
         handled = 0
 
         def stop_if_signalled() -> None:

@@ -2,9 +2,16 @@
 
 import math
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    SerializeAsAny,
+    ValidationInfo,
+    model_validator,
+)
 
 from .base import Settings, Span, key_error
 from .channels import SOURCES, SourceNumber
@@ -12,6 +19,7 @@ from .errors import suggest
 from .units import Micrometres, Seconds
 
 MAX_POINTS = 100_000
+_FEWEST_POSITIONS = 8
 _WEEK_S = 7 * 86_400
 
 
@@ -30,20 +38,35 @@ Sources = Annotated[
 ]
 
 
-class Home(Settings):
+STEP_TYPES: dict[str, type["Step"]] = {}
+
+
+class Step(Settings):
+    """A subclass that gives `step` a name can be written in a plan."""
+
+    step: str
+    placed_by: ClassVar[str] = "step"  # the key to blame if a stage cannot reach
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        if isinstance(name := cls.model_fields["step"].default, str):
+            STEP_TYPES[name] = cls
+
+
+class Home(Step):
     """Homes stages. Nothing else ever does."""
 
-    step: Literal["home"] = "home"
+    step: str = "home"
     sources: Sources = SOURCES
     """Whose stages."""
     always: bool = False
     """Also home a stage that says it is homed."""
 
 
-class WarmUp(Settings):
+class WarmUp(Step):
     """Reads each source in turn, where it stands, until power and leakage stop drifting."""
 
-    step: Literal["warm_up"] = "warm_up"
+    step: str = "warm_up"
     interval_s: Duration = 30.0
     """Each source is read once per interval."""
     max_power_drift: float = Field(default=0.005, gt=0)
@@ -54,20 +77,21 @@ class WarmUp(Settings):
     """The run fails if the rig has not settled by then."""
 
 
-class Dark(Settings):
+class Dark(Step):
     """Readings with both sources blocked, for the next calibration."""
 
-    step: Literal["dark"] = "dark"
+    step: str = "dark"
     dwell_s: Duration = 1.0
     """Length of one reading."""
     repeats: int = Field(default=5, ge=1, le=MAX_POINTS)
     """Number of readings."""
 
 
-class Scale(Settings):
+class Scale(Step):
     """Calibrates the quadrant detector and measures how far each beam moves per stage step."""
 
-    step: Literal["scale"] = "scale"
+    step: str = "scale"
+    placed_by = "range"
     range_um: Span = (-400.0, 400.0)
     """Wide enough to bend the quadrant's response: a beam waist or more each way."""
     points: int = Field(default=21, ge=9, le=1000)
@@ -80,10 +104,11 @@ class Scale(Settings):
     """The run fails if `beam_per_stage` is off by more than this share."""
 
 
-class ScanStep(Settings):
+class ScanStep(Step):
     """Scans each source alone, then fits, saves and adopts the calibration."""
 
-    step: Literal["scan"] = "scan"
+    step: str = "scan"
+    placed_by = "range"
     range_um: Span = (-150.0, 150.0)
     """The scanned range; no scene outside it can be analysed."""
     spacing_um: Micrometres = Field(default=10.0, gt=0)
@@ -110,8 +135,10 @@ class ScanStep(Settings):
         count = (high_um - low_um) / self.spacing_um + fine_um / self.fine_spacing_um
         if 2 * self.passes * count > MAX_POINTS:
             raise key_error("spacing", f"a scan may have at most {MAX_POINTS} points")
-        if len(self.positions_um()) < 8:
-            raise key_error("spacing", "a scan needs at least 8 positions in its range")
+        if len(self.positions_um()) < _FEWEST_POSITIONS:
+            raise key_error(
+                "spacing", f"a scan needs at least {_FEWEST_POSITIONS} positions in its range"
+            )
         if self.reference_um is not None and not low_um <= self.reference_um <= high_um:
             raise key_error("reference", "must lie within the range")
         return self
@@ -136,11 +163,16 @@ def _evenly(low_um: float, high_um: float, spacing_um: float) -> list[float]:
     return [round(low_um + (high_um - low_um) * index / gaps, 6) for index in range(gaps + 1)]
 
 
-class Observing(Settings):
-    """What a scene and a sweep have in common."""
+class Shining(Step):
+    """What the steps that set the attenuators have in common."""
 
     power: float = Field(default=1.0, gt=0, le=2)
     """Total brightness, in units of one unattenuated source. Needs attenuators unless 1."""
+
+
+class Observing(Shining):
+    """What a scene and a sweep have in common."""
+
     duration_s: Duration = 1.0
     """How long a scene lasts; with `until_decided`, the longest it may."""
     until_decided: bool = False
@@ -149,12 +181,11 @@ class Observing(Settings):
     """Measure each source's position and power alone, before and after. The engine is not told."""
 
 
-class Scene(Observing):
-    """Shows the engine one source or both, and records its verdict."""
+class Arrange(Shining):
+    """Sets both stages and attenuators for a pair, and opens the named sources' shutters."""
 
-    step: Literal["scene"] = "scene"
-    name: str = ""
-    """A label for the result."""
+    step: str = "arrange"
+    placed_by = "centroid"
     sources: Sources = Field(default=SOURCES, min_length=1)
     """Which sources shine. Each keeps its place in the pair, alone too."""
     separation_um: Micrometres = 0.0
@@ -165,10 +196,19 @@ class Scene(Observing):
     """Source 1's share of the light when both shine. Needs attenuators unless 0.5."""
 
 
+class Scene(Arrange, Observing):
+    """Shows the engine one source or both, and records its verdict."""
+
+    step: str = "scene"
+    name: str = ""
+    """A label for the result."""
+
+
 class Sweep(Observing):
     """Scenes over every combination, shuffled among one-source controls, with success rates."""
 
-    step: Literal["sweep"] = "sweep"
+    step: str = "sweep"
+    placed_by = "centroids"
     separations_um: tuple[Micrometres, ...] = Field(min_length=1)
     """Separations; a negative one puts source 1 on the right."""
     centroids_um: tuple[Micrometres, ...] = Field(default=(0.0,), min_length=1)
@@ -190,10 +230,11 @@ class Sweep(Observing):
         return self
 
 
-class Check(Settings):
+class Check(Step):
     """Shows each source alone at known positions, to find out whether the calibration is stale."""
 
-    step: Literal["check"] = "check"
+    step: str = "check"
+    placed_by = "positions"
     positions_um: tuple[Micrometres, ...] = Field(default=(-43.0, 1.0, 47.0), min_length=1)
     """Where: between the scan's points, and some far enough off axis to show a change of gain."""
     dwell_s: Duration = 0.5
@@ -202,26 +243,27 @@ class Check(Settings):
     """`recalibrate` repeats the plan's latest `scan` step, or runs a default one."""
 
 
-class Wait(Settings):
+class Wait(Step):
     """Does nothing for a while."""
 
-    step: Literal["wait"] = "wait"
+    step: str = "wait"
     duration_s: Duration
     """How long."""
 
 
-class Prompt(Settings):
+class Prompt(Step):
     """Waits for the operator to confirm."""
 
-    step: Literal["prompt"] = "prompt"
+    step: str = "prompt"
     message: str
     """What to ask for."""
 
 
-class Move(Settings):
+class Move(Step):
     """Moves one beam."""
 
-    step: Literal["move"] = "move"
+    step: str = "move"
+    placed_by = "to"
     source: SourceNumber
     """Whose beam."""
     to_um: Micrometres | None = None
@@ -236,43 +278,45 @@ class Move(Settings):
         return self
 
 
-class Light(Settings):
+class Light(Step):
     """Opens the named sources' shutters and closes the others."""
 
-    step: Literal["light"] = "light"
+    step: str = "light"
     sources: Sources = SOURCES
     """Which sources shine; [] for none."""
 
 
-class Centre(Settings):
+class Attenuate(Step):
+    """Sets one source's attenuator."""
+
+    step: str = "attenuate"
+    source: SourceNumber
+    """Whose attenuator."""
+    transmission: float = Field(ge=0, le=1)
+    """The share of the source's full power that passes."""
+
+
+class Centre(Step):
     """Finds HG10's null with one source alone, and leaves the beam there."""
 
-    step: Literal["centre"] = "centre"
+    step: str = "centre"
+    placed_by = "within"
     source: SourceNumber
     """Whose beam."""
     within_um: Micrometres = Field(default=100.0, ge=5)
     """How far from zero to look."""
 
 
-class Watch(Settings):
+class Watch(Step):
     """Judges whatever light arrives. Nothing moves and no shutter changes."""
 
-    step: Literal["watch"] = "watch"
+    step: str = "watch"
     duration_s: Duration | None = None
     """How long; until stopped if left out."""
 
 
-AnyStep = (
-    Home | WarmUp | Dark | Scale | ScanStep | Scene | Sweep | Check
-    | Wait | Prompt | Move | Light | Centre | Watch
-)  # fmt: skip
-STEP_TYPES: dict[str, type[AnyStep]] = {
-    kind.model_fields["step"].default: kind for kind in get_args(AnyStep)
-}
-
-
-def _with_known_kind(given: Any) -> Any:
-    if isinstance(given, Settings):
+def _of_its_kind(given: Any, info: ValidationInfo) -> Step:
+    if isinstance(given, Step):
         return given
     keys = given if isinstance(given, dict) else {}
     key = next((key for key in keys if str(key).casefold() == "step"), None)
@@ -281,10 +325,11 @@ def _with_known_kind(given: Any) -> Any:
     kind = str(keys[key]).casefold()
     if kind not in STEP_TYPES:
         raise key_error("step", f"'{keys[key]}' is not a step; {suggest(kind, STEP_TYPES)}")
-    return {"step": kind} | {other: value for other, value in keys.items() if other != key}
+    others = {other: value for other, value in keys.items() if other != key}
+    return STEP_TYPES[kind].model_validate(others, context=info.context)
 
 
-Step = Annotated[AnyStep, Field(discriminator="step"), BeforeValidator(_with_known_kind)]
+Steps = tuple[Annotated[SerializeAsAny[Step], BeforeValidator(_of_its_kind)], ...]
 
 
 class Plan(Settings):
@@ -296,5 +341,5 @@ class Plan(Settings):
     """Refuse to start if any step or device would need the operator."""
     seed: int = Field(default=1, ge=0)
     """Seeds the order of sweeps."""
-    steps: tuple[Step, ...] = ()
+    steps: Steps = ()
     """Done in order."""

@@ -54,7 +54,7 @@ def described(field, path, titles):
     """A field's kind of value. A nested model is added to `titles`, to get a table of its own."""
     found = [*field.metadata, *parts(field.annotation)]
     models = [part for part in found if isinstance(part, type) and issubclass(part, BaseModel)]
-    if len(models) > 1:
+    if plan.Step in models:
         return "list of [steps](#steps)"
     origins = {get_origin(part) for part in found}
     if models:

@@ -63,7 +63,7 @@ class _DeviceThread:
                 break
             resume_s = self._clock.now_s() + pause_s
             while not self._stopping and self._clock.now_s() < resume_s:
-                self._clock.sleep(0.1)
+                self._clock.sleep(_SLOW_PERIOD_S)
             if self._stopping:
                 return
             try:

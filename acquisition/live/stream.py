@@ -58,24 +58,28 @@ class Consumer:
     def __call__(self, event: Event) -> None:
         self._queue.put(event)
 
+    @property
+    def waiting(self) -> int:
+        return self._queue.qsize()
+
     def check(self) -> None:
         """Raises, once, what went wrong in `handle` since the last check."""
         failure, self._failure = self._failure, None
         if failure is not None:
             raise failure
-        if self._queue.qsize() > MAX_WAITING_EVENTS:
+        if self.waiting > MAX_WAITING_EVENTS:
             raise SpadelabError(f"the {self.name} has fallen too far behind the samples")
 
-    def drain(self) -> None:
+    def drain(self, timeout_s: float | None = None) -> bool:
         """Wait until everything queued so far has been handled."""
         reached = threading.Event()
         self._queue.put(reached)
-        reached.wait()
+        return reached.wait(timeout_s)
 
-    def close(self) -> None:
+    def close(self, timeout_s: float | None = None) -> None:
         """Handle what is queued, then stop."""
         self._queue.put(None)
-        self._thread.join()
+        self._thread.join(timeout_s)
 
     def _work(self) -> None:
         while (item := self._queue.get()) is not None:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
-from ...config.channels import QUADRANT_CHANNELS, SOURCES, SourceNumber
+from ...config.channels import POWER, QUADRANT_CHANNELS, SOURCES, SourceNumber
 from ...config.errors import InputError, as_failure
 from ...config.problems import ConfigError, Problem, validate
 from ...config.rig import RigSettings, Slot
@@ -22,7 +22,7 @@ from .arm import Arm
 from .locks import lock_devices
 from .registry import driver_class
 
-BLOCK_S = 0.05
+BLOCK_S = 0.05  # two blocks make a live update
 
 
 class Rig:
@@ -59,9 +59,13 @@ class Rig:
         return all(isinstance(device, SimulatedDevice) for device in self.devices.values())
 
     @property
+    def manual_devices(self) -> list[str]:
+        return [name for name, device in self.devices.items() if needs_operator(device)]
+
+    @property
     def slow_channels(self) -> dict[str, tuple[str, ...]]:
         """The channels of each slow device that the rig has."""
-        offered = {"quadrant": QUADRANT_CHANNELS, "power meter": ("power",)}
+        offered = {"quadrant": QUADRANT_CHANNELS, "power meter": (POWER,)}
         return {name: channels for name, channels in offered.items() if name in self.devices}
 
     @property
@@ -90,7 +94,10 @@ class Rig:
         if failures := [answer for answer in answers.values() if isinstance(answer, str)]:
             self.close()
             raise DeviceError("\n".join(failures))
-        identities = {name: a for name, a in answers.items() if isinstance(a, Identity)}
+        return self.signals({name: a for name, a in answers.items() if isinstance(a, Identity)})
+
+    def signals(self, identities: Mapping[str, Identity]) -> Connected:
+        """What the rig gives; before it is connected, what it is set to give."""
         digitizer = self.digitizer
         return Connected(
             channels=list(digitizer.channels),

@@ -1,6 +1,8 @@
 """The few things that every step is made of: arrange the light, read it, judge it, wait."""
 
-from collections.abc import Callable, Mapping
+import math
+import threading
+from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING
 
 from ...config.channels import SOURCES, SourceNumber
@@ -20,13 +22,15 @@ from ..events import (
     SceneEnded,
 )
 from ..live.live_rig import LiveRig
-from .orders import Interrupted, Orders
-from .points import Lit
+from .light import Lit
+from .state import Interrupted, RunState, Task
+from .worker import Worker
 
 if TYPE_CHECKING:
     from ...analysis.moments import Moments
 
-_POLL_S = 0.02
+POLL_S = 0.02
+_GLANCE_S = 0.1  # as promised to drivers, in `DriverContext.read_light`
 _FAST_POLL_S = 1.0
 _MOST_GAPS_IN_A_READING = 5
 
@@ -34,13 +38,13 @@ _MOST_GAPS_IN_A_READING = 5
 class Controls:
     """Used by the sequencer's thread alone. Every wait in here ends promptly on an order."""
 
-    def __init__(self, live: LiveRig, orders: Orders, attended: bool) -> None:
-        self.live, self.rig, self.orders = live, live.rig, orders
+    def __init__(self, live: LiveRig, worker: Worker, attended: bool) -> None:
+        self.live, self.rig, self._worker = live, live.rig, worker
         self.publish = live.stream.publish
         self.attended = attended
         self.run: RunStarted | None = None
         self.outcomes: dict[str, Outcome] = {}
-        self.pausable = False
+        self.answered = threading.Event()
         self.needs_making_safe = True
         self.on_tick: Callable[[], None] = lambda: None
         self._reconnections = 0
@@ -48,14 +52,19 @@ class Controls:
         live.stream.subscribe(self._take_answer)
 
     @property
+    def task(self) -> Task:
+        return self._worker.task
+
+    @property
     def time_s(self) -> float:
         origin_s = self.run.time_origin_s if self.run else 0.0
         return origin_s + self.live.stream.head / self.live.signals.rate_hz
 
     def checkpoint(self) -> None:
-        self.orders.raise_if_aborted()
+        self.task.raise_if_stopping()
         self.live.check()
-        if self.pausable and self.orders.paused:
+        state = self.task.state
+        if state is RunState.PAUSING or (state is RunState.RUNNING and self.task.by_hand):
             raise Interrupted
         self.on_tick()
 
@@ -66,20 +75,23 @@ class Controls:
     def notify(self, text: str) -> None:
         self.publish(Notice(level="info", text=text))
 
-    def arrange(self, lit: Lit) -> None:
-        """Light these beams and no others, and wait until the stream shows them settled."""
+    def arrange(self, beams: Lit, shining: Collection[SourceNumber] | None = None) -> None:
+        """Set these beams, light them or those `shining`, and wait until they have settled."""
+        shining = beams if shining is None else shining
         self.checkpoint()
         self.mark("moving")
         for source in SOURCES:
-            if source not in lit:
+            if source not in shining:
                 self.rig.arms[source].set_open(False)
-        for source, beam in lit.items():
+        for source, beam in beams.items():
             if beam.position_um is not None:
                 self.rig.arms[source].move_to(beam.position_um, self.checkpoint)
-        for source, beam in lit.items():
+        for source in SOURCES:
             self.checkpoint()
-            self.rig.arms[source].set_open(True)
-            self.rig.arms[source].set_transmission(beam.transmission)
+            if source in shining:
+                self.rig.arms[source].set_open(True)
+            if source in beams:
+                self.rig.arms[source].set_transmission(beams[source].transmission)
         self.settle()
 
     def move(self, source: SourceNumber, position_um: float) -> None:
@@ -117,21 +129,16 @@ class Controls:
         self._confirm_light()
         return mark.number, answer.result
 
-    def watch(self, end: int | None, on_result: Callable[[int, Json], None]) -> None:
+    def watch(self, end: float, on_result: Callable[[int, Json], None]) -> None:
         """Let the engine judge up to sample `end`. However that ends, its result is handed over."""
         stream, rate_hz = self.live.stream, self.live.signals.rate_hz
         with stream.lock:
-            samples = None if end is None else max(1, end - stream.head)
+            samples = None if end == math.inf else max(1, round(end - stream.head))
             mark = Mark(kind="watch", name="watch", samples=samples)
             self.publish(mark)
 
-        def over() -> bool:
-            if self.orders.errands:
-                raise Interrupted
-            return end is not None and stream.head >= end
-
         try:
-            self._wait(over, 1e12 if samples is None else samples / rate_hz)
+            self._wait(lambda: stream.head >= end, (end - stream.head) / rate_hz)
         finally:
             self.mark("idle")
             self.live.drain()
@@ -146,10 +153,10 @@ class Controls:
     def ask(self, text: str) -> None:
         if not self.attended:
             raise DeviceNeedsAttention(f"nobody is there to answer: {text}")
-        self.orders.answered.clear()
+        self.answered.clear()
         self.publish(Request(text=text))
         try:
-            while not self.orders.answered.wait(_POLL_S):
+            while not self.answered.wait(POLL_S):
                 self.checkpoint()
         finally:
             self.publish(Request(text=None))
@@ -157,7 +164,7 @@ class Controls:
     def read_light(self) -> Mapping[str, float]:
         """For manual devices, which confirm on the photodiodes what the operator has done."""
         self.settle()
-        means = self.read(0.1).means
+        means = self.read(_GLANCE_S).means
         self.mark("moving")
         return {name: means[name] for name in self.live.signals.channels}
 
@@ -192,4 +199,4 @@ class Controls:
                 clock.sleep(min(max(expected_end_s - clock.now_s(), block_s), _FAST_POLL_S))
                 self.live.drain()
             else:
-                clock.sleep(_POLL_S)
+                clock.sleep(POLL_S)

@@ -1,12 +1,11 @@
 """All that can be known to be wrong with a plan before anything moves."""
 
 import itertools
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ...analysis.inference.prior import fit_prior
 from ...config import plan
 from ...config.channels import SOURCES, SourceNumber
 from ...config.document import Document
@@ -14,35 +13,16 @@ from ...config.errors import InputError
 from ...config.loading import find_config, parse_config
 from ...config.problems import ConfigError, Problem
 from ...config.run import RunConfig
-from ...drivers.protocols import needs_operator
 from ..rig.assembly import Rig
 from ..storage.recording.recorder import EVENT_BYTES_PER_S
 from ..storage.recording.segment import SAMPLE_TYPE
-from .estimate import durations_s
-from .points import Point, StepContext
-from .steps.calibrating import recalibration
-from .steps.expansion import expand
+from . import steps as steps
+from .points import Point, StepContext, durations_s, points_of
 
 if TYPE_CHECKING:
     from ...analysis.calibration import Calibration
 
 MAX_PLAN_POINTS = 2 * plan.MAX_POINTS
-
-_NEEDED_CHANNELS = {
-    plan.WarmUp: ("HG00", "HG10"),
-    plan.Centre: ("HG00", "HG10"),
-    plan.Scale: ("HG00",),
-    plan.ScanStep: ("HG00",),
-}
-_KEYS_THAT_PLACE_BEAMS = {
-    plan.ScanStep: "range",
-    plan.Scale: "range",
-    plan.Scene: "centroid",
-    plan.Sweep: "centroids",
-    plan.Check: "positions",
-    plan.Move: "to",
-    plan.Centre: "within",
-}
 
 
 @dataclass(frozen=True)
@@ -87,25 +67,28 @@ def examine(
 ) -> CheckedPlan:
     """Raises every problem at once. `calibrated` says that a calibration is already in force."""
     attended = attended and not config.plan.unattended
-    problems = list(_analysis_problems(config, rig))
-    calibration = _named_calibration(config, rig, problems)
-    calibrated = calibrated or config.plan.calibration is not None
+    context = StepContext(config, rig, attended, calibrated or config.plan.calibration is not None)
+    if missing := [name for name in config.analysis.channels or () if name not in rig.channels]:
+        context.refuse(f"the rig has no channel {missing[0]}", "analysis", "channels")
+    calibration = _named_calibration(context)
     everything: list[Point] = []
     counts, homed, unhomed = [], set(), set()
-    for index, (step, context, expanding) in enumerate(expand(config.plan, rig)):
-        points = list(itertools.islice(expanding, MAX_PLAN_POINTS + 1 - len(everything)))
+    for index, step in enumerate(config.plan.steps):
+        place, earlier = ("plan", "steps", index), config.plan.steps[:index]
+        context = replace(
+            context, step=step, key=str(index + 1), place=place, earlier_steps=earlier
+        )
+        room = MAX_PLAN_POINTS - len(everything)
+        points = list(itertools.islice(points_of(step, context), room + 1))
+        if len(points) > room:
+            raise ConfigError([Problem(place, f"a plan may have at most {MAX_PLAN_POINTS} points")])
         everything += points
         counts.append(len(points))
-        if len(everything) > MAX_PLAN_POINTS:
-            message = f"a plan may have at most {MAX_PLAN_POINTS} points"
-            raise ConfigError([Problem(("plan", "steps", index), message)])
-        found = _step_problems(step, context, points, attended, calibrated)
-        problems += [Problem(("plan", "steps", index, *place), text) for place, text in found]
-        calibrated = calibrated or isinstance(step, plan.ScanStep)
+        _check_devices(step, context, points)
         homed |= set(step.sources) if isinstance(step, plan.Home) else set()
         unhomed |= set(_reach_um(points)) - homed
-    if problems:
-        raise ConfigError(problems)
+    if context.problems:
+        raise ConfigError(list(context.problems))
 
     times_s = iter(durations_s(everything, rig))
     digitizer = rig.digitizer
@@ -125,82 +108,36 @@ def examine(
 
 
 def _reach_um(points: Sequence[Point]) -> dict[SourceNumber, tuple[float, float]]:
+    lights = [lit for p in points for lit in (*p.may_reach, *(e.lit for e in p.exposures))]
     reach_um = {}
     for source in SOURCES:
-        beams = [e.lit[source] for point in points for e in point.exposures if source in e.lit]
+        beams = [lit[source] for lit in lights if source in lit]
         if targets_um := [beam.position_um for beam in beams if beam.position_um is not None]:
             reach_um[source] = min(targets_um), max(targets_um)
     return reach_um
 
 
-def _step_problems(
-    step: plan.AnyStep, context: StepContext, points: list[Point], attended: bool, calibrated: bool
-) -> Iterator[Problem]:
+def _check_devices(step: plan.Step, context: StepContext, points: list[Point]) -> None:
     rig = context.rig
-    checks = isinstance(step, plan.Sweep) and step.check_every
-    check = context.latest(plan.Check) if checks else step
-    if isinstance(check, plan.Check) and check.if_stale == "recalibrate":
-        points = points + recalibration(context)
     for source, ends_um in _reach_um(points).items():
         if reason := next(filter(None, map(rig.arms[source].why_unreachable, ends_um)), None):
-            yield Problem((_KEYS_THAT_PLACE_BEAMS[type(step)],), reason)
-    if isinstance(step, plan.Scene | plan.Sweep):
-        yield from _brightness_problems(step, rig, points)
-    if not calibrated and any(point.needs_calibration for point in points):
-        yield Problem((), "needs a calibration: put a scan step before it, or set plan.calibration")
-    if missing := [c for c in _NEEDED_CHANNELS.get(type(step), ()) if c not in rig.channels]:
-        yield Problem((), f"needs the channel {missing[0]}, which the rig does not have")
-    if not attended:
-        manual = [name for name, device in rig.devices.items() if needs_operator(device)]
-        sets_light = any(point.exposures for point in points) and not isinstance(step, plan.Move)
-        if isinstance(step, plan.Prompt):
-            yield Problem((), "needs the operator, but this run is unattended")
-        elif manual and sets_light:
-            yield Problem((), f"needs the operator at {manual[0]}, but this run is unattended")
+            context.refuse(reason, step.placed_by)
+    sets_light = any(point.exposures and not point.only_moves for point in points)
+    if rig.manual_devices and sets_light and not context.attended:
+        context.refuse(f"needs the operator at {rig.manual_devices[0]}, but this run is unattended")
 
 
-def _brightness_problems(
-    step: plan.Scene | plan.Sweep, rig: Rig, points: list[Point]
-) -> Iterator[Problem]:
-    sources, key, qs = (
-        (step.sources, "q", [step.q]) if isinstance(step, plan.Scene) else (SOURCES, "qs", step.qs)
-    )
-    if bare := [source for source in sources if rig.arms[source].attenuator is None]:
-        message = f"cannot be set, since source {bare[0]} has no attenuator"
-        if len(sources) == 2 and any(q != 0.5 for q in qs):
-            yield Problem((key,), message)
-        if step.power != 1:
-            yield Problem(("power",), message)
-    beams = (beam for point in points for e in point.exposures for beam in e.lit.values())
-    if (most := max(beam.transmission for beam in beams)) > 1 + 1e-9:
-        yield Problem(("power",), f"asks one source for {most:g} times its full power")
-
-
-def _analysis_problems(config: RunConfig, rig: Rig) -> Iterator[Problem]:
-    if missing := [c for c in config.analysis.channels or () if c not in rig.channels]:
-        yield Problem(("analysis", "channels"), f"the rig has no channel {missing[0]}")
-    for step in config.plan.steps:
-        if isinstance(step, plan.ScanStep):
-            try:
-                fit_prior(config.analysis.prior, step.range_um, config.analysis.model != "paper")
-            except InputError as error:
-                yield Problem(("analysis", "prior"), str(error))
-                return
-
-
-def _named_calibration(
-    config: RunConfig, rig: Rig, problems: list[Problem]
-) -> "Calibration | None":
+def _named_calibration(context: StepContext) -> "Calibration | None":
+    config, rig = context.config, context.rig
     if config.plan.calibration is None:
         return None
-    from ...analysis.discrimination import Discriminator
+    from ..live.engine import discriminator_for
     from ..storage.calibrations import load_calibration
 
     try:
         calibration = load_calibration(config.plan.calibration)
-        calibration.check_gains(rig.digitizer.gains)
-        Discriminator(calibration, config.analysis, rig.channels)
+        discriminator_for(calibration, config.analysis, rig.signals({}))
     except InputError as error:
-        problems.append(Problem(("plan", "calibration"), str(error)))
+        context.refuse(str(error), "plan", "calibration")
         return None
     return calibration

@@ -7,10 +7,9 @@ from collections.abc import Callable, Mapping, Sequence
 from ...drivers.errors import DeviceError, DeviceNeedsAttention
 from ..events import Notice, Outcome, Progress
 from ..live.readers import RETRY_PAUSES_S
-from .controls import Controls
-from .estimate import durations_s
-from .orders import Aborted, Interrupted
-from .points import Point
+from .controls import POLL_S, Controls
+from .points import Point, durations_s
+from .state import Aborted, Interrupted, RunState
 
 _PROGRESS_EVERY_S = 0.25
 
@@ -24,10 +23,9 @@ class Runner:
         points: Sequence[Point],
         earlier: Mapping[str, Outcome] | None = None,
         before: Callable[[Point], None] = lambda point: None,
-        pausable: bool = True,
     ) -> None:
-        self._controls, self._orders, self._clock = controls, controls.orders, controls.rig.clock
-        self._earlier, self._before, self._pausable = earlier or {}, before, pausable
+        self._controls, self._task, self._clock = controls, controls.task, controls.rig.clock
+        self._earlier, self._before = earlier or {}, before
         self._waiting: deque[tuple[Point, float]] = deque()
         self._done_s = self._total_s = self._reported_s = 0.0
         self._endless = any(point.extra_s is None for point in points)
@@ -69,7 +67,6 @@ class Runner:
         reconnect_after_s: float | None = None
         while True:
             try:
-                controls.pausable = self._pausable
                 if reconnect_after_s is not None:
                     controls.wait(reconnect_after_s)
                     if failures := controls.rig.reconnect_arms():
@@ -82,30 +79,31 @@ class Runner:
             except Interrupted:
                 self._hold(point)
             except DeviceError as error:
-                self._orders.raise_if_aborted()
+                self._task.raise_if_stopping()
                 reconnect_after_s = next(pauses_s, None)
                 if isinstance(error, DeviceNeedsAttention) or reconnect_after_s is None:
                     raise
                 controls.mark("idle")
                 controls.publish(Notice(level="warning", text=str(error)))
                 controls.rig.halt()
-            finally:
-                controls.pausable = False
 
     def _hold(self, point: Point) -> None:
-        controls, orders = self._controls, self._orders
-        controls.pausable, controls.on_tick = False, lambda: None
+        controls, task = self._controls, self._task
+        controls.on_tick = lambda: None
         controls.mark("idle")
-        was_paused = orders.paused
-        if was_paused:
-            controls.notify("paused")
-            self._report(point, 0.0, paused=True)
-        self._clock.set_fast(False)  # or a pause would fill the disk at full speed
-        while orders.paused or orders.errands:
-            if orders.errands:
-                orders.errands.popleft()()
-            controls.wait(0.02)
-        if was_paused:
+        task.trigger("put_down")
+        paused = False
+        while task.by_hand or task.trigger("take_up") is RunState.PAUSED:
+            self._clock.set_fast(False)  # or a pause would fill the disk at full speed
+            if task.state is RunState.PAUSED and not paused:
+                paused = True
+                controls.notify("paused")
+            self._report(point, 0.0, paused=task.state is RunState.PAUSED)
+            while task.state is RunState.PAUSED and not task.by_hand:
+                controls.wait(POLL_S)
+            if task.by_hand:
+                task.by_hand.popleft().perform()
+        if paused:
             controls.notify("resumed")
         self._before(point)
 

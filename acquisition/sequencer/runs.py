@@ -20,11 +20,10 @@ from ..storage.recording import Recording, find_runs
 from ..storage.recording.folder import new_run_folder, require_room
 from ..storage.recording.recorder import Recorder
 from .controls import Controls
-from .estimate import durations_s
-from .orders import Aborted
-from .points import Point
+from .points import Point, durations_s
 from .preflight import CheckedPlan, examine
 from .runner import Runner
+from .state import Aborted
 
 
 @dataclass(frozen=True)
@@ -55,10 +54,10 @@ def perform_run(
     """Raises if the run cannot start. Once it has, every ending is in the report."""
     live, stream = controls.live, controls.live.stream
     outcomes = _take_over(earlier, controls) if earlier else {}
-    outlook = examine(config, live.rig, controls.attended, live.calibration is not None)
-    _require_ready(config, live.rig, outlook, outcomes)
-    if outlook.calibration:
-        live.set_calibration(outlook.calibration)
+    checked = examine(config, live.rig, controls.attended, live.calibration is not None)
+    _require_ready(config, live.rig, checked, outcomes)
+    if checked.calibration:
+        live.set_calibration(checked.calibration)
 
     run = controls.run = _new_run(config, earlier, outcomes)
     controls.outcomes = {}
@@ -69,7 +68,7 @@ def perform_run(
                 recording.enter_context(live.feeding(writer))
                 stream.publish(run)
                 live.announce()
-            runner = Runner(controls, outlook.points, outcomes, before_point)
+            runner = Runner(controls, checked.points, outcomes, before_point)
             status, reason = _to_the_end(runner, controls)
             with stream.lock:
                 stream.publish(RunEnded(status=status, reason=reason))
@@ -133,15 +132,15 @@ def _take_over(earlier: Recording, controls: Controls) -> dict[str, Outcome]:
 
 
 def _require_ready(
-    config: RunConfig, rig: Rig, outlook: CheckedPlan, done: dict[str, Outcome]
+    config: RunConfig, rig: Rig, checked: CheckedPlan, done: dict[str, Outcome]
 ) -> None:
-    for source in sorted(outlook.moved_before_homing):
+    for source in sorted(checked.moved_before_homing):
         if not rig.arms[source].stage.is_homed():
             raise DeviceNeedsAttention(
                 f"stage {source}: not homed; home it first, or begin the plan with 'step: home'"
             )
-    to_do = [point for point in outlook.points if point.key not in done]
-    require_room(config.output, sum(durations_s(to_do, rig)) * outlook.mb_per_s)
+    to_do = [point for point in checked.points if point.key not in done]
+    require_room(config.output, sum(durations_s(to_do, rig)) * checked.mb_per_s)
 
 
 def _new_run(config: RunConfig, earlier: Recording | None, done: dict[str, Outcome]) -> RunStarted:

@@ -1,102 +1,75 @@
-"""The one thread that commands the rig, and its queue of jobs."""
+"""The one thread that commands the rig, and its queue of tasks."""
 
-import queue
 import threading
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from ...config.errors import SpadelabError, as_failure
+from ...config.errors import SpadelabError
 from ...drivers.clock import Clock
-from .orders import Orders
+from .state import RunState, Task
 
 T = TypeVar("T")
-Job = Callable[[], None]
 
 
 class Worker:
-    """Each job starts with a clean slate of `orders`. `at_last` runs after the last job."""
+    """`after_each` runs as each task ends, and `at_last` once the worker is closed."""
 
-    def __init__(self, clock: Clock, at_last: Job) -> None:
-        self.orders = Orders()
-        self.lock = threading.RLock()
-        self.idle = threading.Event()
-        self.idle.set()
-        self._at_last = at_last
-        self._jobs: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
-        self._unfinished: set[Future[Any]] = set()
-        self._halting: list[threading.Thread] = []
+    def __init__(
+        self, clock: Clock, after_each: Callable[[], None], at_last: Callable[[], None]
+    ) -> None:
+        self.lock = threading.Condition()
+        self._after_each, self._at_last = after_each, at_last
+        self._tasks: deque[Task] = deque()
+        self._halting: deque[threading.Thread] = deque()
         self._closed = False
         self._thread = clock.start_thread(self._work, "sequencer")
 
     @property
-    def busy(self) -> bool:
-        return bool(self._unfinished)
+    def unfinished(self) -> list[Task]:
+        """The task in hand, or about to be, comes first."""
+        with self.lock:
+            tasks = [task for task in self._tasks if task.state is not RunState.ENDED]
+        return [task for task in tasks if not task.future.cancelled()]
 
-    def prepare(self, work: Callable[[], T]) -> tuple[Future[T], Job]:
-        """A job for any thread to do, whose failure comes out of the future as a plain message."""
-        future: Future[T] = Future()
-        self._unfinished.add(future)
-        future.add_done_callback(self._unfinished.discard)
+    @property
+    def task(self) -> Task:
+        """The one in hand; for the worker's own thread."""
+        return self._tasks[0]
 
-        def job() -> None:
-            if future.done() or not future.set_running_or_notify_cancel():
-                return
-            try:
-                future.set_result(work())
-            except Exception as error:
-                future.set_exception(as_failure(error, "the sequencer"))
-
-        return future, job
-
-    def submit(self, work: Callable[[], T]) -> Future[T]:
+    def submit(self, task: Task[T]) -> Future[T]:
         with self.lock:
             if self._closed:
                 raise SpadelabError("the session is closed")
-            future, job = self.prepare(work)
-            self._jobs.put(job)
-        return future
+            self._tasks.append(task)
+            self.lock.notify()
+        return task.future
 
-    def adopt_errands(self) -> None:
-        """Queue what was asked for during a run that has ended since."""
-        while self.orders.errands:
-            self._jobs.put(self.orders.errands.popleft())
-
-    def cancel_waiting(self) -> None:
-        for future in list(self._unfinished):
-            future.cancel()
-
-    def abort(self, reason: str, halt: Job) -> None:
-        """Tell the job in hand to end, and meanwhile run `halt` on a thread of its own."""
+    def abort(self, reason: str, halt: Callable[[Task | None], None]) -> None:
+        """Tell the task in hand to end, and meanwhile run `halt` on a thread of its own."""
         with self.lock:
-            self.orders.abort_reason = self.orders.abort_reason or reason
-            self._halting.append(threading.Thread(target=halt, name="stop", daemon=True))
-            self._halting[-1].start()
+            if task := next(iter(self.unfinished), None):
+                task.stop_reason = task.stop_reason or reason
+                task.trigger("stop")
+            thread = threading.Thread(target=halt, args=[task], name="stop", daemon=True)
+            thread.start()
+            self._halting.append(thread)
 
     def close(self) -> None:
         with self.lock:
             self._closed = True
-            self._jobs.put(None)
+            self.lock.notify()
         self._thread.join()
 
     def _work(self) -> None:
-        while job := self._jobs.get():
-            self._start_afresh()
-            job()
-            self.idle.set()
-        self._start_afresh()
-        try:
-            self._at_last()
-        finally:
-            self.idle.set()
-
-    def _start_afresh(self) -> None:
-        """An earlier halt must be over, or it could close a shutter on the next job."""
         while True:
             with self.lock:
-                if not self._halting:
-                    self.orders.abort_reason, self.orders.paused = None, False
-                    self.idle.clear()
-                    return
-                halting = self._halting.pop()
-            halting.join()
+                self.lock.wait_for(lambda: self._tasks or self._closed)
+            while self._halting:  # or an earlier halt could close a shutter on the next task
+                self._halting.popleft().join()
+            if not self._tasks:
+                return self._at_last()
+            self.task.perform(self._after_each)
+            with self.lock:
+                self._tasks.extend(self._tasks.popleft().by_hand)

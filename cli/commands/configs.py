@@ -42,11 +42,11 @@ def check(
     from ...config.errors import SpadelabError
     from ..output.dry_run import as_clock
 
-    checked, outlook = load_checked(config)
-    print(f"{config} is valid: {len(outlook.steps)} steps, about {as_clock(outlook.duration_s)}")
+    settings, checked = load_checked(config)
+    print(f"{config} is valid: {len(checked.steps)} steps, about {as_clock(checked.duration_s)}")
     if not devices:
         return
-    rig = Rig(checked.rig)
+    rig = Rig(settings.rig)
     try:
         answers = rig.contact()
     finally:

@@ -42,16 +42,16 @@ def run(
     from ...config.errors import InputError
     from ...config.loading import find_config
     from ..launching import launch, someone_is_there, use_window
-    from ..output.dry_run import print_outlook
+    from ..output.dry_run import print_dry_run
 
     window = not dry_run and use_window(headless)
-    checked, outlook = load_checked(config, attended=dry_run or someone_is_there(window))
-    if not checked.plan.steps:
+    settings, checked = load_checked(config, attended=dry_run or someone_is_there(window))
+    if not settings.plan.steps:
         raise InputError(f"{config}: plan.steps is empty, so there is nothing to run")
     if dry_run:
-        print_outlook(checked.overridden(out, seed), outlook, as_json)
+        print_dry_run(settings.overridden(out, seed), checked, as_json)
     else:
-        launch(checked.overridden(out, seed), window, as_json, realtime, find_config(config))
+        launch(settings.overridden(out, seed), window, as_json, realtime, find_config(config))
 
 
 @app.command()
@@ -95,21 +95,21 @@ def monitor(
     from ...config.plan import Light, Watch
     from ...config.problems import validate
     from ..launching import launch, someone_is_there, use_window
-    from ..output.dry_run import print_outlook
+    from ..output.dry_run import print_dry_run
 
     window = not dry_run and use_window(headless)
-    checked, _ = load_checked(config)
+    settings, _ = load_checked(config)
     try:
         watch = validate(Watch, {"duration": duration})
     except InputError as error:
         raise InputError(f"--{error}") from None
     steps = (watch,) if light is None else (Light(sources=_LIT[light]), watch)
-    checked = checked.overridden(out, seed).with_plan(
-        steps=steps, calibration=calibration.resolve() if calibration else checked.plan.calibration
+    settings = settings.overridden(out, seed).with_plan(
+        steps=steps, calibration=calibration.resolve() if calibration else settings.plan.calibration
     )
-    outlook = examine(checked, Rig(checked.rig), dry_run or someone_is_there(window))
+    checked = examine(settings, Rig(settings.rig), dry_run or someone_is_there(window))
     if dry_run:
-        print_outlook(checked, outlook, as_json)
+        print_dry_run(settings, checked, as_json)
     else:
         # With no end, fast time would only fill the disk.
-        launch(checked, window, as_json, realtime or duration is None, find_config(config))
+        launch(settings, window, as_json, realtime or duration is None, find_config(config))

@@ -10,9 +10,9 @@ from PyQt6.QtCore import QObject, pyqtSignal
 
 from ...acquisition.live.stream import Listener
 from ...acquisition.replay import Player
-from ...acquisition.sequencer.orders import Aborted
 from ...acquisition.sequencer.preflight import CheckedPlan
 from ...acquisition.sequencer.runs import RunReport
+from ...acquisition.sequencer.state import Aborted
 from ...acquisition.session import ManualStep, Pace, Session
 from ...acquisition.storage.recording import Recording
 from ...config import plan
@@ -197,7 +197,7 @@ class App(QObject):
         """Queue a recorded run."""
         return self._keep(QueuedRun(label, self._session().run(steps, output)))
 
-    def run_steps(self, label: str, *steps: plan.AnyStep) -> QueuedRun:
+    def run_steps(self, label: str, *steps: plan.Step) -> QueuedRun:
         output = self._output.model_copy(update={"name": label})
         return self.run(label, plan.Plan(steps=steps), output)
 
@@ -265,7 +265,7 @@ class App(QObject):
         self.session, self._opening = session, None
         self.edited.config = session.config
         self.live = EventFeed(True, self.woken.emit, self._listener)
-        session.subscribe(self.live)
+        session.stream.subscribe(self.live)
         self.background.when_done(
             session.connect(), lambda _: self._streaming(session, outlook), self._refused
         )

@@ -6,7 +6,6 @@ from PyQt6.QtCore import Qt
 from PyQt6.QtWidgets import QSlider, QStackedWidget
 
 from ...acquisition.events import Json, SceneResult
-from ...acquisition.sequencer.steps.observing import lit_beams
 from ...config import plan
 from ...config.analysis import AnalysisSettings
 from ...config.bench import Fault
@@ -33,7 +32,7 @@ class ScenePanel(View):
         self.light = light_switch(with_none=False)
         self.light.show_value(SOURCES)
         self.light.chosen.connect(self._switch_light)
-        self.scene = Form(plan.Scene, plan.Scene(separation_um=20), ("separation", "centroid"))
+        self.scene = Form(plan.Arrange, plan.Arrange(separation_um=20), ("separation", "centroid"))
         self.place = button("", self._place, "Moves both stages and sets the shutters", "primary")
         self.watch = button("", self._watch)
         self.results = TextTable(
@@ -99,13 +98,11 @@ class ScenePanel(View):
         app, scene = self.app, self.scene.value()
         if scene is None or app.session is None:
             return
-        beams = lit_beams(scene, app.session.rig)
-        moves = [plan.Move(source=source, to_um=beam.position_um) for source, beam in beams.items()]
-        steps = *moves, plan.Light(sources=self.light.value)
+        step = scene.model_copy(update={"sources": self.light.value})
         if app.watching:
-            app.do(*steps)
+            app.do(step)
         else:
-            app.run_steps("watch", *steps, plan.Watch())
+            app.run_steps("watch", step, plan.Watch())
 
     def _watch(self) -> None:
         if not self.app.watching:
@@ -186,10 +183,7 @@ class SimulatorPanel(View):
             self.truth.say("\n".join(lines))
 
     def _dim(self, source: SourceNumber, percent: int) -> None:
-        if session := self.app.session:
-            self.app.background.run(
-                lambda: session.rig.arms[source].set_transmission(percent / 100)
-            )
+        self.app.do(plan.Attenuate(source=source, transmission=percent / 100))
 
     def _inject(self) -> None:
         session, fault = self.app.session, self.fault.value()

@@ -118,7 +118,9 @@ def test_discriminate_with_live_changes(calibrated, tmp_path):
     operator.until(lambda: "truth" in [each.name for each in view.posterior.shown])
     assert view.posterior.shown[-1].x[0] == pytest.approx(40, abs=0.6)
     panel.simulator.brightness[2].setValue(25)
-    operator.until(lambda: abs((verdict.result["q"]["estimate"] or 0) - 0.8) < 0.05)
+    operator.until(
+        lambda: verdict.result and abs((verdict.result["q"]["estimate"] or 0) - 0.8) < 0.05
+    )
 
     operator.click(panel.tabs.buttons[1])
     operator.type(panel.analysis.editors["prior.max_separation"], "5 mm")

@@ -84,7 +84,7 @@ def _run_with_fault(folder, order):
             emulation.inject(order)
 
         with Session(emulation.config, attended=False) as session:
-            session.subscribe(log := Log())
+            session.stream.subscribe(log := Log())
             log.on(ScanPoint, lambda p: p.source == source and p.target_um > -120, inject)
             session.connect(compile_kernels=False).result(200)
             report = session.run().result(200)

@@ -84,7 +84,7 @@ class Log:
 
 def connected(config, pace="fast", attended=True):
     session, log = Session(config, pace, attended), Log()
-    session.subscribe(log)
+    session.stream.subscribe(log)
     session.connect().result(200)
     return session, log
 

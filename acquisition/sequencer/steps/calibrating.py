@@ -3,28 +3,39 @@
 import datetime
 import itertools
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from ....analysis.inference.prior import fit_prior
 from ....analysis.scan import DARK
 from ....config import plan
-from ....config.channels import SOURCES, SourceNumber
-from ....config.errors import SpadelabError
+from ....config.channels import FUNDAMENTAL, SOURCES, SourceNumber
+from ....config.errors import InputError, SpadelabError
 from ...events import CalibrationChanged, Finding, Notice, ScanPoint
 from ...storage.scan_points import scan_of
 from ..controls import Controls
-from ..points import Beam, Exposure, Point, StepContext
+from ..light import Beam, Exposure
+from ..points import Point, StepContext, points_of
 
 _Visit = tuple[SourceNumber, float] | None
 """A source and its position, or None for a dark."""
 
 
+@points_of.register
 def dark(step: plan.Dark, context: StepContext) -> Iterator[Point]:
     for index in range(step.repeats):
         yield _dwell("darks", None, step.dwell_s, f"{context.key}/{index}")
 
 
+@points_of.register
 def scan(step: plan.ScanStep, context: StepContext) -> Iterator[Point]:
+    context.require_channels(FUNDAMENTAL)
+    analysis = context.config.analysis
+    try:
+        fit_prior(analysis.prior, step.range_um, analysis.model != "paper")
+    except InputError as error:
+        replace(context, place=()).refuse(str(error), "analysis", "prior")
     numbers = itertools.count()
     for scan_pass, source in itertools.product(range(1, step.passes + 1), SOURCES):
         label = f"scanning source {source}, pass {scan_pass} of {step.passes}"
@@ -116,10 +127,13 @@ def _save(controls: Controls) -> None:
             controls.publish(Notice(level="warning", text=f"{graded.name}: {graded.text}"))
 
 
+@points_of.register
 def check(step: plan.Check, context: StepContext) -> Iterator[Point]:
+    context.require_calibration()
     visits = list(itertools.product(SOURCES, step.positions_um))
     exposures = [Exposure({source: Beam(x_um)}, step.dwell_s) for source, x_um in visits]
     key = f"{context.key}/check"
+    rescan = context.latest(plan.ScanStep) if step.if_stale == "recalibrate" else None
 
     def measure(controls: Controls) -> Finding:
         from ....analysis.alignment.single_source import check_single_source
@@ -143,12 +157,9 @@ def check(step: plan.Check, context: StepContext) -> Iterator[Point]:
         if step.if_stale == "stop":  # resumed after that stop: has the rig been put right?
             return list(check(step, context.within("again")))
         controls.publish(Notice(level="warning", text=finding.summary))
-        return recalibration(context) if step.if_stale == "recalibrate" else []
+        afresh = replace(context.within("recalibration"), earlier_steps=())
+        return list(scan(rescan, afresh)) if rescan else []
 
-    yield Point("checking the calibration", measure, exposures, key=key, needs_calibration=True)
-    yield Point("checking the calibration", act)
-
-
-def recalibration(context: StepContext) -> list[Point]:
-    fresh = StepContext(f"{context.key}/recalibration", context.rig)
-    return list(scan(context.latest(plan.ScanStep), fresh))
+    yield Point("checking the calibration", measure, exposures, key=key)
+    ends = [dict.fromkeys(SOURCES, Beam(x_um)) for x_um in (rescan.range_um if rescan else ())]
+    yield Point("checking the calibration", act, may_reach=ends)

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from statistics import fmean
 
@@ -12,28 +12,39 @@ import numpy as np
 from ....config import plan
 from ....config.channels import SOURCES, SourceNumber
 from ...events import Finding, Json, SceneResult
-from ...rig.assembly import Rig
 from ..controls import Controls
-from ..points import Beam, Exposure, Lit, Point, StepContext
-from . import calibrating as calibration_steps
+from ..light import Beam, Exposure, Lit
+from ..points import Point, StepContext, points_of
 
-_TRUTH_DWELL_S = 0.25
+_TRUTH_DWELL_S = 0.25  # long enough for a position good to the stages' own repeatability
 
 
-def lit_beams(step: plan.Scene, rig: Rig) -> Lit:
-    """Without an attenuator in each lit arm, the sources shine at full power."""
+def _pair(step: plan.Arrange, context: StepContext, shining: Sequence[SourceNumber]) -> Lit:
+    """The power is shared among those shining. If one has no attenuator, all are at full power."""
     half_um = step.separation_um / 2
     places_um = {1: step.centroid_um - half_um, 2: step.centroid_um + half_um}
-    shares = {1: step.q, 2: 1 - step.q} if len(step.sources) == 2 else {1: 1.0, 2: 1.0}
-    dimmable = all(rig.arms[source].attenuator for source in step.sources)
-    return {
-        source: Beam(places_um[source], shares[source] * step.power if dimmable else 1.0)
-        for source in step.sources
-    }
+    shares = {1: step.q, 2: 1 - step.q} if len(shining) == 2 else {1: 1.0, 2: 1.0}
+    if bare := [source for source in shining if context.rig.arms[source].attenuator is None]:
+        message = f"cannot be set, since source {bare[0]} has no attenuator"
+        if shares[1] != shares[2]:
+            context.refuse(message, "qs" if isinstance(context.step, plan.Sweep) else "q")
+        if step.power != 1:
+            context.refuse(message, "power")
+    elif (most := max(shares.values()) * step.power) > 1 and not math.isclose(most, 1):
+        context.refuse(f"asks one source for {most:g} times its full power", "power")
+    return {s: Beam(places_um[s], 1.0 if bare else shares[s] * step.power) for s in shining}
 
 
+@points_of.register
+def arrange(step: plan.Arrange, context: StepContext) -> Iterator[Point]:
+    pair = _pair(step, context, SOURCES)
+    yield Point("setting the scene", lambda c: c.arrange(pair, step.sources), [Exposure(pair, 0.0)])
+
+
+@points_of.register
 def scene(step: plan.Scene, context: StepContext) -> Iterator[Point]:
-    lit = lit_beams(step, context.rig)
+    context.require_calibration()
+    lit = _pair(step, context, step.sources)
     name = step.name or ("both" if len(lit) == 2 else f"source {step.sources[0]}")
     alone = [Exposure({source: beam}, _TRUTH_DWELL_S) for source, beam in lit.items()]
     alone = alone if step.measure_truth else []
@@ -59,7 +70,7 @@ def scene(step: plan.Scene, context: StepContext) -> Iterator[Point]:
         )
 
     exposures = [*alone, Exposure(lit, step.duration_s), *alone]
-    yield Point(name, action, exposures, key=context.key, judged=True, needs_calibration=True)
+    yield Point(name, action, exposures, key=context.key, judged=True)
 
 
 def _locate(controls: Controls, exposure: Exposure) -> tuple[float, float]:
@@ -102,7 +113,7 @@ def _layout(beams: dict[int, tuple[float, float]]) -> Json:
 def sweep_scenes(step: plan.Sweep, seed: int) -> list[plan.Scene]:
     """Shuffled, so that drift cannot pass for a trend with separation."""
     rng = np.random.default_rng(seed)
-    common = {name: getattr(step, name) for name in plan.Observing.model_fields}
+    common = {name: getattr(step, name) for name in plan.Observing.model_fields if name != "step"}
     pairs = [
         plan.Scene(
             name=f"pair, d = {d_um:g} µm, xc = {xc_um:g} µm, q = {q:g}",
@@ -117,12 +128,13 @@ def sweep_scenes(step: plan.Sweep, seed: int) -> list[plan.Scene]:
     return [scenes[index] for index in rng.permutation(len(scenes))]
 
 
+@points_of.register
 def sweep(step: plan.Sweep, context: StepContext) -> Iterator[Point]:
-    scenes = sweep_scenes(step, context.seed + len(context.earlier_steps))
+    scenes = sweep_scenes(step, context.config.plan.seed + len(context.earlier_steps))
     for count, each in enumerate(scenes, 1):
         yield from scene(each, context.within(count))
         if step.check_every and count % step.check_every == 0:
-            yield from calibration_steps.check(context.latest(plan.Check), context.within(count))
+            yield from points_of(context.latest(plan.Check), context.within(count))
     yield Point(
         "summarising the sweep", partial(_summarise, context.key), key=f"{context.key}/rates"
     )
@@ -163,8 +175,9 @@ def _summarise(key: str, controls: Controls) -> Finding:
     return Finding(step="sweep", summary=summary, values={"pairs": pairs, "controls": alone})
 
 
+@points_of.register
 def watch(step: plan.Watch, context: StepContext) -> Iterator[Point]:
-    end: int | None = None
+    end = math.inf
 
     def action(controls: Controls) -> None:
         nonlocal end  # a pause or an errand does not make the watch last longer
@@ -173,7 +186,7 @@ def watch(step: plan.Watch, context: StepContext) -> Iterator[Point]:
             controls.publish(SceneResult(number=number, name="watch", result=result))
 
         live = controls.live
-        if end is None and step.duration_s is not None:
+        if end == math.inf and step.duration_s is not None:
             end = live.stream.head + round(step.duration_s * live.signals.rate_hz)
         controls.watch(end, keep)
 

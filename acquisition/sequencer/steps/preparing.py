@@ -8,18 +8,31 @@ import numpy as np
 
 from ....analysis.alignment import geometry
 from ....config import plan
-from ....config.channels import SOURCES, TOTAL_POWER_CHANNELS, SourceNumber
+from ....config.channels import (
+    FIRST_ORDER,
+    FUNDAMENTAL,
+    QUAD_SUM,
+    QUAD_X,
+    SOURCES,
+    TOTAL_POWER_CHANNELS,
+    SourceNumber,
+)
 from ....config.errors import SpadelabError
 from ...events import Finding
 from ..controls import Controls
-from ..points import Beam, Exposure, Point, StepContext
+from ..light import Beam, Exposure
+from ..points import Point, StepContext, points_of
 
 _WARM_UP_READINGS = 4
+_WARM_UP_DWELL_S = 1.0
+_NO_LIGHT = 1e-12  # stands in for a reading of zero, so that it can be divided by
+_LEAST_QUADRANT_SHARE = 0.2  # of the brightest sum; below it the beam is leaving the detector
 _CENTRING_DWELL_S = 0.1
 _CENTRING_POINTS = 7
 _FINE_CENTRING_UM = 15.0
 
 
+@points_of.register
 def home(step: plan.Home, context: StepContext) -> Iterator[Point]:
     def action(source: SourceNumber, controls: Controls) -> None:
         arm = controls.rig.arms[source]
@@ -33,6 +46,7 @@ def home(step: plan.Home, context: StepContext) -> Iterator[Point]:
         yield Point(f"homing stage {source}", partial(action, source), extra_s=there_and_back_s)
 
 
+@points_of.register
 def wait(step: plan.Wait, context: StepContext) -> Iterator[Point]:
     def action(controls: Controls) -> None:
         controls.mark("idle")
@@ -41,14 +55,18 @@ def wait(step: plan.Wait, context: StepContext) -> Iterator[Point]:
     yield Point("waiting", action, extra_s=step.duration_s)
 
 
+@points_of.register
 def prompt(step: plan.Prompt, context: StepContext) -> Iterator[Point]:
     def action(controls: Controls) -> None:
         controls.mark("idle")
         controls.ask(step.message)
 
+    if not context.attended:
+        context.refuse("needs the operator, but this run is unattended")
     yield Point("waiting for the operator", action)
 
 
+@points_of.register
 def move(step: plan.Move, context: StepContext) -> Iterator[Point]:
     target_um = step.to_um
 
@@ -60,28 +78,37 @@ def move(step: plan.Move, context: StepContext) -> Iterator[Point]:
         controls.settle()
 
     exposure = Exposure({step.source: Beam(step.to_um)}, 0.0)
-    yield Point(f"moving source {step.source}", action, [exposure])
+    yield Point(f"moving source {step.source}", action, [exposure], only_moves=True)
 
 
+@points_of.register
 def light(step: plan.Light, context: StepContext) -> Iterator[Point]:
+    yield Point("setting the shutters", lambda c: c.arrange({}, step.sources), [Exposure({}, 0.0)])
+
+
+@points_of.register
+def attenuate(step: plan.Attenuate, context: StepContext) -> Iterator[Point]:
     def action(controls: Controls) -> None:
         controls.mark("moving")
-        for source in sorted(SOURCES, key=lambda source: source in step.sources):
-            controls.rig.arms[source].set_open(source in step.sources)
+        controls.rig.arms[step.source].set_transmission(step.transmission)
         controls.settle()
 
-    yield Point("setting the shutters", action, [Exposure({}, 0.0)])
+    if context.rig.arms[step.source].attenuator is None:
+        context.refuse(f"source {step.source} has no attenuator", "source")
+    yield Point(f"setting attenuator {step.source}", action, [Exposure({}, 0.0)])
 
 
+@points_of.register
 def warm_up(step: plan.WarmUp, context: StepContext) -> Iterator[Point]:
-    dwell_s = min(1.0, step.interval_s / 4)
+    context.require_channels(FUNDAMENTAL, FIRST_ORDER)
+    dwell_s = min(_WARM_UP_DWELL_S, step.interval_s / 4)
     exposures = [Exposure({source: Beam(None)}, dwell_s) for source in SOURCES]
 
     def read(controls: Controls, exposure: Exposure) -> tuple[float, float]:
         mean, gains = controls.expose(*exposure).means, controls.live.signals.gains
-        power = next(mean[name] for name in (*TOTAL_POWER_CHANNELS, "HG00") if name in mean)
-        hg00, hg10 = (mean[name] / gains.get(name, 1.0) for name in ("HG00", "HG10"))
-        return power, hg10 / (hg00 or 1e-12)
+        power = next(mean[name] for name in (*TOTAL_POWER_CHANNELS, FUNDAMENTAL) if name in mean)
+        hg00, hg10 = (mean[name] / gains.get(name, 1.0) for name in (FUNDAMENTAL, FIRST_ORDER))
+        return power, hg10 / (hg00 or _NO_LIGHT)
 
     def action(controls: Controls) -> Finding:
         clock = controls.rig.clock
@@ -109,7 +136,10 @@ def warm_up(step: plan.WarmUp, context: StepContext) -> Iterator[Point]:
     yield Point("warming up", action, exposures, (_WARM_UP_READINGS - 1) * step.interval_s)
 
 
+@points_of.register
 def centre(step: plan.Centre, context: StepContext) -> Iterator[Point]:
+    context.require_channels(FUNDAMENTAL, FIRST_ORDER)
+
     def around(middle_um: float, reach_um: float) -> list[Exposure]:
         positions_um = middle_um + np.linspace(-reach_um, reach_um, _CENTRING_POINTS)
         return [Exposure({step.source: Beam(float(x))}, _CENTRING_DWELL_S) for x in positions_um]
@@ -117,7 +147,9 @@ def centre(step: plan.Centre, context: StepContext) -> Iterator[Point]:
     def null_um(controls: Controls, exposures: list[Exposure]) -> float:
         readings = [controls.expose(*exposure).means for exposure in exposures]
         positions_um = np.array([exposure.lit[step.source].position_um for exposure in exposures])
-        leakage = np.array([mean["HG10"] / (mean["HG00"] or 1e-12) for mean in readings])
+        leakage = np.array(
+            [mean[FIRST_ORDER] / (mean[FUNDAMENTAL] or _NO_LIGHT) for mean in readings]
+        )
         found_um = geometry.null_position_um(positions_um, leakage)
         if abs(found_um) > step.within_um:
             raise SpadelabError(
@@ -144,19 +176,21 @@ def centre(step: plan.Centre, context: StepContext) -> Iterator[Point]:
     yield Point(f"centring source {step.source}", action, 2 * around(0.0, step.within_um))
 
 
+@points_of.register
 def scale(step: plan.Scale, context: StepContext) -> Iterator[Point]:
+    context.require_channels(FUNDAMENTAL)
     positions_um = np.linspace(*step.range_um, step.points)
 
     def action(source: SourceNumber, exposures: list[Exposure], controls: Controls) -> Finding:
         dark, *readings = [controls.expose(*exposure).means for exposure in exposures]
         lit = {name: np.array([mean[name] for mean in readings]) - dark[name] for name in dark}
         quadrant = None
-        if "quad_x" in lit and "quad_sum" in lit:
-            if not lit["quad_sum"].min() > 0.2 * lit["quad_sum"].max() > 0:
+        if QUAD_X in lit and QUAD_SUM in lit:
+            if not lit[QUAD_SUM].min() > _LEAST_QUADRANT_SHARE * lit[QUAD_SUM].max() > 0:
                 raise SpadelabError(f"source {source} gives the quadrant detector too little light")
-            quadrant = geometry.fit_quadrant(positions_um, lit["quad_x"] / lit["quad_sum"])
+            quadrant = geometry.fit_quadrant(positions_um, lit[QUAD_X] / lit[QUAD_SUM])
         stretch = geometry.true_length_per_nominal(
-            geometry.gaussian_width_um(positions_um, lit["HG00"]),
+            geometry.gaussian_width_um(positions_um, lit[FUNDAMENTAL]),
             quadrant and quadrant.waist_um,
             step.sorter_waist_um,
         )

@@ -6,7 +6,7 @@ import time
 import numpy as np
 import pytest
 
-from spadelab.acquisition import resume
+from spadelab.acquisition import Session, resume, run
 from spadelab.acquisition.events import (
     Block,
     DeviceChanged,
@@ -14,13 +14,15 @@ from spadelab.acquisition.events import (
     Mark,
     Notice,
     Progress,
+    RunEnded,
     ScanPoint,
     SceneResult,
 )
+from spadelab.acquisition.live import subscriber
 from spadelab.acquisition.live.engine import Engine
-from spadelab.acquisition.live.stream import Consumer
 from spadelab.acquisition.rig.assembly import Rig
 from spadelab.acquisition.rig.locks import lock_devices
+from spadelab.acquisition.sequencer.state import RunState
 from spadelab.acquisition.storage.recording.recorder import Recorder
 from spadelab.config import plan
 from spadelab.config.bench import Fault
@@ -28,7 +30,7 @@ from spadelab.config.errors import InputError, SpadelabError
 from spadelab.drivers.errors import DeviceError
 from spadelab.simulators.devices import SimulatedStage
 
-from support.rigs import PAIR, SHORT_SCAN, config_for, connected, finished, until
+from support.rigs import PAIR, SHORT_SCAN, Log, config_for, connected, finished, until
 
 SCAN_POINTS = 4 * (2 + 15)
 DARKS = {"step": "dark", "dwell": "0.2 s", "repeats": 4}
@@ -48,6 +50,52 @@ def test_a_paused_point_is_repeated_and_the_scan_is_whole(tmp_path):
     report, log, _ = finished(config_for(tmp_path, SHORT_SCAN), pause_then_resume)
     assert report.status == "complete" and len(log.of(ScanPoint)) == SCAN_POINTS
     assert [notice.text for notice in log.of(Notice)][:2] == ["paused", "resumed"]
+
+
+def test_a_pause_before_the_first_point_holds_the_run_until_it_is_resumed(tmp_path):
+    with Session(config_for(tmp_path, DARKS), "fast") as session:
+        session.stream.subscribe(log := Log())
+        paused = log.on(Progress, lambda progress: progress.paused)
+        session.connect(compile_kernels=False)
+        running = session.run()
+        session.pause()
+        assert paused.wait(60) and session.state is RunState.PAUSED
+        session.do(plan.Attenuate(source=1, transmission=0.25)).result(60)
+        assert session.bench.transmission(1) == 0.25 and not log.of(ScanPoint)
+        session.resume()
+        assert running.result(60).status == "complete" and len(log.of(ScanPoint)) == 4
+        assert session.state is None
+
+
+@pytest.mark.parametrize("error", [ValueError("my bug"), SystemExit("my bug")])
+def test_a_faulty_listener_is_blamed_and_costs_no_sample(tmp_path, error):
+    heard = []
+
+    def spoiler(event):
+        heard.append(event)
+        if isinstance(event, Block):
+            event.values[:] = 0
+            raise error
+
+    config = config_for(tmp_path, LIGHT, WATCH | {"duration": "1 s"})
+    recording = run(config, listener=spoiler)
+    assert np.array_equal(recording.samples(), run(config).samples())
+    (notice,) = recording.events(Notice)
+    assert "the listener spoiler failed" in notice.text and "my bug" in notice.text
+    assert any(isinstance(event, RunEnded) for event in heard)
+
+
+def test_a_stuck_listener_misses_samples_but_no_result(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(subscriber, "MOST_WAITING_READINGS", 20)
+    heard, go_on = Log(), threading.Event()
+    session, log = connected(config_for(tmp_path, DARKS | {"dwell": "2 s"}))
+    with session:
+        session.subscribe(lambda event: (go_on.wait(60), heard(event)))
+        log.on(RunEnded, action=go_on.set)
+        recording = session.run().result(60).recording
+    assert (recording.status, recording.gaps) == ("complete", []) and recording.rows > 80_000
+    assert len(heard.of(Block)) <= 20 and len(heard.of(ScanPoint)) == 4
+    assert "is too slow" in caplog.text
 
 
 def test_stop_halts_a_move_and_drops_queued_work(tmp_path):
@@ -189,11 +237,9 @@ def test_a_stalled_engine_disk_and_view_cost_no_sample(tmp_path, monkeypatch):
     small_buffer = {"driver": "simulated", "options": {"buffer": "3 s"}}
     config = config_for(tmp_path, WATCH | {"duration": "5.5 s"}, digitizer=small_buffer)
     session, _ = connected(config, "realtime")
-    view = Consumer("view", stalling(lambda event: None))
     with session:
-        session.subscribe(view)
+        session.subscribe(stalling(lambda event: None))
         recording = session.run().result(100).recording
-    view.close()
     assert (recording.status, recording.gaps) == ("complete", []) and recording.rows >= 55_000
 
 

@@ -9,18 +9,21 @@ from spadelab.acquisition.events import (
     DeviceChanged,
     Finding,
     Mark,
+    Notice,
     Request,
     ScanPoint,
     SceneResult,
     Update,
 )
 from spadelab.acquisition.rig.assembly import Rig
+from spadelab.acquisition.sequencer.points import Point, points_of
 from spadelab.acquisition.sequencer.preflight import examine
 from spadelab.acquisition.storage.calibrations import load_calibration
+from spadelab.config import plan
 from spadelab.config.bench import Fault
 from spadelab.config.errors import InputError, SpadelabError
 
-from support.rigs import ALONE, PAIR, SHORT_SCAN, config_for, finished
+from support.rigs import ALONE, PAIR, SHORT_SCAN, config_for, connected, finished
 
 SWEEP = {
     "step": "sweep",
@@ -160,6 +163,34 @@ def test_stages_are_homed_only_when_asked(tmp_path):
     assert not bench.stages[2].homed
 
 
+def test_a_scene_set_by_hand_keeps_nothing_of_the_attenuators_before_it(tmp_path):
+    session, _ = connected(config_for(tmp_path))
+    with session:
+        session.do(plan.Arrange(q=0.1, power=0.5)).result(60)
+        session.do(plan.Arrange(separation_um=20, sources=(2,))).result(60)
+        assert session.bench.truth().to_json()["source"] == 2
+        session.do(plan.Light()).result(60)
+        truth = session.bench.truth().to_json()
+    assert (truth["q"], truth["power"]) == pytest.approx((0.5, 1), abs=0.02)
+    assert truth["separation_um"] == pytest.approx(20, abs=0.5)
+
+
+def test_a_new_step_is_its_keys_and_one_function(tmp_path, monkeypatch):
+    monkeypatch.setattr(plan, "STEP_TYPES", dict(plan.STEP_TYPES))
+
+    class Greet(plan.Step):
+        step: str = "greet"
+        whom: str
+
+    @points_of.register
+    def greet(step: Greet, context):
+        yield Point("greeting", lambda controls: controls.notify(f"hello {step.whom}"))
+
+    report, log, _ = finished(config_for(tmp_path, {"step": "greet", "whom": "rig"}))
+    assert [notice.text for notice in log.of(Notice)] == ["hello rig"]
+    assert report.recording.config().plan.steps == (Greet(whom="rig"),)
+
+
 def test_watching_moves_nothing(tmp_path):
     _, log, _ = finished(config_for(tmp_path, {"step": "watch", "duration": "1 s"}))
     assert not any(change.state.get("moving") for change in log.of(DeviceChanged))
@@ -225,6 +256,9 @@ def test_a_saved_calibration_is_reused_but_not_with_other_gains(tmp_path):
         finished(
             config_for(tmp_path, PAIR, plan=saved, bench={"detectors": {"gains": {"HG10": 9}}})
         )
+    counting = config_for(tmp_path, PAIR, plan=saved, digitizer={"driver": "simulated_photons"})
+    with pytest.raises(InputError, match=r"plan.calibration: .* in V, .* in counts"):
+        examine(counting, Rig(counting.rig))
 
 
 def test_a_counting_calibration_serves_bins_of_another_length(tmp_path):
