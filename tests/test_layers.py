@@ -20,8 +20,8 @@ NOT_IN_ANALYSIS = {"threading", "multiprocessing", "pathlib", "os", "h5py", "PyQ
 ORDER = {
     "analysis": "reasons moments scan curves | calibration | inference | models | verdict | "
     "discrimination | streaming sensitivity | alignment photons planning",
-    "drivers": "errors clock motion | protocols links | polled_stage visa_link contract | "
-    "thorlabs newport ni manual adaptors",
+    "drivers": "errors clock motion | protocols links | "
+    "polled_stage switched_shutter visa_link contract | thorlabs newport ni manual adaptors",
     "simulators": "bench | devices | synthetic | photon_counter | emulators",
     "acquisition": "events | storage | rig | live | sequencer | session replay | "
     "scripting | offline",

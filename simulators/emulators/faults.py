@@ -30,8 +30,7 @@ class Faults:
         self._rng = random.Random(0)
 
     def inject(self, kind: WireFault, at_s: float = 0.0, duration_s: float | None = None) -> None:
-        with self._lock:
-            self._entries.append(_Entry(kind, time.monotonic(), at_s, duration_s or math.inf))
+        self._entries.append(_Entry(kind, time.monotonic(), at_s, duration_s or math.inf))
 
     def clear(self) -> None:
         with self._lock:
@@ -41,8 +40,7 @@ class Faults:
         self._first_contact_s = min(self._first_contact_s, time.monotonic())
 
     def active(self, kind: WireFault) -> bool:
-        with self._lock:
-            return self._in_force(kind) is not None
+        return self._in_force(kind) is not None
 
     def take(self, kind: WireFault) -> bool:
         """For a fault that happens once: whether it does so now."""
@@ -59,7 +57,7 @@ class Faults:
 
     def _in_force(self, kind: WireFault) -> _Entry | None:
         now_s = time.monotonic()
-        for entry in self._entries:
+        for entry in list(self._entries):
             start_s = max(entry.injected_s, self._first_contact_s) + entry.at_s
             if entry.kind == kind and start_s <= now_s < start_s + entry.duration_s:
                 return entry

@@ -14,7 +14,7 @@ def test_a_ksc101_takes_manual_control_and_closes_on_exit():
 
 
 def test_a_ksc101_with_its_key_off_says_so():
-    with wired("ksc101") as (shutter, cube, _):
+    with wired("ksc101", timeout="0.4 s") as (shutter, cube, _):
         cube.key_turned = False
         with pytest.raises(DeviceNeedsAttention, match=r"did not open.*key switch"):
             shutter.set_open(True)

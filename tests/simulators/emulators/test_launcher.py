@@ -4,7 +4,6 @@ import contextlib
 import re
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -17,6 +16,7 @@ from spadelab.config.errors import InputError
 from spadelab.config.loading import load_config
 from spadelab.simulators.emulators.launcher import Emulation, shortened_demo
 
+from support.emulated import side_by_side
 from support.faulted_runs import MODES_AND_SLOW_READERS, endings
 from support.rigs import (
     ALONE,
@@ -79,16 +79,8 @@ def faults_end_safely():
         assert ending.gaps > 0 or not order.startswith("digitizer")
 
 
-def test_whole_runs_with_and_without_faults(tmp_path):
-    """Together, since both run in real time and mostly wait. The benchmark tries every fault."""
-    with ThreadPoolExecutor() as pool:
-        faulted = pool.submit(faults_end_safely)
-        a_run_gives_one_one_two(tmp_path)
-        faulted.result()
-
-
-def test_faults_come_from_the_command_line_and_the_keyboard_and_check_reports_them_all(tmp_path):
-    written = tmp_path / "rig.yaml"
+def faults_come_from_the_command_line_and_the_keyboard_and_check_reports_them_all(folder):
+    written = folder / "demo.yaml"
     with emulating("demo", written, "--fault", "power meter garbage") as server:
         server.stdin.write("stage_3 silence\nShutter 1 disconnect\n")
         server.stdin.close()  # which must not end it
@@ -101,6 +93,16 @@ def test_faults_come_from_the_command_line_and_the_keyboard_and_check_reports_th
     assert "error: 'stage_3' has no emulator of its own" in said
     assert done.returncode == 1 and "2 of 7 devices failed" in done.stderr
     assert "shutter 1: " in done.stderr and "power meter: unreadable reply" in done.stderr
+
+
+def test_whole_runs_with_and_without_faults(tmp_path):
+    """Together, since all run in real time and mostly wait. The benchmark tries every fault."""
+    checks = [
+        (a_run_gives_one_one_two, tmp_path),
+        (faults_come_from_the_command_line_and_the_keyboard_and_check_reports_them_all, tmp_path),
+        (faults_end_safely,),
+    ]
+    side_by_side(lambda check, *arguments: check(*arguments), checks)
 
 
 def test_the_emulated_demo_homes_needs_nobody_and_is_short():
