@@ -15,6 +15,8 @@ from ..config.channels import SignalUnit, SourceNumber
 from .clock import Clock
 from .errors import DeviceNeedsAttention
 
+LARGEST_COUNT = 2.0**24  # in one sample: recordings keep no larger whole numbers
+
 
 @dataclass(frozen=True)
 class Identity:
@@ -112,7 +114,7 @@ class Digitizer(Device, Protocol):
 
     @property
     def unit(self) -> SignalUnit:
-        """Volts, or photons counted per sample."""
+        """Of the sorter's ports: volts, or photons counted per sample. The rest are in volts."""
         ...
 
     @property

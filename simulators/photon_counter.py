@@ -1,4 +1,6 @@
-"""Photon-counting detectors on the sorter's ports: Poisson light plus dark counts."""
+"""Photon counters on the sorter's ports: Poisson light, dark counts, dead time and afterpulses."""
+
+import math
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,48 +8,80 @@ from pydantic import Field, field_validator
 
 from ..config.bench import BenchSettings
 from ..config.channels import MODE_CHANNELS, ChannelName, SignalUnit, SourceNumber
-from ..config.units import Hertz
+from ..config.units import Hertz, Seconds
+from ..drivers.protocols import LARGEST_COUNT
 from .bench.world import Bench
 from .devices import BenchContext, SamplingOptions, SimulatedDigitizer
 from .synthetic import SyntheticRig, SyntheticScene
 
-_FULL_REGISTER = 2.0**24
 _LONGEST_DRIFT_STEP_S = 0.25
+# Of what is left of a bin, in turn. The last round covers 1/256 of it, which bounds the error.
+_ROUNDS = (0.75, 0.75, 0.75, 0.75, 1.0)
 
 
 class CountingOptions(SamplingOptions):
-    """Simulated photon counters, with no dead time or afterpulsing."""
+    """Simulated photon counters."""
 
     rate_hz: Hertz = Field(default=1_000.0, ge=100, le=2e6)
     """Counting bins per second."""
     channels: tuple[ChannelName, ...] = Field(default=MODE_CHANNELS, min_length=1)
-    """The ports that have a counter."""
+    """The ports that have a counter, and any other signals, which are sampled in volts."""
     photon_rate_hz: Hertz = Field(default=2e6, gt=0, le=1e9)
     """Photons detected per second from one unattenuated source, over all ports."""
     dark_rate_hz: Hertz = Field(default=100.0, ge=0, le=1e7)
     """Dark counts per second of each counter."""
+    dead_time_s: Seconds = Field(default=0.0, ge=0, le=1e-5)
+    """How long a counter is blind after each count."""
+    afterpulsing: float = Field(default=0.0, ge=0, le=0.5)
+    """The chance that a count, true or false, is followed by a false one as its dead time ends."""
 
     @field_validator("channels")
     @classmethod
-    def _modes_only(cls, channels: tuple[ChannelName, ...]) -> tuple[ChannelName, ...]:
-        if not set(channels) <= set(MODE_CHANNELS):
-            raise ValueError(f"photons are counted only on {', '.join(MODE_CHANNELS)}")
+    def _some_counter(cls, channels: tuple[ChannelName, ...]) -> tuple[ChannelName, ...]:
+        if not set(channels) & set(MODE_CHANNELS):
+            raise ValueError(f"name at least one of {', '.join(MODE_CHANNELS)}")
         return channels
 
 
+def clicks(rates_hz: NDArray, options: CountingOptions, rng: np.random.Generator) -> NDArray:
+    """Counts in one bin for each rate of photons, without drawing every photon.
+
+    Photons are Poissonian in the time that the counter is live. Each round spends some live
+    time, and takes that and the dead time that it caused off what is left of the bin.
+    """
+    dead_s, lone = options.dead_time_s, 1 - options.afterpulsing
+    left = np.ones(rates_hz.shape)
+    counts = np.zeros(rates_hz.shape, np.int64)
+    for share in _ROUNDS if dead_s else (1.0,):
+        live = share * left.clip(min=0) / (1 + rates_hz * dead_s / lone)
+        found = rng.poisson(rates_hz * live / options.rate_hz)
+        if options.afterpulsing:
+            found[found > 0] += rng.negative_binomial(found[found > 0], lone)
+        counts += found
+        left -= live + found * dead_s * options.rate_hz
+    return counts
+
+
 def count_photons(bench: Bench, options: CountingOptions, start_s: float, rows: int) -> NDArray:
-    """Counts, bins by channels. A `gain` fault changes a counter's efficiency."""
+    """Bins by channels. A `gain` fault changes a counter's efficiency."""
+    counted = np.isin(options.channels, MODE_CHANNELS)
+    ports = [MODE_CHANNELS.index(name) for name in options.channels if name in MODE_CHANNELS]
+    others = [name for name in options.channels if name not in MODE_CHANNELS]
+    samples, shares = np.empty((rows, len(counted))), np.empty((rows, len(MODE_CHANNELS)))
     times_s = start_s + np.arange(rows) / options.rate_hz
-    step = round(_LONGEST_DRIFT_STEP_S * options.rate_hz)
-    shares = np.empty((rows, len(MODE_CHANNELS)))
+    step = math.ceil(_LONGEST_DRIFT_STEP_S * options.rate_hz)
     for first in range(0, rows, step):
-        shares[first : first + step] = bench.mode_powers(times_s[first : first + step])
+        part = slice(first, first + step)
+        shares[part] = bench.mode_powers(times_s[part])
+        if others:
+            volts = bench.sample(times_s[first], len(times_s[part]), options.rate_hz, others)
+            samples[part, ~counted] = volts
     for fault in bench.faults("gain", time_s=start_s):
         if fault.channel in MODE_CHANNELS:
             shares[:, MODE_CHANNELS.index(fault.channel)] *= 1 + fault.size
-    shares = shares[:, [MODE_CHANNELS.index(name) for name in options.channels]].clip(min=0)
-    expected = (options.photon_rate_hz * shares + options.dark_rate_hz) / options.rate_hz
-    return np.minimum(bench.photon_rng.poisson(expected), _FULL_REGISTER)
+    rates_hz = options.photon_rate_hz * shares[:, ports].clip(min=0) + options.dark_rate_hz
+    samples[:, counted] = np.minimum(clicks(rates_hz, options, bench.photon_rng), LARGEST_COUNT)
+    return samples
 
 
 class SimulatedPhotonCounter(SimulatedDigitizer):
@@ -58,7 +92,9 @@ class SimulatedPhotonCounter(SimulatedDigitizer):
 
     def __init__(self, options: CountingOptions, context: BenchContext) -> None:
         super().__init__(options, context)
-        self.clip_v, self.gains = dict.fromkeys(self.channels, _FULL_REGISTER), {}
+        for name in set(self.channels) & set(MODE_CHANNELS):
+            self.clip_v[name] = LARGEST_COUNT
+            del self.gains[name]
 
     def _sample(self, start_s: float, rows: int) -> NDArray:
         return count_photons(self.bench, self.options, start_s, rows)
