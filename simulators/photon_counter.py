@@ -15,8 +15,8 @@ from .devices import BenchContext, SamplingOptions, SimulatedDigitizer
 from .synthetic import SyntheticRig, SyntheticScene
 
 _LONGEST_DRIFT_STEP_S = 0.25
-# Of what is left of a bin, in turn. The last round covers 1/256 of it, which bounds the error.
-_ROUNDS = (0.75, 0.75, 0.75, 0.75, 1.0)
+_ROUND_SHARE, _MOST_ROUNDS = 0.75, 4
+_LEAST_DEAD_TIMES = 3  # left for the last round; with fewer, the one before could overrun the bin
 
 
 class CountingOptions(SamplingOptions):
@@ -47,12 +47,16 @@ def clicks(rates_hz: NDArray, options: CountingOptions, rng: np.random.Generator
     """Counts in one bin for each rate of photons, without drawing every photon.
 
     Photons are Poissonian in the time that the counter is live. Each round spends some live
-    time, and takes that and the dead time that it caused off what is left of the bin.
+    time, and takes that and the dead time that it caused off what is left of the bin. The last
+    round is not corrected so, which adds a few per cent to the variance if the counter is blind
+    for a third of the time.
     """
     dead_s, lone = options.dead_time_s, 1 - options.afterpulsing
     left = np.ones(rates_hz.shape)
     counts = np.zeros(rates_hz.shape, np.int64)
-    for share in _ROUNDS if dead_s else (1.0,):
+    least = _LEAST_DEAD_TIMES * dead_s * options.rate_hz
+    rounds = min(_MOST_ROUNDS, int(math.log(least, 1 - _ROUND_SHARE))) if dead_s else 0
+    for share in [_ROUND_SHARE] * rounds + [1.0]:
         live = share * left.clip(min=0) / (1 + rates_hz * dead_s / lone)
         found = rng.poisson(rates_hz * live / options.rate_hz)
         if options.afterpulsing:

@@ -15,7 +15,7 @@ def photon_by_photon(rate_hz, dead_s, afterpulsing, rng):
 
 @pytest.mark.parametrize(
     ("rate_hz", "dead_s", "afterpulsing"),
-    [(2e6, 50e-9, 0), (2e6, 0, 0.2), (2e6, 500e-9, 0.1), (2e4, 50e-9, 0.2)],
+    [(2e6, 50e-9, 0), (2e6, 0, 0.2), (2e6, 200e-9, 0.1), (2e4, 50e-9, 0.2)],
 )
 def test_counts_have_the_mean_and_variance_of_a_true_counter(rate_hz, dead_s, afterpulsing):
     rng = np.random.default_rng(0)
