@@ -1,10 +1,20 @@
-"""Ctrl-C and its kin, as something to look at rather than be interrupted by."""
+"""Ctrl-C and its kin, as something to look at rather than be interrupted by; and sleep."""
 
 import contextlib
+import ctypes
 import signal
+import sys
+import threading
 from collections.abc import Generator
 
-_STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
+_CTRL_C = "Ctrl-C"
+# Every signal that would end the process, but for those that report a crash.
+_STOP_SIGNALS = (
+    "SIGINT SIGTERM SIGHUP SIGBREAK SIGQUIT SIGABRT SIGUSR1 SIGUSR2 SIGALRM SIGVTALRM "
+    "SIGPROF SIGXCPU SIGPWR SIGPOLL SIGSTKFLT SIGSYS SIGTRAP"
+)
+_CONSOLE_ENDINGS = {2: "the closing of the console", 5: "a log-off", 6: "a shutdown"}
+_ES_CONTINUOUS, _ES_SYSTEM_REQUIRED = 0x80000000, 0x1
 
 
 @contextlib.contextmanager
@@ -13,14 +23,66 @@ def caught_signals() -> Generator[list[str]]:
     caught: list[str] = []
 
     def note(number: int, _frame: object) -> None:
-        caught.append("Ctrl-C" if number == signal.SIGINT else signal.Signals(number).name)
+        caught.append(_CTRL_C if number == signal.SIGINT else names[number])
 
-    numbers = [getattr(signal, name) for name in _STOP_SIGNALS if hasattr(signal, name)]
-    # nohup ignores SIGHUP, so that a night's run outlives its terminal.
-    numbers = [n for n in numbers if n == signal.SIGINT or signal.getsignal(n) != signal.SIG_IGN]
-    before = {number: signal.signal(number, note) for number in numbers}
-    try:
+    names = {getattr(signal, n): n for n in _STOP_SIGNALS.split() if hasattr(signal, n)}
+    if sys.platform == "linux":
+        names |= {n: f"signal {n}" for n in range(signal.SIGRTMIN, signal.SIGRTMAX + 1)}
+    with contextlib.ExitStack() as undo:
+        for number in names if threading.current_thread() is threading.main_thread() else ():
+            # nohup ignores SIGHUP, so that a run outlives its terminal; a script may use others.
+            if number == signal.SIGINT or signal.getsignal(number) == signal.SIG_DFL:
+                undo.callback(signal.signal, number, signal.signal(number, note))
+        undo.enter_context(_console_endings(caught))
         yield caught
+
+
+@contextlib.contextmanager
+def ending_on_signals() -> Generator[list[str]]:
+    """For a script, which ends as it was told to, but only once the rig is safe."""
+    with caught_signals() as caught:
+        try:
+            yield caught
+        finally:
+            if _CTRL_C in caught:
+                raise KeyboardInterrupt
+            if caught:
+                raise SystemExit(f"stopped by {caught[0]}")
+
+
+@contextlib.contextmanager
+def _console_endings(caught: list[str]) -> Generator[None]:
+    """Windows ends the process when this handler returns, or after about five seconds."""
+    if sys.platform != "win32":
+        yield
+        return
+    safe = threading.Event()
+
+    @ctypes.WINFUNCTYPE(ctypes.c_int, ctypes.c_uint)
+    def handler(ending: int) -> bool:
+        if ending not in _CONSOLE_ENDINGS:
+            return False
+        caught.append(_CONSOLE_ENDINGS[ending])
+        return safe.wait()
+
+    ctypes.windll.kernel32.SetConsoleCtrlHandler(handler, True)
+    try:
+        yield
     finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+        safe.set()
+        ctypes.windll.kernel32.SetConsoleCtrlHandler(handler, False)
+
+
+@contextlib.contextmanager
+def kept_awake() -> Generator[None]:
+    """Keeps Windows from sleeping for want of input. The screen may still go dark."""
+
+    def require(flags: int) -> None:
+        if sys.platform == "win32":
+            ctypes.windll.kernel32.SetThreadExecutionState(ctypes.c_uint(_ES_CONTINUOUS | flags))
+
+    require(_ES_SYSTEM_REQUIRED)
+    try:
+        yield
+    finally:
+        require(0)

@@ -1,6 +1,5 @@
 """A whole run in one call, for scripts and notebooks."""
 
-from collections.abc import Callable
 from concurrent.futures import Future, wait
 from pathlib import Path
 from typing import TypeVar
@@ -8,13 +7,15 @@ from typing import TypeVar
 from ..config.errors import SpadelabError
 from ..config.plan import ScanStep
 from ..config.run import RunConfig
-from .events import Listener
+from .events import Listener, Notice
+from .interrupts import ending_on_signals
 from .sequencer.preflight import load_checked
 from .sequencer.runs import RunReport, config_to_resume
 from .session import Session
 from .storage.recording import Recording
 
 T = TypeVar("T")
+_LOOK_FOR_SIGNALS_S = 0.1
 
 
 def run(
@@ -39,31 +40,35 @@ def resume(run: str | Path, realtime: bool = False, listener: Listener | None = 
 def _completed(
     config: RunConfig, earlier: Recording | None, realtime: bool, listener: Listener | None
 ) -> Recording:
-    with Session(config, "realtime" if realtime else "fast", attended=False) as session:
+    pace = "realtime" if realtime else "fast"
+    with ending_on_signals() as caught, Session(config, pace, attended=False) as session:
         if listener:
             session.subscribe(listener)
-        report = connect_and_run(session, earlier)
+        report = connect_and_run(session, earlier, caught)
     if report.status != "complete":
         raise SpadelabError(f"run {report.status}: {report.reason} (recorded in {report.folder})")
     return report.recording
 
 
-def connect_and_run(
-    session: Session, earlier: Recording | None = None, waiting: Callable[[], None] = lambda: None
-) -> RunReport:
-    """Block until the run has ended, calling `waiting` several times a second."""
+def connect_and_run(session: Session, earlier: Recording | None, caught: list[str]) -> RunReport:
+    """Block until the run has ended, and stop it once a signal is `caught`."""
     plan = session.config.plan
     judges = any(isinstance(step, ScanStep) for step in plan.steps[:-1])
     connecting = session.connect(compile_kernels=judges or bool(plan.calibration or earlier))
     running = session.resume_run(earlier) if earlier else session.run()
-    _result(connecting, waiting)
-    return _result(running, waiting)
+    awaited(connecting, session, caught)
+    return awaited(running, session, caught)
 
 
-def _result(future: Future[T], waiting: Callable[[], None]) -> T:
-    while not future.done():  # in slices, since Windows delivers no Ctrl-C to a blocked thread
-        waiting()
-        wait([future], timeout=0.1)
+def awaited(future: Future[T], session: Session, caught: list[str]) -> T:
+    stopped = False
+    # In slices, since Windows delivers no Ctrl-C to a blocked thread.
+    while not wait([future], timeout=_LOOK_FOR_SIGNALS_S).done:
+        if caught and not stopped:
+            stopped = True
+            session.stop(f"stopped by {caught[0]}")
+            text = "stopping: the rig is being made safe and the recording closed"
+            session.stream.publish(Notice(level="info", text=text))
     if future.cancelled():
         raise SpadelabError("stopped before the run began")
     return future.result()

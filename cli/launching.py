@@ -1,6 +1,5 @@
 """Starts a checked config, in the dashboard or in the terminal."""
 
-import sys
 from pathlib import Path
 
 import typer
@@ -13,6 +12,7 @@ from ..acquisition.storage.recording import Recording
 from ..config.run import RunConfig
 from .output.results import print_result
 from .output.terminal import Terminal
+from .output.text import complain, has_keyboard
 
 
 def use_window(headless: bool) -> bool:
@@ -21,12 +21,12 @@ def use_window(headless: bool) -> bool:
     from ..gui.display import why_no_window
 
     if reason := why_no_window():
-        print(f"{reason}; running headless", file=sys.stderr)
+        complain(f"{reason}; running headless")
     return reason is None
 
 
 def someone_is_there(window: bool) -> bool:
-    return window or (sys.stdin is not None and sys.stdin.isatty())
+    return window or has_keyboard()
 
 
 def print_scene(event: Event, as_json: bool) -> None:
@@ -55,19 +55,14 @@ def launch(
                 listener=lambda event: print_scene(event, as_json),
             )
         )
-    session = Session(config, "realtime" if realtime else "fast", someone_is_there(False))
-    with Terminal(as_json, session.answer) as terminal, caught_signals() as caught, session:
+    session = Session(config, "realtime" if realtime else "fast", has_keyboard())
+
+    def answer(given: bool) -> None:
+        session.answer() if given else session.stop("input ended while a question was open")
+
+    with Terminal(as_json, answer) as terminal, caught_signals() as caught, session:
         session.stream.subscribe(terminal)
-        handled = 0
-
-        def stop_if_signalled() -> None:
-            nonlocal handled
-            if len(caught) > handled:
-                handled = len(caught)
-                session.stop(f"stopped by {caught[0]}")
-                terminal.say("stopping: the rig is being made safe and the recording closed")
-
-        report = connect_and_run(session, earlier, stop_if_signalled)
+        report = connect_and_run(session, earlier, caught)
     if report.status == "complete":
         terminal.say(f"complete; recorded in {report.folder}")
         return

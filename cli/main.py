@@ -1,6 +1,5 @@
 """The `spadelab` command: gathers the subcommands and turns failures into plain messages."""
 
-import io
 import sys
 
 import typer
@@ -16,6 +15,7 @@ from .commands import (
     recordings,
     running,
 )
+from .output.text import complain, use_utf8_when_redirected
 
 
 def build_app() -> typer.Typer:
@@ -32,12 +32,11 @@ def build_app() -> typer.Typer:
 
 
 def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a Windows code page may lack some symbol
-        sys.stdout.reconfigure(errors="backslashreplace")
+    use_utf8_when_redirected()
     try:
         build_app()()
     except (SpadelabError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        complain(f"error: {error}")
         sys.exit(2 if isinstance(error, InputError) else 1)
     except SystemError as error:
         if not _is_ctrl_c(error):

@@ -1,12 +1,13 @@
 """What the commands that read tables share."""
 
 import contextlib
-import sys
 import warnings
 from collections.abc import Generator
 from typing import Annotated
 
 from typer import Option
+
+from .output.text import complain
 
 Map = Annotated[
     list[str] | None,
@@ -26,5 +27,5 @@ def warnings_printed() -> Generator[None]:
     from ..acquisition.storage.tables.table import DataWarning
 
     with warnings.catch_warnings(action="always", category=DataWarning):
-        warnings.showwarning = lambda text, *_, **__: print(f"warning: {text}", file=sys.stderr)
+        warnings.showwarning = lambda text, *_, **__: complain(f"warning: {text}")
         yield

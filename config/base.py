@@ -3,7 +3,14 @@
 import re
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 from pydantic_core import PydanticCustomError
 
 from .errors import suggest
@@ -54,6 +61,14 @@ class Settings(BaseModel):
             except ValueError as error:
                 raise key_error(str(key), str(error)) from None
         return read
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _as_whole_characters(cls, value: Any, info: ValidationInfo) -> Any:
+        """JSON writes an emoji as two surrogates, which YAML leaves apart and no file can hold."""
+        if isinstance(value, str) and cls.model_fields[info.field_name or ""].annotation is str:
+            return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        return value
 
     def as_typed(self) -> dict[str, Any]:
         """These settings as they would stand in a YAML file."""

@@ -18,7 +18,8 @@ from .channels import SOURCES, SourceNumber
 from .errors import suggest
 from .units import Micrometres, Seconds
 
-MAX_POINTS = 100_000
+MAX_POINTS = 100_000  # in one step
+MAX_READINGS = 500_000  # in a plan: several days of measuring without a break
 _FEWEST_POSITIONS = 8
 _WEEK_S = 7 * 86_400
 
@@ -235,7 +236,9 @@ class Check(Step):
 
     step: str = "check"
     placed_by = "positions"
-    positions_um: tuple[Micrometres, ...] = Field(default=(-43.0, 1.0, 47.0), min_length=1)
+    positions_um: tuple[Micrometres, ...] = Field(
+        default=(-43.0, 1.0, 47.0), min_length=1, max_length=1000
+    )
     """Where: between the scan's points, and some far enough off axis to show a change of gain."""
     dwell_s: Duration = 0.5
     """Length of one reading."""

@@ -26,7 +26,7 @@ Generated from the settings models by `python docs/config_reference.py`.
   refused as ambiguous. Unknown and duplicate keys are refused.
 - Limits: {document.MAX_BYTES // 1000} kB, {document.MAX_DEPTH} levels of nesting, \
 {document.MAX_VALUES:,} values once aliases are expanded, and
-  {plan.MAX_POINTS:,} points in a step.
+  {plan.MAX_POINTS:,} points in a step; {plan.MAX_READINGS:,} readings in a plan.
 """
 SHARED = {DeviceSettings: "A device", SourceSettings: "A source", BeamSettings: "A beam"}
 PLAIN_TYPES = {

@@ -22,8 +22,6 @@ from .points import Point, StepContext, durations_s, points_of
 if TYPE_CHECKING:
     from ...analysis.calibration import Calibration
 
-MAX_PLAN_POINTS = 2 * plan.MAX_POINTS
-
 
 @dataclass(frozen=True)
 class CheckedPlan:
@@ -72,16 +70,18 @@ def examine(
         context.refuse(f"the rig has no channel {missing[0]}", "analysis", "channels")
     calibration = _named_calibration(context)
     everything: list[Point] = []
-    counts, homed, unhomed = [], set(), set()
+    counts, readings, homed, unhomed = [], 0, set(), set()
     for index, step in enumerate(config.plan.steps):
         place, earlier = ("plan", "steps", index), config.plan.steps[:index]
         context = replace(
             context, step=step, key=str(index + 1), place=place, earlier_steps=earlier
         )
-        room = MAX_PLAN_POINTS - len(everything)
-        points = list(itertools.islice(points_of(step, context), room + 1))
-        if len(points) > room:
-            raise ConfigError([Problem(place, f"a plan may have at most {MAX_PLAN_POINTS} points")])
+        points = []
+        for point in points_of(step, context):
+            points.append(point)
+            if (readings := readings + max(1, len(point.exposures))) > plan.MAX_READINGS:
+                message = f"a plan may take at most {plan.MAX_READINGS:,} readings"
+                raise ConfigError([Problem(place, message)])
         everything += points
         counts.append(len(points))
         _check_devices(step, context, points)

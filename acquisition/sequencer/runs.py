@@ -12,6 +12,7 @@ from ...config.run import RunConfig
 from ...drivers.errors import DeviceNeedsAttention
 from ...drivers.protocols import needs_operator
 from ..events import CalibrationChanged, EndStatus, Notice, Outcome, RunEnded, RunStarted, ScanPoint
+from ..interrupts import kept_awake
 from ..live.stream import Consumer
 from ..rig.assembly import Rig
 from ..storage.calibration_format import calibration_of
@@ -61,7 +62,7 @@ def perform_run(
 
     run = controls.run = _new_run(config, earlier, outcomes)
     controls.outcomes = {}
-    with contextlib.closing(Recorder(run, live.signals, config.output)) as recorder:
+    with kept_awake(), contextlib.closing(Recorder(run, live.signals, config.output)) as recorder:
         writer = Consumer("recorder", recorder.handle)
         with contextlib.ExitStack() as recording:
             with stream.lock:

@@ -2,7 +2,6 @@
 
 import json
 import re
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,6 +9,7 @@ import typer
 from typer import Argument, Option
 
 from ..options import AsJson, Workers
+from ..output.text import complain
 from ..table_options import Map, Unit, warnings_printed
 
 app = typer.Typer()
@@ -78,7 +78,7 @@ def analyze(
                 for result in analyzer.results(path):
                     print_result(result, as_json, brief=window is not None)
             except InputError as error:
-                print(f"error: {error}", file=sys.stderr)
+                complain(f"error: {error}")
                 failed = True
     if failed:
         raise typer.Exit(2)

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from ..options import Config
+from ..output.text import show
 
 app = typer.Typer()
 
@@ -52,7 +53,7 @@ def check(
     finally:
         rig.close()
     for name, answer in answers.items():
-        print(f"{name:<13}", "FAILED" if isinstance(answer, str) else f"ok  {answer}")
+        show(f"{name:<13} " + ("FAILED" if isinstance(answer, str) else f"ok  {answer}"))
     if failures := [answer for answer in answers.values() if isinstance(answer, str)]:
         heading = f"{len(failures)} of {len(answers)} devices failed"
         raise SpadelabError("\n".join([heading, *failures]))

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from ..options import AsJson, Headless, Run
+from ..output.text import show
 
 app = typer.Typer()
 
@@ -42,7 +43,7 @@ def info(run: Run, as_json: AsJson = False) -> None:
     }
     for label, texts in lines.items():
         for index, text in enumerate(filter(None, texts)):
-            print(f"{'' if index else label:<9} {text}")
+            show(f"{'' if index else label:<9} {text}")
 
 
 @app.command()

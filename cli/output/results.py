@@ -4,10 +4,11 @@ import json
 from typing import Any
 
 from ...acquisition.offline.results import describe, describe_briefly
+from .text import show
 
 
 def print_result(result: dict[str, Any], as_json: bool, brief: bool = False) -> None:
     if as_json:
-        print(json.dumps(result, allow_nan=False), flush=True)
+        show(json.dumps(result, allow_nan=False))
     else:
-        print(describe_briefly(result) if brief else describe(result), flush=True)
+        show(describe_briefly(result) if brief else describe(result))

@@ -39,15 +39,21 @@ from ...acquisition.events import (
 from ...acquisition.live.stream import Consumer
 from ...acquisition.wording import log_line
 from .results import print_result
+from .text import printable, whether_read_or_not
 
 _COLOURS = {"one": "cyan", "two": "green", "undecided": "yellow", "misfit": "red"}
 _LOGGED = (Finding, Gap, Notice, Update)
 _LEVEL_COLOURS = {"warning": "yellow", "error": "red"}
 
 
+class _Messages(Console):
+    def on_broken_pipe(self) -> None:
+        raise
+
+
 def messages() -> Console:
     """Standard error, where users' text is never read as markup."""
-    return Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    return _Messages(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
 class _TimeColumn(TimeRemainingColumn):
@@ -72,7 +78,7 @@ def progress_bar(console: Console) -> ProgressBar:
 class Terminal:
     """A listener. Results go to standard output, and all else to standard error."""
 
-    def __init__(self, as_json: bool, on_answer: Callable[[], None] | None = None) -> None:
+    def __init__(self, as_json: bool, on_answer: Callable[[bool], None] | None = None) -> None:
         self._as_json, self._on_answer = as_json, on_answer
         self._console = messages()
         self._bar = progress_bar(self._console)
@@ -104,7 +110,8 @@ class Terminal:
             self._consumer(event)
 
     def say(self, text: str, style: str | None = None) -> None:
-        self._console.print(text, style=style)
+        with whether_read_or_not(sys.stderr):
+            self._console.print(printable(text), style=style)
 
     def _show(self, event: Event) -> None:
         match event:
@@ -133,7 +140,7 @@ class Terminal:
     def _advance(self, progress: Progress) -> None:
         self._bar.update(
             self._task,
-            description=progress.label,
+            description=printable(progress.label),
             completed=progress.done_s,
             total=progress.total_s,
         )
@@ -144,9 +151,8 @@ class Terminal:
         self._label = progress.label
 
 
-def _on_enter(answer: Callable[[], None]) -> None:
-    if sys.stdin.readline():
-        answer()
+def _on_enter(answer: Callable[[bool], None]) -> None:
+    answer(bool(sys.stdin.readline()))  # False at the end of input, when no answer can come
 
 
 def _verdict_line(result: Json) -> Text:
@@ -156,4 +162,4 @@ def _verdict_line(result: Json) -> Text:
         for name, hypothesis in (result["hypotheses"] or {}).items()
         if hypothesis["posterior"] is not None
     ]
-    return Text.assemble(line, "  ".join(posteriors), f"\n{result['reason']}")
+    return Text.assemble(line, "  ".join(posteriors), "\n", printable(result["reason"]))

@@ -4,7 +4,7 @@ import datetime
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 from ....analysis.inference.prior import fit_prior
@@ -127,11 +127,16 @@ def _save(controls: Controls) -> None:
             controls.publish(Notice(level="warning", text=f"{graded.name}: {graded.text}"))
 
 
+@lru_cache(maxsize=1)  # a sweep may hold thousands of one check
+def _check_visits(step: plan.Check) -> tuple[list[tuple[SourceNumber, float]], list[Exposure]]:
+    visits = list(itertools.product(SOURCES, step.positions_um))
+    return visits, [Exposure({source: Beam(x_um)}, step.dwell_s) for source, x_um in visits]
+
+
 @points_of.register
 def check(step: plan.Check, context: StepContext) -> Iterator[Point]:
     context.require_calibration()
-    visits = list(itertools.product(SOURCES, step.positions_um))
-    exposures = [Exposure({source: Beam(x_um)}, step.dwell_s) for source, x_um in visits]
+    visits, exposures = _check_visits(step)
     key = f"{context.key}/check"
     rescan = context.latest(plan.ScanStep) if step.if_stale == "recalibrate" else None
 

@@ -224,6 +224,7 @@ def test_the_estimated_duration_and_size_are_close(tmp_path):
     assert outlook.size_mb == pytest.approx(size_mb, rel=0.2)
 
 
+OFTEN_CHECKED = {"repeats": 20_000, "check_every": 1}
 BARE = {"zero": "2 mm", "stage": {"driver": "simulated"}, "shutter": {"driver": "manual"}}
 
 
@@ -236,6 +237,11 @@ BARE = {"zero": "2 mm", "stage": {"driver": "simulated"}, "shutter": {"driver": 
         ([{"step": "prompt", "message": "?"}], {"plan": {"unattended": True}}, "is unattended"),
         ([SHORT_SCAN, SWEEP | {"centroids": ["24 mm"]}], {}, "centroids: .* beyond the travel"),
         ([{"step": "move", "source": 1, "to": "-1995 um"}], {}, "from -1990 to 23000"),
+        (
+            [SHORT_SCAN, CHECK | {"positions": ["1 um"] * 1000}, SWEEP | OFTEN_CHECKED],
+            {},
+            "at most 500,000 readings",
+        ),
         ([], {"quadrant": {"driver": "simulated"}}, "the digitizer has quad_x"),
         ([], {"plan": {"calibration": "absent.json"}}, "plan.calibration: .*absent.json"),
     ],
