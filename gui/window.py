@@ -14,20 +14,21 @@ from ..acquisition.live.stream import as_failure
 from ..config.units import parse_quantity
 from .model.app import App
 from .panels.bars import Banner, Header, LogPanel, ReplayBar
-from .panels.base import View
+from .panels.base import WIDE, Panel
 from .widgets import theme
 from .widgets.icons import icon
-from .widgets.parts import choose_path, column, panel, row
+from .widgets.parts import boxed, choose_path, column, row
 from .widgets.theme import px
 
 VIEWS = ("Rig", "Align", "Calibrate", "Discriminate", "Plan", "Runs")
 _TOOLS = ("Export", "Log", "Theme")
 _FRAME_MS = 30
+_EVERYWHERE = Qt.ShortcutContext.ApplicationShortcut
 _SETTINGS_GROUP = "layout-version-1"
 _VIEW_OF_MARK = {"scan_point": "Calibrate"} | dict.fromkeys(JUDGED_MARKS, "Discriminate")
 
 
-def _view_class(name: str) -> type[View]:
+def _view_class(name: str) -> type[Panel]:
     return getattr(importlib.import_module(f".views.{name.lower()}", __package__), f"{name}View")
 
 
@@ -39,7 +40,7 @@ class MainWindow(QMainWindow):
         self.app, self._settings = app, settings
         self.following = False
         """Turn to the view that suits what a run is doing, until the operator picks one."""
-        self._views: dict[str, View] = {}
+        self._views: dict[str, Panel] = {}
         self._request: str | None = None
         self._player: object = None
         self._leaving = False
@@ -58,9 +59,7 @@ class MainWindow(QMainWindow):
 
         # Esc also closes menus and dialogs, so there it is left alone; F12 works in those too.
         QShortcut(QKeySequence("Esc"), self, app.stop)
-        QShortcut(
-            QKeySequence("F12"), self, app.stop, context=Qt.ShortcutContext.ApplicationShortcut
-        )
+        QShortcut(QKeySequence("F12"), self, app.stop, context=_EVERYWHERE)
         app.said.connect(self._hear)
         app.asked.connect(self.question.ask)
         app.woken.connect(self._hurry)
@@ -101,13 +100,13 @@ class MainWindow(QMainWindow):
         pages.addWidget(self._stack)
         pages.addWidget(self.log)
         pages.setStretchFactor(0, 1)
-        pages.setSizes([px(2000), px(56)])
+        pages.setSizes([px(WIDE), px(56)])
         self._restore(pages)
         self.log.setHidden(self._settings.value("log hidden", False, bool))
-        body = row(side := panel(rail, "rail"), (pages, 1), gap=0)
+        body = row(side := boxed(rail, "rail"), (pages, 1), gap=0)
         strips = self.header, self.replay_bar, self.prompt, self.question, self.error
         self._chrome = *strips, side, self.log
-        self.setCentralWidget(panel(column(*strips, (body, 1), gap=0)))
+        self.setCentralWidget(boxed(column(*strips, (body, 1), gap=0)))
 
     def _rail_button(self, name: str) -> QToolButton:
         made = QToolButton()
@@ -147,7 +146,7 @@ class MainWindow(QMainWindow):
         self.log.restyle()
         self._view(self.view_name)
 
-    def _view(self, name: str) -> View:
+    def _view(self, name: str) -> Panel:
         """In today's theme. Hidden views are left in the old one until they are needed."""
         if name not in self._views:
             self._views[name] = _view_class(name)(self.app)
@@ -240,7 +239,7 @@ class MainWindow(QMainWindow):
             )
 
         start = Path(f"{name.lower()}-{datetime.datetime.now():%Y%m%d-%H%M%S}")
-        choose_path(self, "Export this view", export, PICTURE_FILES, start, save=True)
+        choose_path(self, "Export this view", PICTURE_FILES, start, export, save=True)
 
     def _restore(self, splitter: QSplitter) -> None:
         if state := self._settings.value(f"divider {splitter.objectName()} {theme.look.scale}"):

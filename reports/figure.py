@@ -4,21 +4,38 @@ import csv
 import io
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from textwrap import fill
 from typing import Any
 
 import matplotlib
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure as Canvas
+from matplotlib.patches import Patch
 from numpy.typing import ArrayLike
 
 from ..acquisition.storage.spreadsheets import as_text
 from ..analysis.inference.rates import Rate
+from .plots.series import HeatMap, Plot, Series, rows_of
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 BLUE, RED, GREEN, ORANGE, PURPLE, GREY = (
     "#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7", "#666666",
 )  # fmt: skip
+_ROLE_COLOURS = {
+    "blue": BLUE, "red": RED, "green": GREEN, "orange": ORANGE, "purple": PURPLE,
+    "yellow": "#857a00", "muted": GREY, "text": "black",
+}  # fmt: skip
+_LINE_STYLES: dict[str, Any] = {
+    "line": {"lw": 1.4},
+    "thin": {"lw": 1.0},
+    "hair": {"lw": 0.5},
+    "dashed": {"lw": 1.0, "ls": "--"},
+    "points": {"ls": "", "marker": "o", "ms": 2.5},
+    "cross": {"ls": "", "marker": "P", "ms": 9, "mec": "white"},
+}
 _FILE_STYLE: Any = {"pdf.fonttype": 42, "svg.hashsalt": "spadelab"}
 _UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None, "Creator": None}}
 
@@ -44,9 +61,27 @@ class Figure:
 
     def record(self, **columns: Any) -> None:
         """Add rows to the table of numbers. Single values are repeated."""
-        arrays = np.broadcast_arrays(*(np.asarray(value) for value in columns.values()))
-        lists = (array.ravel().tolist() for array in arrays)
-        self.rows += [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]
+        self.rows += rows_of(**columns)
+
+    def draw_row(self, plots: Mapping[str, Plot]) -> None:
+        """Side by side, by title."""
+        panels = self.panels(1, len(plots), height=3.4)
+        for panel, (title, plot) in zip(panels, plots.items(), strict=True):
+            self.draw(panel, plot, title)
+
+    def draw(self, panel: Axes, plot: Plot, title: str = "", with_legend: bool = True) -> None:
+        """Also records the plot's numbers."""
+        panel.set(xscale=plot.x_scale, yscale=plot.y_scale)
+        drawn = {each: _draw(panel, each) for each in plot.shown}
+        panel.set(xlim=plot.x_range, ylim=plot.y_range)
+        label(panel, title, plot.x_label, plot.y_label)
+        if not drawn:
+            panel.text(0.5, 0.5, fill(plot.hint, 36), ha="center", transform=panel.transAxes)
+            panel.set_axis_off()
+        elif with_legend:
+            entries = plot.legend()
+            legend(panel, handles=[drawn[each] for each in entries.values()], labels=list(entries))
+        self.rows += ({"panel": title} | row for row in plot.numbers())
 
     def render(self, kind: str) -> bytes:
         """As `pdf`, `png`, `svg` or `csv`."""
@@ -60,6 +95,21 @@ class Figure:
 
     def files(self, kinds: Iterable[str] = ("pdf", "png", "csv")) -> dict[str, bytes]:
         return {f"{self.name}.{kind}": self.render(kind) for kind in kinds}
+
+
+def _draw(panel: Axes, item: Series | HeatMap) -> Artist:
+    """Returns what stands for it in a legend."""
+    colour = _ROLE_COLOURS[item.role]
+    if isinstance(item, HeatMap):
+        shades = LinearSegmentedColormap.from_list("", ["white", colour])
+        shown = np.ma.masked_equal(item.values.T, 0)
+        panel.pcolormesh(item.x_edges, item.y_edges, shown, cmap=shades, vmin=0, vmax=1)
+        return Patch(color=colour, alpha=0.4)
+    if item.y_high is None:
+        return panel.plot(item.x, item.y, color=colour, **_LINE_STYLES[item.style])[0]
+    if item.style == "bars":
+        return panel.vlines(item.x, item.y, item.y_high, color=colour, lw=0.8)
+    return panel.fill_between(item.x, item.y, item.y_high, color=colour, alpha=0.15, lw=0)
 
 
 def label(panel: Axes, title: str, x: str = "", y: str = "") -> None:

@@ -25,7 +25,7 @@ ORDER = {
     "simulators": "bench | devices | synthetic | photon_counter | emulators",
     "acquisition": "events | storage | rig | live | sequencer | session replay | "
     "scripting | offline",
-    "reports": "figure | page | run papers planning",
+    "reports": "plots | figure | page | run papers planning",
     "gui": "model | widgets | plots | panels | views | window",
     "cli": "output | commands | main",
 }

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from PyQt6.QtCore import QObject, pyqtSignal
@@ -19,10 +18,11 @@ from ...config import plan
 from ...config.errors import SpadelabError
 from ...config.run import OutputSettings, RunConfig
 from ...drivers.errors import MoveStopped
+from ...simulators.bench.world import Bench
 from .background import Background
 from .edited_config import EditedConfig
 from .feed import EventFeed
-from .state import LogLine, RigState
+from .state import RigState
 
 _Opened = tuple[Session, CheckedPlan | None]
 
@@ -117,11 +117,12 @@ class App(QObject):
         return bool(self.queue) and state.run is not None and state.activity == "watch"
 
     @property
-    def runs_folder(self) -> Path:
-        return self._output.folder
+    def bench(self) -> Bench | None:
+        """The simulated world, if the rig on the screen has one."""
+        return self.session.bench if self.session and self.in_command else None
 
     @property
-    def _output(self) -> OutputSettings:
+    def output(self) -> OutputSettings:
         config = self.edited.config or (self.session and self.session.config)
         return config.output if config else OutputSettings()
 
@@ -166,8 +167,8 @@ class App(QObject):
         check, pace = self.edited.checker(), self._pace
 
         def open_session() -> _Opened:
-            chosen, outlook = check() if config is None else (config, None)
-            return Session(chosen, pace), outlook
+            chosen, checked = check() if config is None else (config, None)
+            return Session(chosen, pace), checked
 
         self._opening = self.background.run(open_session, self._opened, self._refused)
 
@@ -198,7 +199,7 @@ class App(QObject):
         return self._keep(QueuedRun(label, self._session().run(steps, output)))
 
     def run_steps(self, label: str, *steps: plan.Step) -> QueuedRun:
-        output = self._output.model_copy(update={"name": label})
+        output = self.output.model_copy(update={"name": label})
         return self.run(label, plan.Plan(steps=steps), output)
 
     def resume_run(self, earlier: Recording) -> QueuedRun:
@@ -208,6 +209,9 @@ class App(QObject):
     def do(self, *steps: ManualStep) -> None:
         self._steps.append(self.background.when_done(self._session().do(*steps)))
 
+    def abort(self) -> None:
+        self._session().abort()
+
     def stop(self) -> None:
         """Also calls off a run that was waiting for the connection or for its config."""
         self.stops += 1
@@ -216,9 +220,7 @@ class App(QObject):
             self.player.paused = True
         if self.session and self.connected:
             self.session.stop()
-            self.say(
-                "stop: the stages halt, the shutters close and the queue is dropped", "warning"
-            )
+            self.say("stop: stages halt, shutters close and the queue is dropped", "warning")
 
     def replay(
         self, recording: Recording, speed: float | None = 1.0, listener: Listener | None = None
@@ -244,8 +246,11 @@ class App(QObject):
     def _catch_up(self, feed: EventFeed) -> None:
         feed.catch_up()
         lines, feed.state.unlogged = feed.state.unlogged, []
-        for line in lines:
-            self.said.emit(*(line if feed.state.live else _replayed(line)))
+        for level, text in lines:
+            if feed.state.live:
+                self.say(text, level)
+            else:  # what went wrong in an old run is no alarm now
+                self.say(f"replay: {text}", "warning" if level == "error" else level)
 
     def _session(self) -> Session:
         if self.session is None or not self.connected:
@@ -258,7 +263,7 @@ class App(QObject):
         return queued
 
     def _opened(self, opened: _Opened) -> None:
-        session, outlook = opened
+        session, checked = opened
         if self._opening is None:  # disconnected meanwhile
             return
         self.live.close()  # it has had no events, so this does not wait
@@ -267,10 +272,10 @@ class App(QObject):
         self.live = EventFeed(True, self.woken.emit, self._listener)
         session.stream.subscribe(self.live)
         self.background.when_done(
-            session.connect(), lambda _: self._streaming(session, outlook), self._refused
+            session.connect(), lambda _: self._streaming(session, checked), self._refused
         )
 
-    def _streaming(self, session: Session, outlook: CheckedPlan | None) -> None:
+    def _streaming(self, session: Session, checked: CheckedPlan | None) -> None:
         if session is not self.session:
             return
         self.connected = True
@@ -279,15 +284,10 @@ class App(QObject):
         then, self._once_connected = self._once_connected, None
         if then is not None:
             then()
-        elif outlook and outlook.calibration:
-            self.background.when_done(session.set_calibration(outlook.calibration))
+        elif checked and checked.calibration:
+            self.background.when_done(session.set_calibration(checked.calibration))
 
     def _refused(self, error: SpadelabError) -> None:
         self._opening = None
         self.disconnect_rig()
         self.fail(error)
-
-
-def _replayed(line: LogLine) -> LogLine:
-    """What went wrong in an old run is no alarm now."""
-    return LogLine("warning" if line.level == "error" else line.level, f"replay: {line.text}")

@@ -16,7 +16,7 @@ from ...config.loading import bundled_configs, config_to_yaml, load_config, pars
 from ...config.run import RunConfig
 
 
-@dataclass
+@dataclass(eq=False)
 class EditedConfig:
     text: str
     path: Path | None

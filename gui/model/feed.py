@@ -11,6 +11,7 @@ from .state import RigState
 
 _LONGEST_CATCH_UP_S = 0.012
 _MOST_WAITING_IN_A_REPLAY = 400
+_REPLAY_NAP_S = 0.005
 
 
 class EventFeed:
@@ -34,7 +35,7 @@ class EventFeed:
         elif len(self._waiting) > _MOST_WAITING_IN_A_REPLAY:
             self._aside.drain()  # a replay can wait, where a live rig never does
             while self._waiting and not self._closed:
-                time.sleep(0.005)
+                time.sleep(_REPLAY_NAP_S)
 
     def catch_up(self) -> None:
         """Bring `state` up to date, as far as a frame has time for. That is CPU time, so that

@@ -9,7 +9,7 @@ import numpy as np
 from ...acquisition import events
 from ...analysis.alignment import advice as alignment
 from ...analysis.alignment.stability import AllanDeviation, noise_spectrum
-from ...config.channels import SOURCES
+from ...config.channels import FUNDAMENTAL, SOURCES
 
 _BLOCKS_PER_READING = 2
 _READINGS_PER_DARK = 10
@@ -118,14 +118,16 @@ class AlignmentMeter:
 
         doubt = dark_doubt = _DARK_DOUBT_V[bool(self._dark)]
         if signals.unit == "counts":
-            doubt = math.sqrt(max(mean.get("HG00", 0.0), 0.0) / series.shape[1])
+            doubt = math.sqrt(max(mean.get(FUNDAMENTAL, 0.0), 0.0) / series.shape[1])
         ratios = alignment.mode_ratios(mean, self._dark, signals.gains, doubt)
         if self.start_again:
             self.start_again, self._best, self._allan = False, {}, None
         best = self._best.setdefault(shutters, {})
         if steady and ratios:
             best |= {name: min(ratio, best.get(name, ratio)) for name, ratio in ratios.items()}
-            self._follow(mean["HG00"] - self._dark.get("HG00", 0.0), ratios, series.shape[1])
+            self._follow(
+                mean[FUNDAMENTAL] - self._dark.get(FUNDAMENTAL, 0.0), ratios, series.shape[1]
+            )
         else:
             self._allan = None
         self.readout = Readout(
@@ -148,10 +150,10 @@ class AlignmentMeter:
             for name in mean
         }
 
-    def _follow(self, hg00: float, ratios: dict[str, float], rows: int) -> None:
+    def _follow(self, light: float, ratios: dict[str, float], rows: int) -> None:
         assert self._signals is not None
-        names = ("HG00", *ratios)
+        names = (FUNDAMENTAL, *ratios)
         if self._allan is None or self._allan[0] != names:
-            self._allan = names, AllanDeviation(len(names), rows / self._signals.rate_hz), hg00
-        _, allan, first_hg00 = self._allan
-        allan.add([hg00 / first_hg00, *ratios.values()])
+            self._allan = names, AllanDeviation(len(names), rows / self._signals.rate_hz), light
+        _, allan, first_light = self._allan
+        allan.add([light / first_light, *ratios.values()])

@@ -25,11 +25,6 @@ _RESULTS_KEPT = 200
 _STALE_AFTER_S = 1.5
 
 
-class LogLine(NamedTuple):
-    level: str
-    text: str
-
-
 class ShownResult(NamedTuple):
     result: Json
     assessment: "Assessment | None"
@@ -65,7 +60,8 @@ class RigState:
         self.scene_name = ""
         self.history: deque[EvidencePoint] = deque(maxlen=_HISTORY_UPDATES)
         self.results: tuple[events.SceneResult, ...] = ()
-        self.unlogged: list[LogLine] = []
+        self.unlogged: list[tuple[str, str]] = []
+        """The level and text of each line that the log has yet to show."""
         self.head = 0
         self._calibration: events.CalibrationChanged | None = None
         self._slow: dict[str, float] = {}
@@ -160,7 +156,7 @@ class RigState:
                 self.request = event.text
         # A seek passes through all earlier events at once, before its first block.
         if (self.live or self.head) and (line := log_line(event, self.signals)):
-            self.unlogged.append(LogLine(*line))
+            self.unlogged.append(line)
 
     def _take_signals(self, signals: events.Connected) -> None:
         self.signals, self.block_arrived_s = signals, time.monotonic()

@@ -4,6 +4,8 @@ import datetime
 import math
 
 from ...acquisition import events
+from ...acquisition.sequencer.preflight import CheckedPlan
+from ...config.channels import describe
 
 HEADLINES = {
     "one": "One source",
@@ -51,6 +53,10 @@ def clock(duration_s: float) -> str:
     return f"{hours}:{minutes:02}:{seconds:02}" if hours else f"{minutes}:{seconds:02}"
 
 
+def cost(plan: CheckedPlan) -> str:
+    return f"{clock(plan.duration_s)} and {plan.size_mb:,.0f} MB"
+
+
 def age(created: str | None, now: datetime.datetime | None = None) -> str:
     if not created:
         return "of unknown age"
@@ -69,6 +75,4 @@ def sentence(text: str) -> str:
 
 
 def unit_of(channel: str, signals: events.Connected) -> str:
-    if channel not in signals.slow_channels:
-        return signals.unit
-    return "W" if channel == "power" else "V"
+    return describe(channel).units[-1] if channel in signals.slow_channels else signals.unit

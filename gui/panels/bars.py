@@ -1,37 +1,32 @@
 """The strips around the views: header, replay controls, messages and the log."""
 
 import datetime
-from collections import deque
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from PyQt6.QtCore import Qt
-from PyQt6.QtGui import QTextCursor
-from PyQt6.QtWidgets import (
-    QFrame,
-    QPlainTextEdit,
-    QProgressBar,
-    QPushButton,
-    QSlider,
-)
+from PyQt6.QtWidgets import QFrame, QPlainTextEdit, QProgressBar, QPushButton, QSlider
 
 from ..model import wording
 from ..model.app import App
 from ..widgets import theme
-from ..widgets.facts import coloured
+from ..widgets.editor import Highlighter
 from ..widgets.parts import (
     Dropdown,
     ElidedLabel,
     Label,
+    Paragraph,
     as_tooltip,
     badge,
     button,
     column,
     row,
     set_tone,
+    show_quietly,
     text_field,
 )
 from ..widgets.theme import px
+from .base import Panel
 
 _PROGRESS_STEPS = 1000
 _SPEEDS = {0.25: "0.25×", 1.0: "1×", 4.0: "4×", 16.0: "16×", 0.0: "fastest"}
@@ -39,11 +34,9 @@ _LOG_LINES = 1000
 _BANNER_LINES = 4
 
 
-class Header(QFrame):
+class Header(Panel):
     def __init__(self, app: App) -> None:
-        super().__init__()
-        self.setObjectName("header")
-        self._app = app
+        super().__init__(app, "header")
         self.rig = ElidedLabel(tone="muted")
         self.rig.setMaximumWidth(px(180))
         self.simulated = badge("SIMULATED DATA", "purple")
@@ -56,19 +49,17 @@ class Header(QFrame):
         self.progress.setFixedHeight(px(4))
         self.pause = button("Pause", self._pause, "The point in hand is repeated on resuming")
         self.pause.setMinimumWidth(px(76))
-        self.abort = button("Abort", self._abort, "Ends this run; the queue goes on")
+        self.abort = button("Abort", app.abort, "Ends this run; the queue goes on")
         tip = "Halts the stages, closes the shutters and drops the queue (Esc or F12)"
         self.stop = button("■  STOP  (Esc)", app.stop, tip, "stop")
-        work = column(None, row((self.activity, 1), self.time_left), self.progress, None, gap=4)
-        work.setContentsMargins(px(20), 0, px(12), 0)
-        name = Label("spadelab", size=17, bold=True)
-        badges = self.simulated, self.recording, self.lost, self.fault
-        layout = row(name, self.rig, *badges, (work, 1), self.pause, self.abort, self.stop, gap=8)
-        layout.setContentsMargins(*map(px, (14, 7, 8, 7)))
-        self.setLayout(layout)
+        activity = row((self.activity, 1), self.time_left)
+        work = column(None, activity, self.progress, None, gap=4, margin=(20, 0, 12, 0))
+        left = Label("spadelab", size=17, bold=True), self.rig, self.simulated, self.recording
+        right = self.lost, self.fault, (work, 1), self.pause, self.abort, self.stop
+        self.setLayout(row(*left, *right, gap=8, margin=(14, 7, 8, 7)))
 
     def refresh(self) -> None:
-        app, live, shown = self._app, self._app.live.state, self._app.state
+        app, live, shown = self.app, self.app.live.state, self.app.state
         self.rig.setText(app.session.config.rig.name if app.session else "")
         self.simulated.setVisible(shown.simulated)
         self.recording.setVisible(live.run is not None)
@@ -98,12 +89,8 @@ class Header(QFrame):
         self.progress.setValue(round(_PROGRESS_STEPS * min(share, 1.0)))
 
     def _pause(self) -> None:
-        if session := self._app.session:
-            (session.resume if self._app.paused else session.pause)()
-
-    def _abort(self) -> None:
-        if session := self._app.session:
-            session.abort()
+        if session := self.app.session:
+            (session.resume if self.app.paused else session.pause)()
 
 
 class _Scrubber(QSlider):
@@ -120,11 +107,9 @@ class _Scrubber(QSlider):
         self.setSliderDown(False)
 
 
-class ReplayBar(QFrame):
+class ReplayBar(Panel):
     def __init__(self, app: App) -> None:
-        super().__init__()
-        self.setObjectName("transport")
-        self._app = app
+        super().__init__(app, "header")
         self.name, self.time = ElidedLabel(size=12), Label(tone="muted", size=12)
         self.play = button("Pause", self._play_or_pause)
         self.play.setMinimumWidth(px(64))
@@ -137,12 +122,11 @@ class ReplayBar(QFrame):
         self.leave = button("Close replay", app.end_replay)
         self._total_s = 0.0
         controls = self.play, (self.scrubber, 1), self.time, self.speed, self.leave
-        layout = row(badge("REPLAY", "blue"), self.name, *controls, gap=10)
-        layout.setContentsMargins(*map(px, (14, 5, 8, 5)))
-        self.setLayout(layout)
+        title = badge("REPLAY", "blue"), self.name
+        self.setLayout(row(*title, *controls, gap=10, margin=(14, 5, 8, 5)))
 
     def refresh(self) -> None:
-        player, progress = self._app.player, self._app.state.progress
+        player, progress = self.app.player, self.app.state.progress
         self.setVisible(player is not None)
         if player is None:
             return
@@ -153,26 +137,24 @@ class ReplayBar(QFrame):
             self.speed.show_value(speed)
         if progress and progress.total_s and not self.scrubber.isSliderDown():
             self._total_s = progress.total_s
-            self.scrubber.blockSignals(True)
-            self.scrubber.setValue(round(_PROGRESS_STEPS * progress.done_s / progress.total_s))
-            self.scrubber.blockSignals(False)
+            show_quietly(self.scrubber, round(_PROGRESS_STEPS * progress.done_s / self._total_s))
         at_s = self._total_s * self.scrubber.sliderPosition() / _PROGRESS_STEPS
         self.time.setText(f"{wording.clock(at_s)} / {wording.clock(self._total_s)}")
 
     def _seek(self, step: int) -> None:
-        if player := self._app.player:
-            self._app.state.progress = None  # or the handle would jump back until the seek lands
+        if player := self.app.player:
+            self.app.state.progress = None  # or the handle would jump back until the seek lands
             player.seek(self._total_s * step / _PROGRESS_STEPS)
 
     def _play_or_pause(self) -> None:
-        if (player := self._app.player) is None:
+        if (player := self.app.player) is None:
             return
         player.paused = not (player.paused or player.at_end.is_set())
         if player.at_end.is_set():
             player.seek(0)
 
     def _set_speed(self) -> None:
-        if player := self._app.player:
+        if player := self.app.player:
             player.speed = self.speed.currentData() or None
 
 
@@ -183,10 +165,9 @@ class Banner(QFrame):
         super().__init__()
         self.setObjectName("banner")
         set_tone(self, tone)
-        self.message = Label(size=14, wrap=True)
+        self.message = Paragraph(size=14)
         self.buttons: dict[str, QPushButton] = {}
-        self._row = row((self.message, 1))
-        self._row.setContentsMargins(*map(px, (14, 6, 8, 6)))
+        self._row = row((self.message, 1), margin=(14, 6, 8, 6))
         self.setLayout(self._row)
         self.hide()
 
@@ -210,51 +191,28 @@ class Banner(QFrame):
             action()
 
 
-class LogPanel(QFrame):
+class LogPanel(Panel):
     def __init__(self, app: App) -> None:
-        super().__init__()
-        self.setObjectName("log")
-        self._app = app
+        super().__init__(app, "log")
         self.lines = QPlainTextEdit()
         self.lines.setReadOnly(True)
         self.lines.setMaximumBlockCount(_LOG_LINES)
         self.lines.setFont(theme.font(12))
         self.lines.setMinimumHeight(px(36))
-        self._kept: deque[tuple[str, str]] = deque(maxlen=_LOG_LINES)
+        patterns = {role: rf"^\S+ +{level}: .*" for level, role in theme.LEVEL_ROLES.items()}
+        self._colours = Highlighter(self.lines, {"muted": ".+"} | patterns)
         self.note = text_field("Add a note to the recording", self._add_note)
         self.note.setFixedWidth(px(250))
-        layout = row((self.lines, 1), column(self.note, margin=4))
-        layout.setContentsMargins(px(8), px(2), px(4), 0)
-        self.setLayout(layout)
+        self.setLayout(row((self.lines, 1), column(self.note, margin=4), margin=(8, 2, 4, 0)))
 
     def refresh(self) -> None:
-        self.note.setEnabled(self._app.live.state.run is not None)
+        self.note.setEnabled(self.app.live.state.run is not None)
 
     def add(self, level: str, text: str) -> None:
         start = f"{datetime.datetime.now():%H:%M:%S}   " + f"{level}: " * (level != "info")
-        self._kept.append((level, start + text))
-        self._write(*self._kept[-1])
-
-    def restyle(self) -> None:
-        self.lines.clear()
-        cursor = QTextCursor(self.lines.document())
-        cursor.beginEditBlock()
-        for level, line in self._kept:
-            self._write(level, line)
-        cursor.endEditBlock()
-        self.lines.moveCursor(QTextCursor.MoveOperation.End)
-
-    def _write(self, level: str, line: str) -> None:
-        bar = self.lines.verticalScrollBar()
-        assert bar is not None
-        at_end = bar.value() == bar.maximum()
-        cursor, style = QTextCursor(self.lines.document()), coloured(theme.LEVEL_ROLES[level], 12)
-        cursor.movePosition(QTextCursor.MoveOperation.End)
-        cursor.insertText("\n" * (not cursor.atStart()) + line, style)
-        if at_end:
-            bar.setValue(bar.maximum())
+        self.lines.appendPlainText(start + text.replace("\n", "\N{LINE SEPARATOR}"))
 
     def _add_note(self) -> None:
-        if (text := self.note.text().strip()) and self._app.session:
-            self._app.session.note(text)
+        if (text := self.note.text().strip()) and self.app.session:
+            self.app.session.note(text)
             self.note.clear()

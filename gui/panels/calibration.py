@@ -7,8 +7,8 @@ from ...config.errors import InputError
 from ..model import wording
 from ..model.app import App
 from ..widgets.facts import Fact, Facts
-from ..widgets.parts import Card, ElidedLabel, badge, button, choose_path, row
-from .base import View
+from ..widgets.parts import Card, ElidedLabel, badge, button, enable, row
+from .base import Panel
 
 if TYPE_CHECKING:
     from ...analysis.calibration import Calibration
@@ -19,7 +19,7 @@ _SCANNING = Fact("Preview", "The full fit and its grade follow the last point.")
 _FILES = "Calibrations, scan tables and runs (*.json *.csv *.tsv *.txt *.h5);;All files (*)"
 
 
-class CalibrationCard(View):
+class CalibrationCard(Panel):
     def __init__(self, app: App) -> None:
         super().__init__(app)
         self.earlier: Calibration | None = None
@@ -35,8 +35,7 @@ class CalibrationCard(View):
         state = self.app.state
         calibration = None if state.scan_points else state.calibration
         self.load.setEnabled(self.app.can_start)
-        for control in (self.save, self.compare):
-            control.setEnabled(calibration is not None)
+        enable(calibration, self.save, self.compare)
         self.age.say(wording.age(calibration.info.created) if calibration else "")
         if not self.changed("grade", calibration, bool(state.scan_points), self.earlier):
             return
@@ -77,10 +76,7 @@ class CalibrationCard(View):
                     app.session.set_calibration(calibration), lambda _: app.say(done)
                 )
 
-        def load(path: Path) -> None:
-            app.background.run(lambda: _read(path), adopt)
-
-        choose_path(self, "Load a calibration", load, _FILES, app.runs_folder)
+        self.with_file(("Load a calibration", _FILES, app.output.folder), _read, adopt)
 
     def _compare(self) -> None:
         current = self.app.state.calibration
@@ -94,12 +90,8 @@ class CalibrationCard(View):
                 raise InputError(f"{path}: is in {earlier.scan.unit}, not {current.scan.unit}")
             return earlier
 
-        def load(path: Path) -> None:
-            self.app.background.run(
-                lambda: comparable(path), lambda found: setattr(self, "earlier", found)
-            )
-
-        choose_path(self, "Compare with", load, _FILES, self.app.runs_folder)
+        dialog = "Compare with", _FILES, self.app.output.folder
+        self.with_file(dialog, comparable, lambda found: setattr(self, "earlier", found))
 
     def _save(self) -> None:
         app, calibration = self.app, self.app.state.calibration
@@ -110,11 +102,8 @@ class CalibrationCard(View):
             assert calibration is not None
             return save_calibration(calibration, path)
 
-        def save(path: Path) -> None:
-            app.background.run(lambda: write(path), lambda saved: app.say(f"saved {saved}"))
-
-        start = Path("calibration.json")
-        choose_path(self, "Save as a new file", save, "Calibrations (*.json)", start, save=True)
+        dialog = "Save as a new file", "Calibrations (*.json)", Path("calibration.json")
+        self.with_file(dialog, write, lambda saved: app.say(f"saved {saved}"), save=True)
 
 
 def _read(path: Path) -> "Calibration":

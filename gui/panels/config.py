@@ -14,43 +14,45 @@ from ..model import wording
 from ..model.app import App
 from ..model.edited_config import EditedConfig, replace_file
 from ..widgets.editor import Editor
-from ..widgets.parts import Card, Dropdown, Label, as_tooltip, button, choose_path
+from ..widgets.parts import Card, Dropdown, Paragraph, as_tooltip, button, choose_path, row
+from .base import Panel
 
 CONFIG_FILES = "Configs (*.yaml *.yml)"
 _CHECK_AFTER_S = 0.3
 _MOST_PROBLEMS_SHOWN = 4
 
 
-class ConfigCard(Card):
+class ConfigCard(Panel):
     def __init__(self, app: App) -> None:
-        self._app = app
+        super().__init__(app)
         self._shown: EditedConfig | None = None
-        self._checked_text: str | None = None
         self._typed_s = 0.0
         self.editor = Editor()
         self.editor.textChanged.connect(self._typed)
-        self.finding = Label(size=12, wrap=True)
+        self.finding = Paragraph()
         self.examples = Dropdown({None: "Examples"} | {name: name for name in bundled_configs()})
         self.examples.activated.connect(self._open_example)
         self.open_button = button("Open…", self._choose)
         self.save_button = button("Save", self._save)
         self.save_as_button = button("Save as…", self._save_as)
         beside = self.examples, self.open_button, self.save_button, self.save_as_button
-        super().__init__("", (self.editor, 1), self.finding, beside=beside)
+        card = Card("", (self.editor, 1), self.finding, beside=beside)
+        self.title = card.title
+        self.setLayout(row(card))
 
     def refresh(self) -> None:
-        app, edited = self._app, self._app.edited
+        app, edited = self.app, self.app.edited
         if edited is not self._shown:
             self._shown = None  # so that showing it does not count as typing
             self.editor.setPlainText(edited.text)
-            self._shown, self._checked_text, self._typed_s = edited, None, 0.0
+            self._shown, self._typed_s = edited, 0.0
         self.title.setText(edited.name + " (edited)" * edited.modified)
         self.save_button.setEnabled(edited.modified or edited.own_path is None)
         resting = time.monotonic() - self._typed_s > _CHECK_AFTER_S
-        if edited.text != self._checked_text and resting and not app.background.is_working_on(self):
-            self._checked_text = edited.text
+        # The path counts, since relative paths start at the file's folder.
+        if resting and self.changed("config", edited, edited.text, edited.path):
             app.background.run(
-                edited.checker(), partial(self._valid, edited), self._invalid, key=self
+                edited.checker(), partial(self._valid, edited), self._invalid, "config"
             )
 
     def _typed(self) -> None:
@@ -58,17 +60,15 @@ class ConfigCard(Card):
             self._shown.text, self._typed_s = self.editor.toPlainText(), time.monotonic()
 
     def _valid(self, edited: EditedConfig, checked: tuple[RunConfig, CheckedPlan]) -> None:
-        edited.config, outlook = checked
-        text = f"The plan takes {wording.clock(outlook.duration_s)} and {outlook.size_mb:,.0f} MB"
-        text += ", then watches until it is stopped." if outlook.endless else "."
-        self.finding.say(f"✓ Valid. {text if outlook.steps else 'It has no plan.'}", "green")
+        edited.config, plan = checked
+        text = f"The plan takes {wording.cost(plan)}"
+        text += ", then watches until it is stopped." if plan.endless else "."
+        self.finding.say(f"✓ Valid. {text if plan.steps else 'It has no plan.'}", "green")
         self.finding.setToolTip("")
         self.editor.mark_wrong(())
 
     def _invalid(self, error: SpadelabError) -> None:
-        lines = [
-            line.removeprefix(f"{self._app.edited.name}, ") for line in str(error).splitlines()
-        ]
+        lines = [line.removeprefix(f"{self.app.edited.name}, ") for line in str(error).splitlines()]
         self.finding.say("\n".join(lines[:_MOST_PROBLEMS_SHOWN]), "red")
         self.finding.setToolTip(as_tooltip(str(error)))
         found = (re.match(r"line (\d+)", line) for line in lines)
@@ -76,33 +76,29 @@ class ConfigCard(Card):
 
     def _open_example(self) -> None:
         if name := self.examples.currentData():
-            self._open(bundled_configs()[name])
+            self.app.edit_config(EditedConfig.read(bundled_configs()[name]))
         self.examples.show_value(None)
 
     def _choose(self) -> None:
-        start = self._app.edited.own_path or Path()
-        choose_path(self, "Open a config", self._open, CONFIG_FILES, start)
-
-    def _open(self, path: Path) -> None:
-        self._app.background.run(lambda: EditedConfig.read(path), self._app.edit_config)
+        dialog = "Open a config", CONFIG_FILES, self.app.edited.own_path or Path()
+        self.with_file(dialog, EditedConfig.read, self.app.edit_config)
 
     def _save(self) -> None:
-        if (path := self._app.edited.own_path) is None:
+        if (path := self.app.edited.own_path) is None:
             self._save_as()
         else:
             self._write(path, replace=True)
 
     def _save_as(self) -> None:
-        start = self._app.edited.own_path or Path("rig.yaml")
+        start = self.app.edited.own_path or Path("rig.yaml")
         write = partial(self._write, replace=False)
-        choose_path(self, "Save the config as a new file", write, CONFIG_FILES, start, save=True)
+        choose_path(self, "Save the config as a new file", CONFIG_FILES, start, write, save=True)
 
     def _write(self, path: Path, replace: bool) -> None:
-        edited, text = self._app.edited, self._app.edited.text
+        edited, text = self.app.edited, self.app.edited.text
 
-        def saved(_: None) -> None:
+        def saved(_: object) -> None:
             edited.path, edited.saved_text = path, text
-            self._checked_text = None  # relative paths start at the file's folder
-            self._app.say(f"saved {path}")
+            self.app.say(f"saved {path}")
 
-        self._app.background.run(partial(replace_file if replace else write_new, path, text), saved)
+        self.app.background.run(partial(replace_file if replace else write_new, path, text), saved)

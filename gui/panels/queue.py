@@ -11,15 +11,25 @@ from ...config.run import RunConfig
 from ..model.app import App
 from ..model.edited_config import EditedConfig
 from ..widgets.form import Form
-from ..widgets.parts import Card, Dropdown, Label, button, choose_path, column, row, scrolling
+from ..widgets.parts import (
+    Card,
+    Dropdown,
+    Paragraph,
+    button,
+    choose_path,
+    column,
+    enable,
+    row,
+    scrolling,
+)
 from ..widgets.table import TextTable
-from .base import View
+from .base import Panel
 from .config import CONFIG_FILES
 
 _STEPS_OFFERED = ("sweep", "scene", "warm_up", "scale", "check", "wait")
 
 
-class QueuePanel(View):
+class QueuePanel(Panel):
     def __init__(self, app: App) -> None:
         super().__init__(app)
         self.table = TextTable(
@@ -36,7 +46,7 @@ class QueuePanel(View):
         self.forms = {name: Form(STEP_TYPES[name]) for name in _STEPS_OFFERED}
         pages = QStackedWidget()
         for name, form in self.forms.items():
-            about = Label(STEP_TYPES[name].__doc__ or "", "muted", 12, wrap=True)
+            about = Paragraph(STEP_TYPES[name].__doc__ or "", "muted")
             pages.addWidget(scrolling(column(about, form, None)))
         self.kind.currentIndexChanged.connect(pages.setCurrentIndex)
         self.add_step = button("Queue this step", self._add_step)
@@ -45,19 +55,14 @@ class QueuePanel(View):
 
     def refresh(self) -> None:
         app = self.app
-        for control in (self.add_config, self.add_file, self.add_step):
-            control.setEnabled(app.in_command)
+        enable(app.in_command, self.add_config, self.add_file, self.add_step)
         self.add_config.setText(f"{'Queue' if app.queue else 'Run'} the config's plan")
         self.remove.setEnabled(bool(self.table.selected))
-        if self.changed("jobs", tuple(app.queue), app.paused):
+        if self.changed("queue", tuple(app.queue), app.paused):
             first = ("paused", "orange") if app.paused else ("running", "blue")
+            states = [first, *[("waiting", "muted")] * len(app.queue)]
             self.table.clearSelection()
-            self.table.show_rows(
-                [
-                    [queued.label, ("waiting", "muted") if n else first]
-                    for n, queued in enumerate(app.queue)
-                ]
-            )
+            self.table.show_rows([[run.label, states[n]] for n, run in enumerate(app.queue)])
 
     def _remove(self) -> None:
         if (index := self.table.selected) and index < len(self.app.queue):
@@ -70,7 +75,7 @@ class QueuePanel(View):
         def add(path: Path) -> None:
             self._add(path.name, lambda: EditedConfig.read(path).checker()())
 
-        choose_path(self, "Queue a config's plan", add, CONFIG_FILES)
+        choose_path(self, "Queue a config's plan", CONFIG_FILES, Path(), add)
 
     def _add(self, label: str, load: Callable[[], tuple[RunConfig, CheckedPlan]]) -> None:
         stops = self.app.stops

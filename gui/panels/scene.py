@@ -9,14 +9,27 @@ from ...acquisition.events import Json, SceneResult
 from ...config import plan
 from ...config.analysis import AnalysisSettings
 from ...config.bench import Fault
-from ...config.channels import SOURCES, SourceNumber
+from ...config.channels import FIRST_ORDER, FUNDAMENTAL, SOURCES, SourceNumber
+from ...reports.plots.series import VERDICT_ROLES
 from ..model import wording
 from ..model.app import App
 from ..widgets import theme
 from ..widgets.form import Form
-from ..widgets.parts import CheckBox, Label, Switch, button, column, panel, row, scrolling
+from ..widgets.parts import (
+    CheckBox,
+    Label,
+    Paragraph,
+    Switch,
+    boxed,
+    button,
+    column,
+    enable,
+    row,
+    scrolling,
+    show_quietly,
+)
 from ..widgets.table import Cell, TextTable
-from .base import View, light_switch
+from .base import Panel, light_switch
 
 _ANALYSIS_KEYS = (
     "model", "window", "channels", "use_quadrant", "decision_posterior",
@@ -24,11 +37,12 @@ _ANALYSIS_KEYS = (
 )  # fmt: skip
 _FAULT_KEYS = ("kind", "size", "source", "channel", "other_channel", "duration")
 _RESULTS_SHOWN = 50
+_TRUTH_EVERY_S = 0.3
 
 
-class ScenePanel(View):
+class ScenePanel(Panel):
     def __init__(self, app: App) -> None:
-        super().__init__(app)
+        super().__init__(app, "card")
         self.light = light_switch(with_none=False)
         self.light.show_value(SOURCES)
         self.light.chosen.connect(self._switch_light)
@@ -42,18 +56,18 @@ class ScenePanel(View):
 
         self.analysis = Form(AnalysisSettings, AnalysisSettings(), _ANALYSIS_KEYS)
         self.analysis.edited.connect(self._apply_analysis)
-        remark = Label("A change applies at once, and is recorded.", "muted", 12, wrap=True)
+        remark = Paragraph("A change applies at once, and is recorded.", "muted")
         self.simulator = SimulatorPanel(app)
 
         pages = QStackedWidget()
-        pages.addWidget(panel(scene))
+        pages.addWidget(boxed(scene))
         pages.addWidget(scrolling(column(self.analysis, remark, None)))
         pages.addWidget(scrolling(column(self.simulator, None)))
         self.tabs = Switch({0: "Scene", 1: "Analysis", 2: "Simulator"})
         self.tabs.chosen.connect(pages.setCurrentIndex)
         for segments in (self.tabs, self.light):
             segments.fill_width()
-        self.setLayout(row(panel(column(self.tabs, pages, gap=10, margin=10), "card")))
+        self.setLayout(column(self.tabs, pages, gap=10, margin=10))
 
     @property
     def showing_truth(self) -> bool:
@@ -64,8 +78,8 @@ class ScenePanel(View):
         app, state = self.app, self.app.state
         if not state.judging:
             return state.results[-1].truth if state.results else None
-        if app.in_command and app.session and app.session.rig.all_simulated:
-            return app.session.bench and app.session.bench.truth().to_json()
+        if app.bench and app.session and app.session.rig.all_simulated:
+            return app.bench.truth().to_json()
         return None
 
     def refresh(self) -> None:
@@ -74,9 +88,7 @@ class ScenePanel(View):
         self.place.setText("Set scene" if watching else "Set scene and watch")
         self.place.setEnabled(app.can_move if watching else app.can_start)
         self.watch.setText("Stop watching" if watching else "Watch as it is")
-        self.watch.setEnabled(watching or app.can_start)
-        for control in (self.light, self.scene):
-            control.setEnabled(watching or app.can_start)
+        enable(watching or app.can_start, self.watch, self.light, self.scene)
         if self.changed("light", state.lit, state.mark) and state.judging and state.lit:
             self.light.show_value(state.lit)
         self.analysis.setEnabled(app.in_command)
@@ -84,9 +96,8 @@ class ScenePanel(View):
             self.analysis.show_typed(state.analysis.as_typed())
         if self.changed("results", state.results):
             self.results.show_rows([_cells(each) for each in state.results[::-1][:_RESULTS_SHOWN]])
-        bench = app.session.bench if app.session and app.in_command else None
         self.tabs.buttons[2].setEnabled(state.simulated)
-        self.simulator.controls.setEnabled(bench is not None)
+        enable(app.bench, self.simulator.controls)
         if self.simulator.isVisible():
             self.simulator.refresh()
 
@@ -107,8 +118,8 @@ class ScenePanel(View):
     def _watch(self) -> None:
         if not self.app.watching:
             self.app.run_steps("watch", plan.Watch())
-        elif self.app.session:
-            self.app.session.abort()
+        else:
+            self.app.abort()
 
     def _apply_analysis(self) -> None:
         app, settings = self.app, self.analysis.value()
@@ -128,10 +139,10 @@ def _cells(scene: SceneResult) -> list[Cell]:
         text += f", {result['separation_um']['estimate']:.1f} µm apart"
     elif result["source"]:
         text += f", source {result['source']}"
-    return [scene.name, (text, theme.VERDICT_ROLES[verdict])]
+    return [scene.name, (text, VERDICT_ROLES[verdict])]
 
 
-class SimulatorPanel(View):
+class SimulatorPanel(Panel):
     def __init__(self, app: App) -> None:
         super().__init__(app)
         self.brightness: dict[SourceNumber, QSlider] = {}
@@ -145,21 +156,19 @@ class SimulatorPanel(View):
             self._percentages[source].setMinimumWidth(theme.px(36))
             name = Label(f"brightness {source}", "muted", 12)
             sliders.append(row(name, (slider, 1), self._percentages[source]))
-        self.fault = Form(
-            Fault, Fault(kind="gain", channel="HG10", other_channel="HG00"), _FAULT_KEYS
-        )
+        example = Fault(kind="gain", channel=FIRST_ORDER, other_channel=FUNDAMENTAL)
+        self.fault = Form(Fault, example, _FAULT_KEYS)
         self.inject = button("Inject fault", self._inject)
         self.clear = button("Clear faults", self._clear)
-        self.controls = panel(
+        self.controls = boxed(
             column(*sliders, Label("Fault", bold=True), self.fault, row(self.inject, self.clear))
         )
         self.show_truth = CheckBox("Show the truth")
-        self.truth = Label(tone="red", size=12, wrap=True)
+        self.truth = Paragraph(tone="red")
         self.setLayout(column(self.show_truth, self.truth, self.controls))
 
     def refresh(self) -> None:
-        app = self.app
-        bench = app.session.bench if app.session and app.in_command else None
+        app, bench = self.app, self.app.bench
         showing = self.show_truth.isChecked()
         self.truth.setVisible(showing and bench is not None)
         if bench is None or app.session is None:
@@ -168,11 +177,9 @@ class SimulatorPanel(View):
             slider.setEnabled(app.can_move and app.session.rig.arms[source].attenuator is not None)
             percent = round(100 * bench.transmission(source))
             if self.changed(f"brightness {source}", percent):
-                slider.blockSignals(True)
-                slider.setValue(percent)
-                slider.blockSignals(False)
+                show_quietly(slider, percent)
             self._percentages[source].say(f"{slider.sliderPosition()} %")
-        if showing and self.changed("truth", app.state.head, every_s=0.3):
+        if showing and self.changed("truth", app.state.head, every_s=_TRUTH_EVERY_S):
             truth = bench.truth()
             lines = [
                 f"source {source} at {wording.number(x_um, '.2f')} µm, power {power:.3f}"

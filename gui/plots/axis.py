@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from PyQt6.QtCore import QLineF, QRectF
 from PyQt6.QtGui import QPainter
 
+from ...reports.plots.series import Range
 from ..model import wording
 from ..widgets import theme
 from ..widgets.canvas import CENTRE, RIGHT, UNCLIPPED
@@ -22,19 +23,14 @@ _LARGEST_DECADE = 30
 class Axis(pg.AxisItem):
     """Draws its own grid and labels, in a fraction of the time that the general axis takes."""
 
-    def __init__(self, side: str, scale: str) -> None:
-        self._upright, self._scale = side == "left", scale
+    def __init__(self, side: str) -> None:
+        self._upright = side == "left"
         self._fitted = 0.0, 0.0
-        self.title = ""
+        self.title, self.kind = "", "linear"
         self.bare = False
         """Grid only, for a chart that lies on top of another with the same axis."""
         super().__init__(side)
         self.setGrid(255)  # so that the plot's area counts as this item's own
-
-    def set_title(self, title: str) -> None:
-        if title != self.title:
-            self.title = title
-            self.restyle()
 
     def restyle(self) -> None:
         if self._upright:
@@ -46,13 +42,11 @@ class Axis(pg.AxisItem):
     def place(self, values: ArrayLike) -> np.ndarray:
         """Where values lie along the axis."""
         values = np.asarray(values, dtype=float)
-        if self._scale == "log":
+        if self.kind == "log":
             return np.log10(np.where(values > 0, values, np.nan))
-        return np.arcsinh(values / 2) if self._scale == "signed log" else values
+        return np.arcsinh(values / 2) if self.kind == "signed log" else values
 
-    def range_for(
-        self, wanted: tuple[float, float] | None, placed: np.ndarray
-    ) -> tuple[float, float]:
+    def range_for(self, wanted: Range, placed: np.ndarray) -> tuple[float, float]:
         """The range stays while it still suits the data, so that the axis does not jitter."""
         if wanted is not None:
             low, high = self.place(wanted)
@@ -103,9 +97,9 @@ class Axis(pg.AxisItem):
         p.drawText(box, CENTRE | UNCLIPPED, self.title)
 
     def _ticks(self, low: float, high: float, most: float) -> list[tuple[float, str]]:
-        if self._scale == "linear":
+        if self.kind == "linear":
             labelled = _even_steps(low, high, most)
-        elif self._scale == "signed log":
+        elif self.kind == "signed log":
             every = math.ceil((high - low) / math.log(10) / (1.4 * most))
             labelled = [(0.0, "0")] + [
                 (sign * 10.0**power, "−" * (sign < 0) + wording.decade(power))

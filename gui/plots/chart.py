@@ -1,71 +1,30 @@
 """A pyqtgraph plot that is told what to show, and reuses its items from frame to frame."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple, cast
+from typing import Any, cast
 
 import numpy as np
 import pyqtgraph as pg
-from numpy.typing import ArrayLike
 from PyQt6.QtCore import QPointF, QRectF, QSize, Qt
 from PyQt6.QtGui import QFontMetrics, QPainter, QPaintEvent, QPen
 from PyQt6.QtWidgets import QGraphicsPathItem, QSizePolicy, QWidget
 
+from ...reports.plots.series import HeatMap, Numbers, Plot, Series
 from ..widgets import theme
-from ..widgets.canvas import WRAPPED_CENTRE, Canvas, Numbers, Painter
+from ..widgets.canvas import LEFT, Canvas, Painter
+from ..widgets.parts import Card
 from ..widgets.theme import px
 from .axis import Axis
-
-Style = Literal["line", "thin", "hair", "dashed", "points", "band", "zone", "bars", "cross"]
-
-
-@dataclass(frozen=True, eq=False)
-class Series:
-    name: str
-    role: str
-    x: ArrayLike
-    y: ArrayLike
-    style: Style = "line"
-    y_high: ArrayLike | None = None
-    """The top of a band, a zone or error bars, whose bottom is `y`."""
-
-    def scaled(self, factor: float) -> "Series":
-        y_high = None if self.y_high is None else np.multiply(self.y_high, factor)
-        return replace(self, y=np.multiply(self.y, factor), y_high=y_high)
-
-
-@dataclass(frozen=True, eq=False)
-class HeatMap:
-    """Values from 0 to 1 on an even grid, indexed [x, y]."""
-
-    name: str
-    role: str
-    x_edges: np.ndarray
-    y_edges: np.ndarray
-    values: np.ndarray
-    smooth: bool = False
-
-
-class LegendEntry(NamedTuple):
-    """An entry of a legend."""
-
-    name: str
-    role: str
-    style: Style = "line"
 
 
 class Chart(pg.PlotWidget):
     """Drag to pan, scroll to zoom, double-click to follow the data again."""
 
-    def __init__(
-        self, x_label: str, y_label: str, x_scale: str = "linear", y_scale: str = "linear"
-    ) -> None:
-        self._axes = {"bottom": Axis("bottom", x_scale), "left": Axis("left", y_scale)}
+    def __init__(self) -> None:
+        self._axes = {"bottom": Axis("bottom"), "left": Axis("left")}
         super().__init__(axisItems=self._axes, enableMenu=False)
-        self.hint = ""
-        self.shown: Sequence[Series | HeatMap] = ()
+        self.plotted, self.legend = Plot(), Legend()
         self._items: dict[tuple[str, str, str], Any] = {}
-        self._limits: tuple[Any, Any] = None, None
         self._steered = False
         plot: Any = self.getPlotItem()
         plot.hideButtons()
@@ -80,7 +39,6 @@ class Chart(pg.PlotWidget):
         self.box.sigRangeChangedManually.connect(lambda _: setattr(self, "_steered", True))
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.label(x_label, y_label)
         self.restyle()
 
     def sizeHint(self) -> QSize:
@@ -89,9 +47,8 @@ class Chart(pg.PlotWidget):
     def minimumSizeHint(self) -> QSize:
         return QSize(px(140), px(50))
 
-    def label(self, x_label: str, y_label: str) -> None:
-        self._axes["bottom"].set_title(x_label)
-        self._axes["left"].set_title(y_label)
+    def card(self, title: str, *controls: QWidget) -> Card:
+        return Card(title, self, beside=[self.legend, *controls], gap=2)
 
     def hide_x_labels(self) -> None:
         self._axes["bottom"].bare = True
@@ -101,70 +58,47 @@ class Chart(pg.PlotWidget):
         self.setBackground(theme.colour("card"))
         for axis in self._axes.values():
             axis.restyle()
-        shown, limits, hint = self.shown, self._limits, self.hint
-        self.draw([])
-        self.draw(shown, *limits)
-        self.hint = hint
+        plot = self.plotted
+        self.draw(Plot())
+        self.draw(plot)
 
-    def show_hint(self, hint: str) -> None:
-        """In place of data."""
-        if self.shown or hint != self.hint:
-            self.draw([])
-            self.hint = hint
-
-    def draw(
-        self,
-        shown: Sequence[Series | HeatMap],
-        x_range: tuple[float, float] | None = None,
-        y_range: tuple[float, float] | None = None,
-    ) -> None:
-        """Later items lie on top. A range that is left out fits the data."""
-        self.shown, self.hint, self._limits = shown, "", (x_range, y_range)
+    def draw(self, plot: Plot) -> None:
+        self.plotted, (x, y) = plot, self._axes.values()
+        x.title, x.kind, y.title, y.kind = plot.x_label, plot.x_scale, plot.y_label, plot.y_scale
         cast(QWidget, self.viewport()).update()  # the hint is no item, so no change shows it
+        self.legend.explain(plot)
         unused, self._items = self._items, {}
         extents: tuple[list[np.ndarray], list[np.ndarray]] = [], []
-        for depth, each in enumerate(shown):
-            key = each.name, each.role, each.style if isinstance(each, Series) else "heat"
+        for depth, each in enumerate(plot.shown):
+            key = each.name, each.role, each.style
             item = self._items[key] = unused.pop(key, None) or self._new_item(*key[1:])
             item.setZValue(depth)
             for extent, values in zip(extents, self._fill(item, each), strict=True):
                 extent.append(values)
         for item in unused.values():
             self.box.removeItem(item)
-        if shown and not self._steered:
-            x, y = self._axes.values()
+        if plot.shown and not self._steered:
             self.box.setRange(
-                xRange=x.range_for(x_range, np.concatenate(extents[0])),
-                yRange=y.range_for(y_range, np.concatenate(extents[1])),
+                xRange=x.range_for(plot.x_range, np.concatenate(extents[0])),
+                yRange=y.range_for(plot.y_range, np.concatenate(extents[1])),
                 padding=0,
             )
 
     def numbers(self) -> Numbers:
-        labels = {"x_label": self._axes["bottom"].title, "y_label": self._axes["left"].title}
-        for each in self.shown:
-            if isinstance(each, HeatMap):
-                x, y = ((edges[1:] + edges[:-1]) / 2 for edges in (each.x_edges, each.y_edges))
-                columns = {"x": x[:, None], "y": y[None, :], "value": each.values}
-            else:
-                columns = {"x": each.x, "y": each.y}
-                columns |= {} if each.y_high is None else {"y_high": each.y_high}
-            lists = (array.ravel().tolist() for array in np.broadcast_arrays(*columns.values()))
-            for values in zip(*lists, strict=True):
-                yield {"series": each.name, **labels, **dict(zip(columns, values, strict=True))}
+        return self.plotted.numbers()
 
     def paintEvent(self, ev: QPaintEvent | None) -> None:
         super().paintEvent(ev)  # also when empty, or the view ignores all later changes
-        if self.shown:
+        if self.plotted.shown:
             return
         with Painter(self.viewport()) as painter:
             painter.fillRect(self.rect(), theme.colour("card"))
             room = QRectF(self.rect()).adjusted(px(16), 0, -px(16), 0)
-            painter.text(room, self.hint, 12, "muted", align=WRAPPED_CENTRE)
+            painter.hint(room, self.plotted.hint)
 
     def mouseDoubleClickEvent(self, event: Any) -> None:
         self._steered = False
-        if self.shown:
-            self.draw(self.shown, *self._limits)
+        self.draw(self.plotted)
 
     def _new_item(self, role: str, style: str) -> Any:
         colour = theme.colour(role)
@@ -218,36 +152,28 @@ class Chart(pg.PlotWidget):
 class Legend(Canvas):
     """For a card's title line, where it hides no data."""
 
-    def __init__(self, *entries: LegendEntry) -> None:
-        super().__init__()
-        self._entries: tuple[LegendEntry, ...] | None = None
-        self.show_entries(*entries)
+    _entries: Sequence[tuple[str, str, str, int]] = ()
 
-    def show_entries(self, *entries: LegendEntry) -> None:
+    def explain(self, plot: Plot) -> None:
+        named, width = plot.legend(), QFontMetrics(theme.font(11)).horizontalAdvance
+        entries = [(name, s.role, s.style, width(name) + px(24)) for name, s in named.items()]
         if entries != self._entries:
             self._entries = entries
-            self.setFixedSize(sum(self._widths()), px(16))
+            self.setFixedSize(sum(entry[-1] for entry in entries), px(16))
             self.update()
 
-    def _widths(self) -> list[int]:
-        metrics = QFontMetrics(theme.font(11))
-        return [metrics.horizontalAdvance(name) + px(24) for name, _, _ in self._entries or ()]
-
     def paint(self, painter: Painter, area: QRectF) -> None:
-        left, middle = 0.0, area.center().y()
-        for (name, role, style), width in zip(self._entries or (), self._widths(), strict=True):
-            centre, arm = QPointF(left + px(13), middle), px(5)
+        centre, arm = QPointF(px(13), area.center().y()), QPointF(px(5), 0)
+        for name, role, style, width in self._entries:
             painter.setPen(QPen(theme.colour(role), 2 * theme.look.scale))
-            if style in ("points", "band"):
-                size = px(3 if style == "points" else 5)
-                dot = QRectF(centre.x() - size, middle - size, 2 * size, 2 * size)
-                painter.pill(dot, theme.colour(role, 1.0 if style == "points" else 0.6))
-            elif style == "dashed":
-                for end in (-arm, arm):
-                    painter.drawLine(centre + QPointF(end, 0), centre + QPointF(end / 2, 0))
+            if style == "points":
+                painter.dot(centre, px(3), theme.colour(role))
+            elif style in ("band", "zone", "heat"):
+                painter.dot(centre, px(5), theme.colour(role, 0.6))
             else:
-                painter.drawLine(centre - QPointF(arm, 0), centre + QPointF(arm, 0))
-                if style == "cross":
-                    painter.drawLine(centre - QPointF(0, arm), centre + QPointF(0, arm))
-            painter.text(QRectF(left + px(23), 0, width, area.height()), name, 11, "muted")
-            left += width
+                for end in (-arm, arm):
+                    painter.drawLine(centre + end, centre + end / 2 * (style == "dashed"))
+                    if style == "cross":
+                        painter.drawLine(centre, centre + QPointF(0, end.x()))
+            painter.caption(centre.x() + px(10), centre.y(), name, LEFT)
+            centre += QPointF(width, 0)

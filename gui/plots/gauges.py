@@ -6,9 +6,11 @@ from collections import deque
 from PyQt6.QtCore import QPointF, QRectF, Qt
 from PyQt6.QtGui import QFontMetrics, QPen, QPolygonF
 
+from ...config.channels import FUNDAMENTAL
+from ...reports.plots.series import Numbers
 from ..model import wording
 from ..widgets import theme
-from ..widgets.canvas import CENTRE, LEFT, RIGHT, WRAPPED_CENTRE, Canvas, Numbers, Painter, part
+from ..widgets.canvas import CENTRE, LEFT, RIGHT, Canvas, Painter, part
 from ..widgets.theme import px
 
 _DECADES = 6
@@ -34,10 +36,10 @@ class RatioGauge(Canvas):
     def numbers(self) -> Numbers:
         for series, value in (("now", self.ratio), ("best", self.best)):
             if value is not None:
-                yield {"series": series, "y_label": f"{self.mode} / HG00", "y": value}
+                yield {"series": series, "y_label": f"{self.mode} / {FUNDAMENTAL}", "y": value}
 
     def paint(self, painter: Painter, area: QRectF) -> None:
-        role = theme.CHANNEL_ROLES[self.mode]
+        role = theme.channel_role(self.mode)
         figure = area.adjusted(0, 0, 0, -px(40))
         width = sum(share * _width_per_size(widest) for widest, share, _ in _FIGURE)
         size = min(0.95 * figure.height() / theme.look.scale, 0.97 * figure.width() / width)
@@ -57,13 +59,10 @@ class RatioGauge(Canvas):
         for decade in range(_DECADES + 1):
             x = bar.width() * decade / _DECADES
             if 0 < decade < _DECADES:
-                painter.fillRect(
-                    QRectF(round(x), bar.top(), px(1), bar.height()), theme.colour("card")
-                )
+                painter.fillRect(round(x), round(bar.top()), px(1), px(13), theme.colour("card"))
             if decade % 2 == 0:
                 align = {0: LEFT, _DECADES: RIGHT}.get(decade, CENTRE)
-                box = QRectF(x, bar.bottom() + px(2), 0, px(15))
-                painter.text(box, wording.decade(decade - _DECADES), 11, "muted", align=align)
+                painter.caption(x, bar.bottom() + px(9), wording.decade(decade - _DECADES), align)
         if self.best is not None:
             tip, arm = QPointF(bar.width() * _share(self.best), bar.top() + px(1)), px(5)
             painter.setPen(Qt.PenStyle.NoPen)
@@ -112,19 +111,14 @@ class QuadrantDisplay(Canvas):
             painter.drawLine(centre - arm, centre + arm)
         words = QRectF(0, field.bottom() + px(2), area.width(), px(30))
         if not self._trail:
-            painter.text(words, self._hint, 11, "muted", align=WRAPPED_CENTRE)
+            painter.hint(words, self._hint, 11)
             return
         farthest = max(math.hypot(*spot) for spot in self._trail)
         reach = next((r for r in _SPOT_RANGES if farthest < 0.9 * r), max(farthest, 1.0))
-        painter.setPen(Qt.PenStyle.NoPen)
         for count, (x, y) in enumerate(self._trail, 1):
-            latest = count == len(self._trail)
-            painter.setBrush(
-                theme.colour("blue", 1.0 if latest else 0.4 * count / len(self._trail))
-            )
-            size = px(5 if latest else 2)
-            painter.drawEllipse(centre + QPointF(x, -y) * (radius / reach), size, size)
+            size, alpha = (5, 1.0) if count == len(self._trail) else (2, 0.4 * count / _TRAIL)
+            at = centre + QPointF(x, -y) * (radius / reach)
+            painter.dot(at, px(size), theme.colour("blue", alpha))
         x, y = (wording.number(value, "+.4f") for value in self._trail[-1])
         painter.text(part(words, 0, 0, 1, 0.5), f"x {x}   y {y}", 11, align=CENTRE)
-        rim = f"of the sum; rim at {reach:.2g}"
-        painter.text(part(words, 0, 0.5, 1, 1), rim, 11, "muted", align=CENTRE)
+        painter.caption(centre.x(), words.bottom() - px(7), f"of the sum; rim at {reach:.2g}")

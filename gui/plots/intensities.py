@@ -1,15 +1,15 @@
 """Each channel's mean against what the best-fitting scene predicts."""
 
-from collections.abc import Mapping
+from PyQt6.QtCore import QPointF, QRectF
 
-from PyQt6.QtCore import QPointF, QRectF, Qt
-
-from ...acquisition.events import Json
+from ...acquisition.events import Connected, Json
+from ...reports.plots.series import Numbers
 from ..model import wording
 from ..widgets import theme
-from ..widgets.canvas import CENTRE, RIGHT, WRAPPED_CENTRE, Canvas, Numbers, Painter, part
+from ..widgets.canvas import RIGHT, Canvas, Painter, part
 from ..widgets.theme import px
 
+_COLUMNS = {"measured": "text", "predicted": "muted"}
 _REACH_SIGMAS = 5.0
 _USUAL_SIGMAS = 2.0
 _SUSPECT_SIGMAS = 3.5
@@ -19,13 +19,13 @@ class IntensityTable(Canvas):
     def __init__(self) -> None:
         super().__init__()
         self._rows: dict[str, Json] = {}
-        self._units: Mapping[str, str] = {}
+        self._units: dict[str, str] = {}
         self.setMinimumSize(px(300), px(110))
 
-    def show_result(self, result: Json | None, units: Mapping[str, str]) -> None:
+    def show_result(self, result: Json | None, signals: Connected | None) -> None:
         rows = result["intensities"] if result else {}
         self._rows = {name: row for name, row in rows.items() if None not in row.values()}
-        self._units = units
+        self._units = {name: wording.unit_of(name, signals) for name in rows} if signals else {}
         self.update()
 
     def numbers(self) -> Numbers:
@@ -36,7 +36,7 @@ class IntensityTable(Canvas):
     def paint(self, painter: Painter, area: QRectF) -> None:
         if not self._rows:
             hint = "Each channel against the scene that fits best, if one can be fitted"
-            painter.text(area, hint, 12, "muted", align=WRAPPED_CENTRE)
+            painter.hint(area, hint)
             return
         body = area.adjusted(0, px(16), 0, -px(16))
         edges = [min(px(edge), share * area.width()) for edge, share in ((170, 0.4), (270, 0.63))]
@@ -45,16 +45,15 @@ class IntensityTable(Canvas):
         painter.pill(part(strip, 0.5 - usual, 0, 0.5 + usual, 1), theme.colour("raised", 0.7))
         middle = QRectF(round(strip.center().x()), strip.top(), 1, strip.height())
         painter.fillRect(middle, theme.colour("faint"))
-        for edge, title in zip(edges, ("measured", "predicted"), strict=True):
-            painter.text(QRectF(edge, 0, 0, px(14)), title, 11, "muted", align=RIGHT)
-        painter.text(QRectF(middle.x(), 0, 0, px(14)), "difference (σ)", 11, "muted", align=CENTRE)
+        for edge, title in zip(edges, _COLUMNS, strict=True):
+            painter.caption(edge, px(7), title, RIGHT)
+        painter.caption(middle.x(), px(7), "difference (σ)")
 
         def x_of(sigmas: float) -> float:
             return middle.x() + max(-1, min(sigmas / _REACH_SIGMAS, 1)) * strip.width() / 2
 
         for tick in (-4, -2, 0, 2, 4):
-            box = QRectF(x_of(tick), body.bottom() + px(2), 0, px(14))
-            painter.text(box, wording.number(tick, "d"), 11, "muted", align=CENTRE)
+            painter.caption(x_of(tick), body.bottom() + px(9), wording.number(tick, "d"))
         lane = body.height() / len(self._rows)
         size = min(12, max(9, lane / px(1) - 2))
         for index, (name, values) in enumerate(self._rows.items()):
@@ -62,14 +61,10 @@ class IntensityTable(Canvas):
             sigmas = (values["measured"] - values["predicted"]) / (values["error"] or 1e-300)
             suspect = abs(sigmas) > _SUSPECT_SIGMAS
             painter.text(line, name, size, "red" if suspect else "text", bold=suspect)
-            for edge, key, role in zip(
-                edges, ("measured", "predicted"), ("text", "muted"), strict=True
-            ):
+            for edge, (key, role) in zip(edges, _COLUMNS.items(), strict=True):
                 text = wording.quantity(values[key], self._units[name], 4)
                 painter.text(line.translated(edge, 0), text, size, role, align=RIGHT)
             colour, y = theme.colour("red" if suspect else "blue"), line.center().y()
             stem = QRectF(middle.x(), y - px(1), x_of(sigmas) - middle.x(), px(2))
             painter.fillRect(stem.normalized(), colour)
-            painter.setPen(Qt.PenStyle.NoPen)
-            painter.setBrush(colour)
-            painter.drawEllipse(QPointF(x_of(sigmas), y), px(4), px(4))
+            painter.dot(QPointF(x_of(sigmas), y), px(4), colour)

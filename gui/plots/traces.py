@@ -9,14 +9,16 @@ from PyQt6.QtCore import QLineF, QRectF
 from PyQt6.QtGui import QPainter, QPen, QPixmap
 from pyqtgraph.Qt.internals import PrimitiveArray
 
+from ...reports.plots.series import Numbers, Plot, Series
 from ..model import wording
 from ..model.meter import Readout
 from ..model.state import RigState
 from ..widgets import theme
-from ..widgets.canvas import CENTRE, LEFT, RIGHT, WRAPPED_CENTRE, Canvas, Numbers, Painter, part
+from ..widgets.canvas import LEFT, RIGHT, Canvas, Painter, part
 from ..widgets.theme import px
 
 _LOW_HEADROOM = 0.1
+_LANE_FILL = 0.7
 _TIME_TICKS = 5
 _EXPORTED_COLUMNS = 1000
 _OUT_OF_SIGHT = -10.0
@@ -51,26 +53,17 @@ class Traces(Canvas):
         if (signals := self._state.signals) is None:
             return
         lows, highs = self._state.envelopes[self.span_s].columns(_EXPORTED_COLUMNS)
-        times_s = np.linspace(-self.span_s, 0, _EXPORTED_COLUMNS, endpoint=False).tolist()
-        for name, low, high in zip(
-            signals.all_channels, lows.tolist(), highs.tolist(), strict=True
-        ):
-            labels = {
-                "x_label": "time (s)",
-                "y_label": f"{name} ({wording.unit_of(name, signals)})",
-            }
-            for values in zip(times_s, low, high, strict=True):
-                yield {
-                    "series": name,
-                    **labels,
-                    **dict(zip(("x", "y", "y_high"), values, strict=True)),
-                }
+        times_s = np.linspace(-self.span_s, 0, _EXPORTED_COLUMNS, endpoint=False)
+        for name, low, high in zip(signals.all_channels, lows, highs, strict=True):
+            band = Series(name, "", times_s, low, "band", high)
+            yield from Plot(
+                [band], "time (s)", f"{name} ({wording.unit_of(name, signals)})"
+            ).numbers()
 
     def paint(self, painter: Painter, area: QRectF) -> None:
         self.frames += 1
         if (signals := self._state.signals) is None:
-            hint = "Connect the rig to see its channels"
-            painter.text(area, hint, 13, "muted", align=WRAPPED_CENTRE)
+            painter.hint(area, "Connect the rig to see its channels")
             return
         plot = area.adjusted(px(76), px(16), -px(140), -px(18))
         count = max(2, round(plot.width() * self.devicePixelRatioF()))
@@ -90,7 +83,7 @@ class Traces(Canvas):
         ends = self._lines.ndarray()
         ends[:, 0] = ends[:, 2] = np.linspace(plot.left(), plot.right(), count, endpoint=False)
         lane = plot.height() / len(lows)
-        scales = np.where(tops > bottoms, 0.7 * lane / np.maximum(tops - bottoms, 1e-30), 0)
+        scales = np.where(tops > bottoms, _LANE_FILL * lane / np.maximum(tops - bottoms, 1e-30), 0)
         middles, scales = ((tops + bottoms) / 2)[:, None], scales[:, None]
         centres = plot.top() + lane * (np.arange(len(lows))[:, None] + 0.5)
         uppers = np.nan_to_num(centres - 0.5 - (highs - middles) * scales, nan=_OUT_OF_SIGHT)
@@ -98,7 +91,7 @@ class Traces(Canvas):
         painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
         for index, name in enumerate(signals.all_channels):
             ends[:, 1], ends[:, 3] = uppers[index], lowers[index]
-            painter.setPen(QPen(theme.softened(theme.CHANNEL_ROLES.get(name, "muted")), 0))
+            painter.setPen(QPen(theme.softened(theme.channel_role(name)), 0))
             painter.drawLines(*self._lines.drawargs())
 
     def _paint_legend(
@@ -132,23 +125,22 @@ class Traces(Canvas):
             x = round(plot.left() + plot.width() * tick / _TIME_TICKS)
             ago_s = self.span_s * (1 - tick / _TIME_TICKS)
             painter.fillRect(QRectF(x, plot.top(), 1, plot.height()), rule)
-            box = QRectF(x - px(30), plot.bottom(), px(60), px(18))
-            painter.text(box, f"−{ago_s:g} s" if ago_s else "now", 11, "muted", align=CENTRE)
+            painter.caption(x, plot.bottom() + px(9), f"−{ago_s:g} s" if ago_s else "now")
         side = QRectF(plot.right(), 0, area.right() - plot.right(), plot.top())
-        painter.text(part(side, 0, 0, 0.5, 0.9), "span", 11, "muted", align=RIGHT)
-        painter.text(part(side, 0.5, 0, 1, 0.9), "headroom", 11, "muted", align=RIGHT)
+        painter.caption(side.center().x(), px(7), "span", RIGHT)
+        painter.caption(side.right(), px(7), "headroom", RIGHT)
         for index, name in enumerate(signals.all_channels):
             top, unit = plot.top() + index * lane, wording.unit_of(name, signals)
             painter.fillRect(QRectF(0, round(top), area.width(), 1), rule)
             self._write_level(painter, QRectF(0, top, plot.left(), lane), name, unit)
             side = QRectF(side.left(), top, side.width(), lane)
             span = wording.quantity(float(spans[index]), unit, 2)
-            painter.text(part(side, 0, 0, 0.5, 1), span, 11, "muted", align=RIGHT)
+            painter.caption(side.center().x(), side.center().y(), span, RIGHT)
             if (headroom := self._readout.headroom.get(name)) is not None:
                 _headroom(painter, part(side, 0.6, 0, 1, 1), headroom)
 
     def _write_level(self, painter: Painter, box: QRectF, name: str, unit: str) -> None:
-        role, middle = theme.CHANNEL_ROLES.get(name, "muted"), box.center().y()
+        role, middle = theme.channel_role(name), box.center().y()
         if box.height() < px(24):
             painter.text(box, name, 11, role, bold=True)
             return

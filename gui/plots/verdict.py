@@ -4,16 +4,17 @@ from PyQt6.QtCore import QPointF, QRectF, Qt
 from PyQt6.QtGui import QPen
 
 from ...acquisition.events import Json
+from ...reports.plots.series import SOURCE_ROLES, VERDICT_ROLES, Numbers
 from ..model import wording
 from ..widgets import theme
-from ..widgets.canvas import CENTRE, RIGHT, WRAPPED, WRAPPED_CENTRE, Canvas, Numbers, Painter, part
+from ..widgets.canvas import CENTRE, RIGHT, WRAPPED, Canvas, Painter, part
 from ..widgets.parts import as_tooltip
 from ..widgets.theme import px
 
 _HYPOTHESES = {
-    "source_1": ("Source 1", theme.SOURCE_ROLES[1]),
-    "source_2": ("Source 2", theme.SOURCE_ROLES[2]),
-    "both": ("Both", theme.VERDICT_ROLES["two"]),
+    "source_1": ("Source 1", SOURCE_ROLES[1]),
+    "source_2": ("Source 2", SOURCE_ROLES[2]),
+    "both": ("Both", VERDICT_ROLES["two"]),
 }
 _LARGEST_BELIEF = 4
 _FIGURE_WIDTH = 156
@@ -47,7 +48,7 @@ class VerdictDisplay(Canvas):
 
     def paint(self, painter: Painter, area: QRectF) -> None:
         verdict = self.result["verdict"] if self.result else None
-        role = theme.VERDICT_ROLES[verdict] if verdict and self.current else "muted"
+        role = VERDICT_ROLES[verdict] if verdict and self.current else "muted"
         grown = min(area.height() / px(104), area.width() / px(860), 1.7)
         grown = max(grown, 1.0)
         side = px(92) * grown
@@ -88,8 +89,7 @@ def _draw_sign(painter: Painter, box: QRectF, verdict: str | None, role: str) ->
     for shift in (0.0,) if verdict == "one" else (-0.19, 0.19):
         centre = box.center() + QPointF(shift * box.width(), 0)
         for share, alpha in ((0.2, 0.25), (0.125, 1.0)):
-            painter.setBrush(theme.colour(role, alpha))
-            painter.drawEllipse(centre, share * box.width(), share * box.width())
+            painter.dot(centre, share * box.width(), theme.colour(role, alpha))
 
 
 def _figures(result: Json) -> list[tuple[str, str, str]]:
@@ -132,11 +132,10 @@ class BeliefBars(Canvas):
         if not self.hypotheses:
             usual = "A bar past the line RB = 1 is evidence for its hypothesis"
             hint = "No hypothesis fits, so none is weighed" if self._misfit else usual
-            painter.text(area, hint, 12, "muted", align=WRAPPED_CENTRE)
+            painter.hint(area, hint)
             return
         plot = area.adjusted(px(72), px(18), -px(72), -px(32))
-        posteriors = QRectF(plot.right(), 0, px(72), plot.top())
-        painter.text(posteriors, "posterior", 11, "muted", align=RIGHT)
+        painter.caption(area.right(), px(9), "posterior", RIGHT)
         lane = plot.height() / len(_HYPOTHESES)
         for index, (name, (label, role)) in enumerate(_HYPOTHESES.items()):
             hypothesis, line = self.hypotheses[name], QRectF(0, plot.top() + index * lane, 0, lane)
@@ -155,12 +154,10 @@ class BeliefBars(Canvas):
             tone = "text" if belief > 1 else "muted"
             painter.text(line, f"{hypothesis['posterior']:.4f}", 15, tone, belief > 1, RIGHT)
         for tick in range(_LARGEST_BELIEF + 1):
-            box = QRectF(
-                plot.left() + plot.width() * tick / _LARGEST_BELIEF, plot.bottom(), 0, px(18)
-            )
-            painter.text(box, str(tick), 11, "muted", align=CENTRE)
-        title = QRectF(plot.center().x(), plot.bottom() + px(16), 0, px(16))
-        painter.text(title, "relative belief (posterior / prior)", 11, "muted", align=CENTRE)
+            x = plot.left() + plot.width() * tick / _LARGEST_BELIEF
+            painter.caption(x, plot.bottom() + px(9), str(tick))
+        title = "relative belief (posterior / prior)"
+        painter.caption(plot.center().x(), plot.bottom() + px(24), title)
         x = round(plot.left() + plot.width() / _LARGEST_BELIEF) + 0.5
         painter.text(QRectF(x, 0, 0, plot.top()), "RB = 1", 11, align=CENTRE)
         painter.setPen(QPen(theme.colour("text"), px(1), Qt.PenStyle.DashLine))

@@ -4,72 +4,75 @@ import numpy as np
 
 from ...analysis.alignment.advice import RATIO_MODES, advice
 from ...config import plan
-from ...config.channels import SOURCES
+from ...config.channels import FIRST_ORDER, FUNDAMENTAL, QUAD_SUM, SOURCES, describe
+from ...reports.plots.series import Plot, Series
 from ..model import wording
 from ..model.app import App
 from ..model.meter import Readout
 from ..model.state import TRACE_SPANS_S
-from ..panels.base import View, light_switch, side_by_side
-from ..plots.chart import Chart, Legend, LegendEntry, Series
+from ..panels.base import WIDE, Panel, light_switch, side_by_side
+from ..plots.chart import Chart
 from ..plots.gauges import QuadrantDisplay, RatioGauge
 from ..plots.traces import Traces
 from ..widgets import theme
-from ..widgets.parts import Card, Dropdown, ElidedLabel, Label, Switch, button, column, panel, row
+from ..widgets.parts import (
+    Card,
+    Dropdown,
+    ElidedLabel,
+    Paragraph,
+    Switch,
+    boxed,
+    button,
+    column,
+    enable,
+    row,
+)
 
-_CAUSES = {
-    "HG10": "shift or tilt in x",
-    "HG01": "shift or tilt in y",
-    "HG20": "waist or focus in x",
-    "HG02": "waist or focus in y",
-}
 _NOTHING = Readout()
 _SPECTRUM_EVERY_S = 0.5
 _ALLAN_EVERY_S = 0.9
 
 
-class AlignView(View):
+class AlignView(Panel):
     def __init__(self, app: App) -> None:
         super().__init__(app)
         self.gauges = {mode: RatioGauge(mode) for mode in RATIO_MODES}
         self._best = {mode: ElidedLabel("", "muted", 11) for mode in RATIO_MODES}
         gauges = []
         for mode, gauge in self.gauges.items():
-            gauge.setToolTip(f"Rises with {_CAUSES[mode]}. The arrow marks the best so far.")
-            gauges.append((Card(f"{mode} / HG00", gauge, beside=[self._best[mode]], gap=0), 1))
+            gauge.setToolTip(f"Rises with {_cause(mode)}. The arrow marks the best so far.")
+            gauges.append(
+                (Card(f"{mode} / {FUNDAMENTAL}", gauge, beside=[self._best[mode]], gap=0), 1)
+            )
 
-        self.hint = Label(size=15, wrap=True)
+        self.hint = Paragraph(size=15)
         self.light = light_switch()
         self.light.chosen.connect(lambda lit: app.do(plan.Light(sources=lit)))
         self.centre = {
             source: button(
                 f"Centre {source}",
                 lambda source=source: app.do(plan.Centre(source=source)),
-                f"Scans source {source} alone across ±100 µm, and leaves it on HG10's null",
+                f"Scans source {source} alone across ±100 µm, and leaves it on the null",
             )
             for source in SOURCES
         }
         self.forget = button("Reset best", self._forget, "Also restarts the Allan deviation")
-        actions = row((self.hint, 1), self.light, *self.centre.values(), self.forget, margin=6)
-        actions.setContentsMargins(*map(theme.px, (12, 6, 8, 6)))
+        controls = self.light, *self.centre.values(), self.forget
+        actions = row((self.hint, 1), *controls, margin=(12, 6, 8, 6))
 
         self.traces = Traces()
         self.span = Switch({span_s: f"{span_s:g} s" for span_s in TRACE_SPANS_S})
         self.span.show_value(self.traces.span_s)
         self.spot = QuadrantDisplay()
         self.channel = Dropdown()
-        self.spectrum = Chart("frequency (Hz)", "V/√Hz", "log", "log")
-        self.allan = Chart("averaging time (s)", "share of HG00", "log", "log")
-        curves = [
-            LegendEntry(name, theme.CHANNEL_ROLES[name], "line") for name in ("HG00", *RATIO_MODES)
-        ]
+        self.spectrum, self.allan = Chart(), Chart()
         spectrum = Card("Noise spectrum", self.spectrum, beside=[self.channel], gap=0)
-        allan = Card("Allan deviation", self.allan, beside=[Legend(*curves)], gap=0)
+        allan = self.allan.card("Allan deviation")
         noise = column((row((Card("Quadrant", self.spot), 2), (spectrum, 4), gap=8), 1), (allan, 1))
         channels = Card("Channels", self.traces, beside=[self.span], gap=2)
-        lower = side_by_side("align", (0, 0), channels, panel(noise))
-        lower.setSizes([theme.px(2300), theme.px(1700)])
+        lower = side_by_side("align", (WIDE + 700, WIDE), channels, boxed(noise))
         self.setLayout(
-            column((row(*gauges, gap=8), 3), panel(actions, "card"), (lower, 8), margin=8)
+            column((row(*gauges, gap=8), 3), boxed(actions, "card"), (lower, 8), margin=8)
         )
 
     def refresh(self) -> None:
@@ -77,12 +80,11 @@ class AlignView(View):
         readout = meter.readout if state.streaming else _NOTHING
         self.traces.span_s = self.span.value
         self.traces.follow(state, readout)
-        for control in (self.light, *self.centre.values()):
-            control.setEnabled(app.can_move)
+        enable(app.can_move, self.light, *self.centre.values())
         self.light.show_value(state.lit)
         if self.changed("channels", state.signals):
-            channels = state.signals.channels if state.signals else ["HG10"]
-            wanted = self.channel.currentData() or "HG10"
+            channels = state.signals.channels if state.signals else [FIRST_ORDER]
+            wanted = self.channel.currentData() or FIRST_ORDER
             self.channel.offer({name: name for name in channels})
             self.channel.show_value(wanted)
         if self.changed("reading", readout, state.lit, state.signals):
@@ -90,10 +92,10 @@ class AlignView(View):
         if self.changed("spectrum", readout, self.channel.currentData(), every_s=_SPECTRUM_EVERY_S):
             channel = self.channel.currentData()
             app.background.run(
-                lambda: (channel, meter.spectrum(channel)), self._show_spectrum, key=self.spectrum
+                lambda: (channel, meter.spectrum(channel)), self._show_spectrum, key="spectrum"
             )
         if self.changed("allan", readout, every_s=_ALLAN_EVERY_S):
-            app.background.run(meter.allan, self._show_allan, key=self.allan)
+            app.background.run(meter.allan, self._show_allan, key="allan")
 
     def _forget(self) -> None:
         self.app.feed.meter.start_again = True
@@ -102,13 +104,9 @@ class AlignView(View):
         signals = self.app.state.signals
         for mode, gauge in self.gauges.items():
             gauge.show_ratio(readout.ratios.get(mode), best := readout.best.get(mode))
-            if signals and mode not in signals.channels:
-                self._best[mode].say("not wired")
-            else:
-                self._best[mode].say(
-                    f"▼ best {wording.scientific(best)}" if best else _CAUSES[mode]
-                )
-        wired = signals is None or "quad_sum" in signals.all_channels
+            text = f"▼ best {wording.scientific(best)}" if best else _cause(mode)
+            self._best[mode].say("not wired" if signals and mode not in signals.channels else text)
+        wired = signals is None or QUAD_SUM in signals.all_channels
         self.spot.show_spot(readout.spot, "no light on it" if wired else "this rig has none")
         self.hint.say(*self._hint(readout))
 
@@ -124,7 +122,10 @@ class AlignView(View):
             taken = "Darks are taken. Open one source to align it."
             return taken if readout.has_darks else "Taking darks…", "muted"
         if not readout.ratios:
-            return "HG00 sees no light. Is the laser on, and the beam on the sorter?", "orange"
+            return (
+                f"{FUNDAMENTAL} sees no light. Is the laser on, and the beam on the sorter?",
+                "orange",
+            )
         if not readout.has_darks:
             return "No darks yet, so small ratios are off. Choose None for a second.", "orange"
         if state.lit == SOURCES:
@@ -134,18 +135,23 @@ class AlignView(View):
     def _show_spectrum(self, found: tuple[str, tuple[np.ndarray, np.ndarray] | None]) -> None:
         (channel, spectrum), signals = found, self.app.state.signals
         if spectrum is None or signals is None:
-            self.spectrum.show_hint("Appears while nothing moves")
+            self.spectrum.draw(Plot(hint="Appears while nothing moves"))
             return
         factor, unit = wording.scale_for(float(np.median(spectrum[1])), signals.unit)
-        self.spectrum.label("frequency (Hz)", f"{unit}/√Hz")
-        role = theme.CHANNEL_ROLES.get(channel, "muted")
-        self.spectrum.draw([Series(channel, role, *spectrum, "hair").scaled(factor)])
+        shown = Series(channel, theme.channel_role(channel), *spectrum, "hair").scaled(factor)
+        self.spectrum.draw(Plot([shown], "frequency (Hz)", f"{unit}/√Hz", "log", "log"))
 
     def _show_allan(self, allan: tuple[np.ndarray, dict[str, np.ndarray]] | None) -> None:
         if allan is None or len(allan[0]) < 2:
-            self.allan.show_hint("Builds up while the light is left alone")
+            self.allan.draw(Plot(hint="Builds up while the light is left alone"))
             return
         times_s, curves = allan
-        self.allan.draw(
-            [Series(name, theme.CHANNEL_ROLES[name], times_s, y) for name, y in curves.items()]
-        )
+        shown = [Series(name, theme.channel_role(name), times_s, y) for name, y in curves.items()]
+        self.allan.draw(Plot(shown, "averaging time (s)", f"share of {FUNDAMENTAL}", "log", "log"))
+
+
+def _cause(mode: str) -> str:
+    """What puts light into a mode."""
+    channel = describe(mode)
+    kind = "shift or tilt" if channel.order == 1 else "waist or focus"
+    return f"{kind} in {'x' if channel.follows_x else 'y'}"

@@ -1,68 +1,48 @@
 """The Calibrate view: set up a scan, watch its curves grow, and judge the result."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from ...acquisition.rig.assembly import Rig
 from ...acquisition.sequencer.preflight import CheckedPlan, examine
+from ...acquisition.storage.scan_points import scan_of
 from ...config import plan
 from ...config.channels import CHANNELS
+from ...reports.plots.calibration import POSITION, Channels, of_calibration, of_scan
+from ...reports.plots.series import Plot
 from ..model import wording
 from ..model.app import App
 from ..model.state import RigState
-from ..panels.base import View, grid, side_by_side
+from ..panels.base import WIDE, Panel, grid, side_by_side
 from ..panels.calibration import CalibrationCard
-from ..plots.chart import Chart, Legend, LegendEntry
+from ..plots.chart import Chart
 from ..widgets.form import Form
-from ..widgets.parts import (
-    Card,
-    Dropdown,
-    ElidedLabel,
-    button,
-    column,
-    panel,
-    row,
-)
-from ..widgets.theme import SOURCE_ROLES
+from ..widgets.parts import Card, Dropdown, ElidedLabel, boxed, button, column, row
 
-if TYPE_CHECKING:
-    from ..plots.curves import ChannelPlot
-
-_KEYS = (
-    "range",
-    "spacing",
-    "fine_within",
-    "fine_spacing",
-    "passes",
-    "dwell",
-    "darks",
-    "revisit_every",
-)
-_POSITION = "beam position (µm)"
-_REDRAW_EVERY_S = 0.3
+_REDRAW_S = 0.3
 
 
-class CalibrateView(View):
+class CalibrateView(Panel):
     def __init__(self, app: App) -> None:
         super().__init__(app)
-        self._plots: dict[str, ChannelPlot] = {}
+        self._plots: Channels = {}
         self._undrawn: list[ChannelCard] = []
-        self.form = Form(plan.ScanStep, only=_KEYS)
+        self.form = Form(plan.ScanStep)
         self.form.edited.connect(self._estimate)
-        self.outlook = ElidedLabel(tone="muted", size=12)
+        self.cost = ElidedLabel(tone="muted", size=12)
         self.start = button("Start scan", self._start, "Moves both stages", "primary")
         self.check = button(
             "Check", self._check, "Shows each source alone, to see whether the calibration holds"
         )
         actions = row((self.start, 1), self.check)
-        setup = Card("Scan", self.form, actions, beside=[self.outlook])
+        setup = Card("Scan", self.form, actions, beside=[self.cost])
         self.calibration = CalibrationCard(app)
         self.cards = [ChannelCard(channel) for channel in CHANNELS[:4]]
         for card in self.cards:
             card.channel.activated.connect(lambda _, card=card: self._undrawn.append(card))
-        left = panel(column(setup, (self.calibration, 1)))
-        self.setLayout(row(side_by_side("calibrate", (300, 0), left, grid(self.cards)), margin=8))
+        left = boxed(column(setup, (self.calibration, 1)))
+        self.setLayout(
+            row(side_by_side("calibrate", (300, WIDE), left, grid(self.cards)), margin=8)
+        )
 
     def refresh(self) -> None:
         app, state = self.app, self.app.state
@@ -78,33 +58,28 @@ class CalibrateView(View):
         earlier = self.calibration.earlier
         if self._undrawn:  # one a frame, so that none is late
             self._undrawn.pop(0).show_plots(self._plots, state)
-        elif not app.background.is_working_on(self) and self.changed(
-            "plots", state, calibration, len(points), earlier, every_s=_REDRAW_EVERY_S
-        ):
+        elif self.changed("curves", state, calibration, len(points), earlier, every_s=_REDRAW_S):
             signals, so_far = state.signals, list(points)
 
-            def plots() -> "dict[str, ChannelPlot]":
-                from ..plots import curves
-
+            def plots() -> Channels:
                 if so_far and signals:
-                    return curves.of_scan(so_far, signals)
-                return curves.of_calibration(calibration, earlier) if calibration else {}
+                    return of_scan(scan_of(so_far, signals))
+                return of_calibration(calibration, earlier) if calibration else {}
 
-            app.background.run(plots, self._take_plots, key=self)
+            app.background.run(plots, self._take_plots, key="curves")
 
-    def _take_plots(self, plots: "dict[str, ChannelPlot]") -> None:
+    def _take_plots(self, plots: Channels) -> None:
         self._plots, self._undrawn = plots, list(self.cards)
 
     def _estimate(self) -> None:
         config, scan = self.app.edited.config, self.form.value()
-        self.outlook.say("")
+        self.cost.say("")
         if config is None or scan is None:
             return
 
-        def show(outlook: CheckedPlan) -> None:
+        def show(checked: CheckedPlan) -> None:
             if self.form.value() == scan:
-                takes = f"{wording.clock(outlook.duration_s)} and {outlook.size_mb:,.0f} MB"
-                self.outlook.say(f"about {takes}")
+                self.cost.say(f"about {wording.cost(checked)}")
 
         trial = config.with_plan(steps=(scan,), calibration=None)
         self.app.background.run(
@@ -127,35 +102,28 @@ class ChannelCard(Card):
     def __init__(self, channel: str) -> None:
         self.channel = Dropdown({name: name for name in CHANNELS})
         self.channel.show_value(channel)
-        self.curves = Chart(_POSITION, "")
+        self.curves, self.residuals = Chart(), Chart()
         self.curves.hide_x_labels()
-        self.residuals = Chart(_POSITION, "")
-        sources = [
-            LegendEntry(f"source {source}", role, "points") for source, role in SOURCE_ROLES.items()
-        ]
-        legend = Legend(*sources, LegendEntry("±2σ", "faint", "band"))
-        super().__init__(
-            channel, (self.curves, 3), (self.residuals, 2), beside=[legend, self.channel], gap=0
-        )
+        beside = self.curves.legend, self.channel
+        super().__init__(channel, (self.curves, 3), (self.residuals, 2), beside=beside, gap=0)
 
-    def show_plots(self, plots: "dict[str, ChannelPlot]", state: RigState) -> None:
+    def show_plots(self, plots: Channels, state: RigState) -> None:
         channel = self.channel.currentData()
         self.title.setText(channel)
         plot = plots.get(channel)
         if plot is None or not plot.curves or state.signals is None:
             wired = not plots or plot is not None
-            self.curves.show_hint("Points appear as they are measured" if wired else "Not wired")
-            self.residuals.show_hint("")
+            hint = "Points appear as they are measured" if wired else "Not wired"
+            self.curves.draw(Plot(hint=hint))
+            self.residuals.draw(Plot())
             return
         unit = wording.unit_of(channel, state.signals)
         x_um = np.concatenate([series.x for series in plot.curves])
         margin_um = 0.03 * np.ptp(x_um) or 1.0
         x_range = x_um.min() - margin_um, x_um.max() + margin_um
-        for chart, shown, word in (
-            (self.curves, plot.curves, "signal"),
-            (self.residuals, plot.residuals, "residual"),
-        ):
+        charts = {"signal": self.curves, "residual": self.residuals}
+        for (word, chart), shown in zip(charts.items(), plot, strict=True):
             largest = max((np.nanmax(np.abs(each.y), initial=0) for each in shown), default=0.0)
             factor, prefixed = wording.scale_for(float(largest), unit)
-            chart.label(_POSITION, f"{word} ({prefixed})")
-            chart.draw([each.scaled(factor) for each in shown], x_range)
+            scaled = [each.scaled(factor) for each in shown]
+            chart.draw(Plot(scaled, POSITION, f"{word} ({prefixed})", x_range=x_range))

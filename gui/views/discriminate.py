@@ -3,23 +3,25 @@
 import numpy as np
 
 from ...acquisition.events import Json
+from ...reports.plots.series import Plot, Series
 from ..model import wording
 from ..model.app import App
 from ..model.state import RigState, ShownResult
-from ..panels.base import View, grid, side_by_side
+from ..panels.base import WIDE, Panel, grid, side_by_side
 from ..panels.scene import ScenePanel
-from ..plots.chart import Chart, HeatMap, Legend, LegendEntry, Series
+from ..plots.chart import Chart
 from ..plots.intensities import IntensityTable
 from ..plots.verdict import BeliefBars, VerdictDisplay
-from ..widgets.parts import Card, ElidedLabel, Label, Switch, column, panel, row
-from ..widgets.theme import px
+from ..widgets.parts import Card, ElidedLabel, Paragraph, Switch, boxed, column, row
 
 _HISTORY_EVERY_S = 0.2
 _POSTERIOR_EVERY_S = 0.5
 _SHORTEST_HISTORY_S = 10.0
+_LEAST_FACTOR_SHOWN = 8.0
+_HEADROOM = 2.5  # of the axis, over the largest factor
 
 
-class DiscriminateView(View):
+class DiscriminateView(Panel):
     def __init__(self, app: App) -> None:
         super().__init__(app)
         self.verdict = VerdictDisplay()
@@ -28,32 +30,23 @@ class DiscriminateView(View):
             "All samples since the light last changed, or only the latest",
         )
         self.calibration = ElidedLabel(tone="muted", size=12)
-        self.blind_spot = Label(tone="orange", wrap=True)
+        self.blind_spot = Paragraph(tone="orange", size=13)
         self.blind_spot.hide()
-        top = column((self.verdict, 1), self.blind_spot, gap=4)
-        top.setContentsMargins(*map(px, (12, 8, 12, 6)))
+        top = column((self.verdict, 1), self.blind_spot, gap=4, margin=(12, 8, 12, 6))
 
         self.beliefs = BeliefBars()
-        self.history = Chart("time in the run (s)", "log Bayes factor", y_scale="signed log")
-        self.posterior = Chart("separation (µm)", "centroid (µm)")
+        self.history, self.posterior = Chart(), Chart()
         self.intensities = IntensityTable()
-        self._posterior_legend = Legend()
         self._hurried = False
-        legend = Legend(
-            LegendEntry("scene", "text", "line"),
-            LegendEntry("window", "faint", "line"),
-            LegendEntry("two", "green", "band"),
-            LegendEntry("one", "blue", "band"),
-        )
         cards = (
             Card("Relative belief", self.beliefs, beside=[self.basis]),
-            Card("Evidence over time", self.history, beside=[legend], gap=2),
+            self.history.card("Evidence over time"),
             Card("Measured against predicted", self.intensities, beside=[self.calibration]),
-            Card("Posterior, given two", self.posterior, beside=[self._posterior_legend], gap=2),
+            self.posterior.card("Posterior, given two"),
         )
         self.panel = ScenePanel(app)
-        main = panel(column((panel(top, "card"), 2), (grid(cards), 9)))
-        self.setLayout(row(side_by_side("discriminate", (0, 290), main, self.panel), margin=8))
+        main = boxed(column((boxed(top, "card"), 2), (grid(cards), 9)))
+        self.setLayout(row(side_by_side("discriminate", (WIDE, 290), main, self.panel), margin=8))
 
     def refresh(self) -> None:
         state = self.app.state
@@ -69,21 +62,14 @@ class DiscriminateView(View):
         self._hurried = False
         self.panel.refresh()
         if self.changed("intensities", result):
-            signals = state.signals
-            units = (
-                {c: wording.unit_of(c, signals) for c in signals.all_channels} if signals else {}
-            )
-            self.intensities.show_result(result, units)
+            self.intensities.show_result(result, state.signals)
         calibration = state.calibration
         age = calibration and wording.age(calibration.info.created)
-        if self.changed("calibration", age):
-            self.calibration.say(f"calibration {age}" if age else "no calibration")
+        self.calibration.say(f"calibration {age}" if age else "no calibration")
         latest = state.history[-1] if state.history else None
         if self.changed("history", latest, state.analysis, every_s=_HISTORY_EVERY_S):
-            self._show_history(state)
-        if not self.app.background.is_working_on(self.posterior) and self.changed(
-            "posterior", result, self.panel.showing_truth, every_s=_POSTERIOR_EVERY_S
-        ):
+            self.history.draw(_history_plot(state))
+        if self.changed("posterior", result, self.panel.showing_truth, every_s=_POSTERIOR_EVERY_S):
             self._ask_for_details(shown_result)
 
     def _status(self, state: RigState, result: Json | None) -> tuple[str, str]:
@@ -106,52 +92,45 @@ class DiscriminateView(View):
         parts = when, state.scene_name, signal, "simulated" * state.simulated
         return "  ·  ".join(filter(None, parts)), ""
 
-    def _show_history(self, state: RigState) -> None:
-        from ...analysis.verdict.assessment import odds_of
-
-        if not state.history:
-            self.history.show_hint("Above zero the evidence is for two sources; below, for one")
-            return
-        times_s, window, scene = np.array(state.history).T
-        ends_s = times_s[0], max(times_s[-1], times_s[0] + _SHORTEST_HISTORY_S)
-        needed = np.log(odds_of(state.analysis.decision_posterior))
-        factors = np.concatenate([window, scene, [-8.0, 8.0]])
-        low, high = 2.5 * np.nanmin(factors), 2.5 * np.nanmax(factors)
-        self.history.draw(
-            [
-                Series("enough for two", "green", ends_s, [needed] * 2, "zone", [high] * 2),
-                Series("enough for one", "blue", ends_s, [low] * 2, "zone", [-needed] * 2),
-                Series("latest window", "faint", times_s, window, "hair"),
-                Series("whole scene", "text", times_s, scene),
-            ],
-            ends_s,
-            (low, high),
-        )
-
     def _ask_for_details(self, shown_result: ShownResult | None) -> None:
         state = self.app.state
         assessment, calibration = shown_result and shown_result.assessment, state.calibration
         if not (assessment and assessment.posterior and calibration and state.signals):
             self.blind_spot.hide()
-            self._posterior_legend.show_entries()
-            self.posterior.show_hint("Where a pair would be, and how far apart")
+            self.posterior.draw(Plot(hint="Where a pair would be, and how far apart"))
             return
         basis = calibration, state.analysis, state.signals.all_channels, state.signals.rate_hz
         truth = self.panel.truth() if self.panel.showing_truth else None
 
-        def work() -> tuple[list[Series | HeatMap], str | None]:
-            from ..plots.posterior import joint_series, spot_watch
+        def work() -> tuple[Plot, str | None]:
+            from ..plots.posterior import joint_plot, spot_watch
 
-            return joint_series(assessment, truth), spot_watch(*basis).warning(assessment)
+            return joint_plot(assessment, truth), spot_watch(*basis).warning(assessment)
 
-        self.app.background.run(work, self._show_details, key=self.posterior)
+        self.app.background.run(work, self._show_details, key="posterior")
 
-    def _show_details(self, details: tuple[list[Series | HeatMap], str | None]) -> None:
-        shown, warning = details
-        lines = [each for each in shown if isinstance(each, Series)]
-        self._posterior_legend.show_entries(
-            *(LegendEntry(each.name, each.role, each.style) for each in lines)
-        )
-        self.posterior.draw(shown)
+    def _show_details(self, details: tuple[Plot, str | None]) -> None:
+        plot, warning = details
+        self.posterior.draw(plot)
         self.blind_spot.say(f"⚠  {warning}")
         self.blind_spot.setVisible(warning is not None)
+
+
+def _history_plot(state: RigState) -> Plot:
+    from ...analysis.verdict.assessment import odds_of
+
+    if not state.history:
+        return Plot(hint="Above zero the evidence is for two sources; below, for one")
+    times_s, window, scene = np.array(state.history).T
+    ends_s = times_s[0], max(times_s[-1], times_s[0] + _SHORTEST_HISTORY_S)
+    needed = np.log(odds_of(state.analysis.decision_posterior))
+    factors = np.concatenate([window, scene, [-_LEAST_FACTOR_SHOWN, _LEAST_FACTOR_SHOWN]])
+    low, high = _HEADROOM * np.nanmin(factors), _HEADROOM * np.nanmax(factors)
+    shown = [
+        Series("two, enough", "green", ends_s, [needed] * 2, "zone", [high] * 2),
+        Series("one, enough", "blue", ends_s, [low] * 2, "zone", [-needed] * 2),
+        Series("window", "faint", times_s, window, "hair"),
+        Series("scene", "text", times_s, scene),
+    ]
+    labels = "time in the run (s)", "log Bayes factor"
+    return Plot(shown, *labels, "linear", "signed log", ends_s, (low, high))

@@ -9,21 +9,22 @@ from ...config.errors import InputError
 from ...config.rig import RigSettings
 from ...config.units import parse_quantity
 from ...drivers.protocols import Identity
+from ...reports.plots.series import SOURCE_ROLES
 from ..model import wording
 from ..model.app import App
-from ..panels.base import View, side_by_side
+from ..panels.base import WIDE, Panel, side_by_side
 from ..panels.config import ConfigCard
 from ..plots.traces import Traces
-from ..widgets import theme
 from ..widgets.parts import (
     Card,
     Dropdown,
     ElidedLabel,
     Label,
     Switch,
+    boxed,
     button,
     column,
-    panel,
+    enable,
     row,
     text_field,
 )
@@ -34,7 +35,7 @@ _ROOM_FOR_CHANNELS = 780
 _JOG_STEPS_UM = (0.1, 1.0, 10.0, 100.0)
 
 
-class RigView(View):
+class RigView(Panel):
     def __init__(self, app: App) -> None:
         super().__init__(app)
         self.config = ConfigCard(app)
@@ -49,10 +50,8 @@ class RigView(View):
         self._channels = Card("Channels", self.traces, gap=0)
         self._channels.hide()
         arms = row(*((arm, 1) for arm in self.arms.values()), gap=8)
-        right = panel(column((devices, 2), (self._channels, 3), arms))
-        halves = side_by_side("rig", (0, 0), self.config, right)
-        halves.setSizes([px(2300), px(1800)])
-        self.setLayout(row(halves, margin=8))
+        right = boxed(column((devices, 2), (self._channels, 3), arms))
+        self.setLayout(row(side_by_side("rig", (WIDE + 550, WIDE), self.config, right), margin=8))
 
     def refresh(self) -> None:
         app, state = self.app, self.app.state
@@ -72,8 +71,7 @@ class RigView(View):
             self.devices.show_rows(list(self._device_rows(in_use.rig if in_use else None)))
             for source, arm in self.arms.items():
                 arm.show_state(state.devices.get(f"stage {source}", {}), state.lit)
-        for arm in self.arms.values():
-            arm.controls.setEnabled(app.can_move)
+        enable(app.can_move, *(arm.controls for arm in self.arms.values()))
 
     def _device_rows(self, rig: RigSettings | None) -> Iterator[list[Cell]]:
         state = self.app.state
@@ -112,7 +110,7 @@ class ArmCard(Card):
     def __init__(self, app: App, source: SourceNumber) -> None:
         self._app = app
         self._source: SourceNumber = source
-        self.position = Label("–", theme.SOURCE_ROLES[source], 36, bold=True)
+        self.position = Label("–", SOURCE_ROLES[source], 36, bold=True)
         self.step = Dropdown({step_um: f"{step_um:g} µm" for step_um in _JOG_STEPS_UM})
         self.step.show_value(1.0)
         self.left = button("−", lambda: self._jog(-1), "Move the beam down by the step")
@@ -125,7 +123,7 @@ class ArmCard(Card):
         self.shutter.chosen.connect(self._set_shutter)
         for narrow in (self.left, self.right):
             narrow.setMinimumWidth(px(52))
-        self.controls = panel(
+        self.controls = boxed(
             column(
                 row(self.left, (self.step, 1), self.right),
                 row(self.target, self.go),

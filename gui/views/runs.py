@@ -4,6 +4,7 @@ import datetime
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from PyQt6.QtCore import QUrl
@@ -19,12 +20,13 @@ from ...drivers.protocols import Identity
 from ..model import wording
 from ..model.app import App
 from ..model.edited_config import EditedConfig
-from ..panels.base import View, side_by_side
+from ..panels.base import WIDE, Panel, side_by_side
 from ..panels.queue import QueuePanel
 from ..widgets.facts import Fact, Facts
-from ..widgets.parts import Card, ElidedLabel, button, choose_path, column, row, text_field
+from ..widgets.parts import Card, ElidedLabel, button, choose_path, column, enable, row, text_field
 from ..widgets.table import Cell, TextTable
 
+_HEADINGS = "Started", "Name", "Data", "Length", "Status"
 _MOST_LISTED = 500
 _READ_AT_ONCE = 25
 _STATUS_ROLES = {"complete": "green", "running": "blue", "aborted": "orange"}
@@ -40,22 +42,15 @@ class _Entry:
     problem: str = ""
 
 
-class RunsView(View):
+class RunsView(Panel):
     def __init__(self, app: App) -> None:
         super().__init__(app)
         self._folder: Path | None = None
         self._entries: list[_Entry] = []
         self._looks = 0
         self.queue = QueuePanel(app)
-        self.table = TextTable(
-            "Started",
-            "Name",
-            "Data",
-            "Length",
-            "Status",
-            selectable=True,
-            hint="Every scan, watch and plan is recorded, and appears here",
-        )
+        hint = "Every scan, watch and plan is recorded, and appears here"
+        self.table = TextTable(*_HEADINGS, selectable=True, hint=hint)
         self.table.itemSelectionChanged.connect(self._describe)
         self.table.itemDoubleClicked.connect(self._replay)
         self.where = ElidedLabel(tone="muted", size=12)
@@ -73,7 +68,9 @@ class RunsView(View):
             row(self.report, self.tables), row((self.replay, 1), self.reuse, self.resume), gap=6
         )
         chosen = Card("Selected run", self.details, self.note, actions)
-        self.setLayout(row(side_by_side("runs", (330, 0, 360), self.queue, past, chosen), margin=8))
+        self.setLayout(
+            row(side_by_side("runs", (330, WIDE, 360), self.queue, past, chosen), margin=8)
+        )
 
     @property
     def _entry(self) -> _Entry | None:
@@ -90,18 +87,16 @@ class RunsView(View):
     def refresh(self) -> None:
         app, entry = self.app, self._entry
         self.queue.refresh()
-        for control in (self.replay, self.reuse, self.note):
-            control.setEnabled(self._recording is not None)
+        enable(self._recording, self.replay, self.reuse, self.note)
         for control in (self.report, self.tables):
-            writing = app.background.is_working_on(control)
-            control.setEnabled(self._recording is not None and not writing)
+            enable(self._recording and not app.background.is_working_on(control), control)
         self.resume.setEnabled(app.can_start and entry is not None and entry.status in _RESUMABLE)
-        folder = self._folder or app.runs_folder
+        folder = self._folder or app.output.folder
         news = folder, app.live.state.run, app.finished_runs, self._looks
-        if not app.background.is_working_on(self) and self.changed("runs", *news):
+        if self.changed("runs", *news):
             self.where.say(str(folder))
             known = {each.folder: each for each in self._entries if each.status != "running"}
-            app.background.run(lambda: _entries(folder, known), self._list, key=self)
+            app.background.run(lambda: _entries(folder, known), self._list, key="runs")
 
     def _list(self, found: tuple[list[_Entry], bool]) -> None:
         entries, more = found
@@ -130,10 +125,8 @@ class RunsView(View):
         self.details.show_facts([Fact("Unreadable", str(problem), "red")] * bool(problem))
 
     def _choose_folder(self) -> None:
-        start = self._folder or self.app.runs_folder
-        choose_path(
-            self, "A folder of runs", lambda path: setattr(self, "_folder", path), start=start
-        )
+        start = self._folder or self.app.output.folder
+        choose_path(self, "A folder of runs", "", start, partial(setattr, self, "_folder"))
 
     def _replay(self) -> None:
         if entry := self._entry:

@@ -1,12 +1,12 @@
 """The base of the widgets that paint themselves, which is far cheaper than laying out labels."""
 
-from collections.abc import Iterator
-from typing import Any, Self
+from typing import Self
 
-from PyQt6.QtCore import QRectF, Qt
+from PyQt6.QtCore import QPointF, QRectF, Qt
 from PyQt6.QtGui import QColor, QPainter, QPaintEvent
 from PyQt6.QtWidgets import QSizePolicy, QWidget
 
+from ...reports.plots.series import Numbers
 from . import theme
 
 _ALIGN = Qt.AlignmentFlag
@@ -14,10 +14,8 @@ LEFT = int(_ALIGN.AlignLeft | _ALIGN.AlignVCenter)
 RIGHT = int(_ALIGN.AlignRight | _ALIGN.AlignVCenter)
 CENTRE = int(_ALIGN.AlignCenter)
 WRAPPED = int(_ALIGN.AlignLeft | _ALIGN.AlignTop) | int(Qt.TextFlag.TextWordWrap)
-WRAPPED_CENTRE = CENTRE | int(Qt.TextFlag.TextWordWrap)
 UNCLIPPED = int(Qt.TextFlag.TextDontClip)
-
-Numbers = Iterator[dict[str, Any]]
+_SMALLEST_TEXT = 10
 
 
 class Painter(QPainter):
@@ -37,11 +35,24 @@ class Painter(QPainter):
         self.setPen(theme.colour(role))
         self.drawText(box, align | UNCLIPPED, text)
 
+    def hint(self, box: QRectF, text: str, size: float = 12) -> None:
+        """What stands in for data that there is none of."""
+        self.text(box, text, size, "muted", align=CENTRE | int(Qt.TextFlag.TextWordWrap))
+
+    def caption(self, x: float, y: float, text: str, align: int = CENTRE) -> None:
+        """A tick's label or a column's heading, anchored at a point."""
+        self.text(QRectF(x, y, 0, 0), text, 11, "muted", align=align)
+
+    def dot(self, centre: QPointF, radius: float, colour: QColor) -> None:
+        self.setPen(Qt.PenStyle.NoPen)
+        self.setBrush(colour)
+        self.drawEllipse(centre, radius, radius)
+
     def size_that_fits(
         self, box: QRectF, text: str, largest: float, bold: bool = False, align: int = LEFT
     ) -> float:
         size = largest
-        while size > 10:
+        while size > _SMALLEST_TEXT:
             self.setFont(theme.font(size, bold))
             needed = self.boundingRect(box, align, text)
             if needed.width() <= box.width() and needed.height() <= box.height():

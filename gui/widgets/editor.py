@@ -1,7 +1,7 @@
 """A YAML editor with line numbers, colours, and marks on the lines that are wrong."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from PyQt6.QtCore import QRectF, Qt
@@ -14,16 +14,25 @@ from .theme import px
 
 _GUTTER = 38
 _PATTERNS = {
-    "orange": re.compile(r"(?<![\w.])[-+]?\d[\d.]*(?:e[-+]?\d+)?(?: ?[a-zA-Zµ/]+\b)?"),
-    "blue": re.compile(r"\b\w+(?=:(?: |$))"),
-    "muted": re.compile(r"(?:^|\s)#.*"),
+    "orange": r"(?<![\w.])[-+]?\d[\d.]*(?:e[-+]?\d+)?(?: ?[a-zA-Zµ/]+\b)?",
+    "blue": r"\b\w+(?=:(?: |$))",
+    "muted": r"(?:^|\s)#.*",
 }
 
 
-class _Colours(QSyntaxHighlighter):
+class Highlighter(QSyntaxHighlighter):
+    """Gives what each pattern matches the colour of its role. Later patterns win."""
+
+    def __init__(self, text: QPlainTextEdit, patterns: Mapping[str, str]) -> None:
+        super().__init__(text.document())
+        self._patterns = patterns
+
+    def restyle(self) -> None:
+        self.rehighlight()
+
     def highlightBlock(self, text: str | None) -> None:
-        for role, pattern in _PATTERNS.items():
-            for match in pattern.finditer(text or ""):
+        for role, pattern in self._patterns.items():
+            for match in re.finditer(pattern, text or ""):
                 self.setFormat(match.start(), len(match[0]), theme.colour(role))
 
 
@@ -33,13 +42,10 @@ class Editor(QPlainTextEdit):
         self.setFont(theme.font(12, mono=True))
         self.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)
         self.wrong_lines: Collection[int] = ()
-        self._colours = _Colours(self.document())
+        self._colours = Highlighter(self, _PATTERNS)
         self._gutter = _Gutter(self)
         self.setViewportMargins(px(_GUTTER), 0, 0, 0)
         self.updateRequest.connect(lambda *_: self._gutter.update())
-
-    def restyle(self) -> None:
-        self._colours.rehighlight()
 
     def mark_wrong(self, lines: Collection[int]) -> None:
         self.wrong_lines = lines

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from PyQt6.QtGui import QTextBlockFormat, QTextCharFormat, QTextCursor
 from PyQt6.QtWidgets import QTextEdit
 
+from ...reports.plots.series import Numbers
 from . import theme
-from .canvas import Numbers
 
 
 class Fact(NamedTuple):
@@ -41,12 +41,12 @@ class Facts(QTextEdit):
         for index, (name, text, role) in enumerate(self.facts):
             if index:
                 cursor.insertBlock(spaced)
-            cursor.insertText(f"{name}\u2028", coloured(role, 11))
-            cursor.insertText(text.replace("\n", "\u2028"), coloured("text", 12))
+            cursor.insertText(f"{name}\u2028", _coloured(role, 11))
+            cursor.insertText(text.replace("\n", "\u2028"), _coloured("text", 12))
         self.moveCursor(QTextCursor.MoveOperation.Start)
 
 
-def coloured(role: str, size: float) -> QTextCharFormat:
+def _coloured(role: str, size: float) -> QTextCharFormat:
     style = QTextCharFormat()
     style.setFont(theme.font(size))
     style.setForeground(theme.colour(role))

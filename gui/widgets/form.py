@@ -10,7 +10,7 @@ from PyQt6.QtWidgets import QCheckBox, QGridLayout, QLineEdit, QWidget
 
 from ...config.base import Settings, yaml_key
 from ...config.problems import ConfigError, validate
-from .parts import CheckBox, Dropdown, Label, as_tooltip, column, set_tone
+from .parts import CheckBox, Dropdown, Label, Paragraph, as_tooltip, column, set_tone
 from .theme import px
 
 S = TypeVar("S", bound=Settings)
@@ -31,7 +31,7 @@ class Form(QWidget, Generic[S]):
         self._fields = dict(_leaves(model))
         self._typed: dict[str, Any] = {}
         self.editors: dict[str, Any] = {}
-        self.problem = Label(tone="red", size=12, wrap=True)
+        self.problem = Paragraph(tone="red")
         self.problem.hide()
         grid = QGridLayout()
         grid.setHorizontalSpacing(px(8))

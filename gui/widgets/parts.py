@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from PyQt6.QtCore import QPointF, QSize, Qt, pyqtSignal
+from PyQt6.QtCore import QPointF, QSignalBlocker, QSize, Qt, pyqtSignal
 from PyQt6.QtGui import QPainter, QPaintEvent, QPen
 from PyQt6.QtWidgets import (
     QBoxLayout,
@@ -20,6 +20,7 @@ from PyQt6.QtWidgets import (
     QPushButton,
     QScrollArea,
     QSizePolicy,
+    QSlider,
     QWidget,
 )
 
@@ -28,22 +29,22 @@ from .theme import px
 
 Item = QWidget | QLayout | tuple[QWidget | QLayout, int] | None
 """Something to lay out, with its share of spare room if it is a pair; None is a spring."""
+Margin = int | tuple[int, int, int, int]
+"""All round, or left, top, right and bottom."""
 
 
-def row(*items: Item, gap: int = 6, margin: int = 0) -> QBoxLayout:
+def row(*items: Item, gap: int = 6, margin: Margin = 0) -> QBoxLayout:
     return _box(QBoxLayout.Direction.LeftToRight, items, gap, margin)
 
 
-def column(*items: Item, gap: int = 8, margin: int = 0) -> QBoxLayout:
+def column(*items: Item, gap: int = 8, margin: Margin = 0) -> QBoxLayout:
     return _box(QBoxLayout.Direction.TopToBottom, items, gap, margin)
 
 
-def _box(
-    direction: QBoxLayout.Direction, items: Sequence[Item], gap: int, margin: int
-) -> QBoxLayout:
-    box = QBoxLayout(direction)
+def _box(way: QBoxLayout.Direction, items: Sequence[Item], gap: int, margin: Margin) -> QBoxLayout:
+    box = QBoxLayout(way)
     box.setSpacing(px(gap))
-    box.setContentsMargins(*[px(margin)] * 4)
+    box.setContentsMargins(*map(px, [margin] * 4 if isinstance(margin, int) else margin))
     for item in items:
         item, share = item if isinstance(item, tuple) else (item, 0)
         if item is None:
@@ -55,7 +56,7 @@ def _box(
     return box
 
 
-def panel(layout: QLayout, name: str = "plain") -> QFrame:
+def boxed(layout: QLayout, name: str = "plain") -> QFrame:
     frame = QFrame()
     frame.setObjectName(name)
     frame.setLayout(layout)
@@ -67,7 +68,7 @@ def scrolling(layout: QLayout) -> QScrollArea:
     area = QScrollArea()
     area.setWidgetResizable(True)
     area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-    area.setWidget(panel(layout))
+    area.setWidget(boxed(layout))
     return area
 
 
@@ -88,26 +89,27 @@ class Label(QLabel):
     """Always plain text, whatever a user or a device has put in it."""
 
     def __init__(
-        self,
-        text: str = "",
-        tone: str = "",
-        size: float = 13,
-        bold: bool = False,
-        wrap: bool = False,
+        self, text: str = "", tone: str = "", size: float = 13, bold: bool = False
     ) -> None:
         super().__init__()
         self.setTextFormat(Qt.TextFormat.PlainText)
         self.setFont(theme.font(size, bold))
-        self.setWordWrap(wrap)
-        if wrap:
-            self.setMinimumWidth(px(60))
-            self.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.say(text, tone)
 
     def say(self, text: str, tone: str | None = None) -> None:
         self.setText(text)
         if tone is not None:
             set_tone(self, tone)
+
+
+class Paragraph(Label):
+    """Wraps, and can be copied."""
+
+    def __init__(self, text: str = "", tone: str = "", size: float = 12) -> None:
+        super().__init__(text, tone, size)
+        self.setWordWrap(True)
+        self.setMinimumWidth(px(60))
+        self.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
 
 
 class ElidedLabel(Label):
@@ -138,6 +140,17 @@ def button(text: str, action: Callable[[], object], tip: str = "", kind: str = "
     made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     made.clicked.connect(lambda: action())
     return made
+
+
+def enable(enabled: object, *controls: QWidget) -> None:
+    for control in controls:
+        control.setEnabled(bool(enabled))
+
+
+def show_quietly(slider: QSlider, value: int) -> None:
+    """Moves the handle without its being taken for the operator's doing."""
+    with QSignalBlocker(slider):
+        slider.setValue(value)
 
 
 def text_field(hint: str, on_enter: Callable[[], object]) -> QLineEdit:
@@ -239,17 +252,16 @@ class Card(QFrame):
         super().__init__()
         self.setObjectName("card")
         self.title = ElidedLabel(title, bold=True)
-        self.body = column(row(self.title, None, *beside), *content, gap=gap)
-        self.body.setContentsMargins(px(12), px(8), px(12), px(10))
-        self.setLayout(self.body)
+        heading = row(self.title, None, *beside)
+        self.setLayout(column(heading, *content, gap=gap, margin=(12, 8, 12, 10)))
 
 
 def choose_path(
     parent: QWidget,
     caption: str,
+    filters: str,
+    start: Path,
     then: Callable[[Path], object],
-    filters: str = "",
-    start: Path = Path(),
     save: bool = False,
 ) -> QFileDialog:
     """A file, or a folder if there are no filters. Never modal: the stop button must stay live."""

@@ -6,8 +6,9 @@ from PyQt6.QtCore import QRectF, QSize
 from PyQt6.QtGui import QPaintEvent
 from PyQt6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
 
+from ...reports.plots.series import Numbers
 from . import theme
-from .canvas import WRAPPED_CENTRE, Numbers, Painter
+from .canvas import Painter
 from .parts import as_tooltip
 
 Cell = str | tuple[str, str]
@@ -51,9 +52,9 @@ class TextTable(QTreeWidget):
 
     def paintEvent(self, e: QPaintEvent | None) -> None:
         super().paintEvent(e)
-        if not self.rows and (viewport := self.viewport()):
-            with Painter(viewport) as painter:
-                painter.text(QRectF(viewport.rect()), self._hint, 12, "muted", align=WRAPPED_CENTRE)
+        if not self.rows:
+            with Painter(self.viewport()) as painter:
+                painter.hint(QRectF(painter.window()), self._hint)
 
     def restyle(self) -> None:
         self.show_rows(self.rows)

@@ -1,9 +1,12 @@
 """Colours, sizes and the style sheet. The hues are Okabe and Ito's, safe for colour-blind eyes."""
 
 import functools
+from types import SimpleNamespace
 
 from PyQt6.QtGui import QColor, QFont, QFontDatabase, QPalette
 from PyQt6.QtWidgets import QApplication, QWidget
+
+from ...config.channels import describe
 
 # Each role's colour in the dark and in the light theme.
 _ROLES = {
@@ -25,12 +28,9 @@ _ROLES = {
     "yellow": ("#f0e442", "#857a00"),
     "stop": ("#d5352b", "#c92a20"),
 }
-SOURCE_ROLES = {1: "blue", 2: "orange"}
-VERDICT_ROLES = {"one": "blue", "two": "green", "undecided": "yellow", "misfit": "red"}
-LEVEL_ROLES = {"info": "muted", "note": "blue", "warning": "orange", "error": "red"}
-CHANNEL_ROLES = {
-    "HG00": "text", "HG10": "blue", "HG01": "orange", "HG20": "green", "HG02": "purple",
-    "HG30": "yellow",
+LEVEL_ROLES = {"note": "blue", "warning": "orange", "error": "red"}
+_PORT_ROLES = {
+    (0, 0): "text", (1, 0): "blue", (0, 1): "orange", (2, 0): "green", (0, 2): "purple",
 }  # fmt: skip
 
 _FAMILIES = ["Inter", "Segoe UI", "SF Pro Text", "Noto Sans", "Liberation Sans", "DejaVu Sans"]
@@ -38,12 +38,7 @@ _MONO_FAMILIES = ["Consolas", "Menlo", "DejaVu Sans Mono"]
 _FULL_SIZE_SCREEN_PX = 1080
 
 
-class _Look:
-    dark = True
-    scale = 1.0
-
-
-look = _Look()
+look = SimpleNamespace(dark=True, scale=1.0)
 
 
 def colour(role: str, alpha: float = 1.0) -> QColor:
@@ -55,6 +50,11 @@ def _colour(name: str, alpha: float) -> QColor:
     shade = QColor(name)
     shade.setAlphaF(alpha)
     return shade
+
+
+def channel_role(name: str) -> str:
+    channel = describe(name)
+    return _PORT_ROLES.get(channel.mode, "yellow") if channel.role == "port" else "muted"
 
 
 def softened(role: str) -> QColor:
@@ -139,7 +139,7 @@ def _style_sheet() -> str:
     QLabel:disabled, QCheckBox:disabled {{ color: {c["faint"]}; }}
     QToolTip {{ background: {c["raised"]}; color: {c["text"]}; border: 1px solid {c["line"]};
         padding: {px(4)}px; }}
-    #header, #transport {{ background: {c["bar"]}; border-bottom: 1px solid {c["line"]}; }}
+    #header {{ background: {c["bar"]}; border-bottom: 1px solid {c["line"]}; }}
     #rail {{ background: {c["bar"]}; border-right: 1px solid {c["line"]}; }}
     #log {{ background: {c["bar"]}; border-top: 1px solid {c["line"]}; }}
     #card {{ background: {c["card"]}; border: 1px solid {c["line"]}; border-radius: {px(8)}px; }}
@@ -170,15 +170,12 @@ def _style_sheet() -> str:
     #segments QPushButton:checked {{ background: {wash("blue", 0.2)}; color: {c["blue"]}; }}
     #segments QPushButton:disabled {{ color: {c["faint"]}; }}
     #segments QPushButton:checked:disabled {{ background: {c["raised"]}; color: {c["muted"]}; }}
-    QLineEdit {{ background: {c["field"]}; color: {c["text"]}; border: 1px solid {c["line"]};
-        border-radius: {px(5)}px; padding: {px(3)}px {px(5)}px; }}
-    QLineEdit:focus {{ border-color: {c["blue"]}; }}
-    QLineEdit:disabled {{ color: {c["faint"]}; }}
+    QLineEdit, QComboBox {{ background: {c["field"]}; color: {c["text"]};
+        border: 1px solid {c["line"]}; border-radius: {px(5)}px; padding: {px(3)}px {px(5)}px; }}
+    QLineEdit:focus, QComboBox:focus {{ border-color: {c["blue"]}; }}
+    QLineEdit:disabled, QComboBox:disabled {{ color: {c["faint"]}; }}
     QLineEdit[tone="red"] {{ border-color: {c["red"]}; }}
-    QComboBox {{ background: {c["field"]}; color: {c["text"]}; border: 1px solid {c["line"]};
-        border-radius: {px(5)}px; padding: {px(3)}px {px(7)}px; combobox-popup: 0; }}
-    QComboBox:focus {{ border-color: {c["blue"]}; }}
-    QComboBox:disabled {{ color: {c["faint"]}; }}
+    QComboBox {{ padding: {px(3)}px {px(7)}px; combobox-popup: 0; }}
     QComboBox::drop-down {{ border: none; width: {px(18)}px; }}
     QComboBox QAbstractItemView {{ background: {c["raised"]}; color: {c["text"]}; }}
     QCheckBox::indicator {{ width: {px(14)}px; height: {px(14)}px; border-radius: {px(4)}px;

@@ -9,45 +9,25 @@ import numpy as np
 from ...acquisition.events import Json
 from ...analysis.calibration import Calibration
 from ...analysis.inference.rates import Rate
-from ...config.channels import SOURCES
 from ..figure import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, Figure, label, legend, plot_rates
+from ..plots.calibration import POSITION, of_calibration
+from ..plots.series import Plot
 
-_SHOWN_CHANNELS = ("HG00", "HG10", "HG20", "HG30", "quad_x")
 _ESTIMATES = {"separation_um": "separation / µm", "centroid_um": "centroid / µm", "q": "q"}
 _MOST_CURVES_NAMED = 6
 
 
 def calibration_figure(calibration: Calibration) -> Figure:
     figure = Figure("calibration", "Calibration curves and residuals", calibration.info.simulated)
-    names = [name for name in _SHOWN_CHANNELS if name in calibration.channels]
-    panels = figure.panels(len(names), 2, height=1.45, sharex=True)
+    channels = of_calibration(calibration)
+    panels = figure.panels(len(channels), 2, height=1.45, sharex=True)
     figure.canvas.set_figwidth(10)
-    dwells, grid_um = calibration.dwells, np.linspace(*calibration.range_um, 201)
-    unit = "V" if calibration.scan.unit == "V" else "counts per bin"
-    for source, colour in zip(SOURCES, (BLUE, ORANGE), strict=True):
-        rows = dwells.source == source
-        at_um, curve = dwells.position_um[rows], calibration.curve(source, grid_um)
-        fitted = calibration.curve(source, at_um)
-        residuals = dwells.mean[rows] - fitted.values
-        for index, (name, column) in enumerate(zip(names, calibration.columns(names), strict=True)):
-            left, right = panels[2 * index : 2 * index + 2]
-            left.plot(at_um, dwells.mean[rows, column], ".", color=colour, ms=3)
-            left.plot(
-                grid_um, curve.values[:, column], color=colour, lw=1, label=f"source {source}"
-            )
-            band = 2 * curve.errors[:, column]
-            right.fill_between(grid_um, -band, band, color=colour, alpha=0.15, lw=0)
-            right.plot(at_um, residuals[:, column], ".", color=colour, ms=3)
-            left.set_ylabel(name)
-        figure.record(
-            source=source, position_um=at_um[:, None], channel=calibration.channels, unit=unit,
-            reading=dwells.mean[rows], fit=fitted.values, fit_error=fitted.errors,
-        )  # fmt: skip
-    panels[0].set_title(f"Readings and fit / {unit}", fontsize=10, loc="left")
-    panels[1].set_title(f"Readings less fit / {unit}", fontsize=10, loc="left")
-    for panel in panels[-2:]:
-        panel.set_xlabel("position / µm")
-    legend(panels[0])
+    unit = {"counts": "counts per bin"}.get(calibration.scan.unit, calibration.scan.unit)
+    titles = f"Readings and fit ({unit})", f"Readings less fit ({unit})"
+    for row, (name, both) in enumerate(channels.items()):
+        for panel, shown, title in zip(panels[2 * row :], both, titles, strict=False):
+            figure.draw(panel, Plot(shown, POSITION, name), title, panel is panels[0])
+            label(panel, title * (row == 0), POSITION * (row == len(channels) - 1), name)
     return figure
 
 

@@ -41,7 +41,7 @@ def test_connect_move_and_align(dashboard):
 
     align = operator.view("Align")
     gauge = align.gauges["HG10"]
-    operator.until(lambda: gauge.best and align.spectrum.shown)
+    operator.until(lambda: gauge.best and align.spectrum.plotted.shown)
     assert gauge.best == pytest.approx((32 / 320) ** 2, rel=0.04)
     assert "off axis in x" in align.hint.text()
     operator.click(align.centre[1])
@@ -72,7 +72,7 @@ def test_calibrate_save_and_compare(dashboard, recording, tmp_path):
     assert load_calibration(tmp_path / "mine.json").widths_um[0] == pytest.approx(330, abs=8)
     operator.choose(card.compare, recording.folder)
     residuals = view.cards[1].residuals
-    operator.until(lambda: any("earlier" in series.name for series in residuals.shown))
+    operator.until(lambda: any("earlier" in series.name for series in residuals.plotted.shown))
     assert "nulls have moved" in card.facts.facts[0].text
     operator.choose(card.load, recording.folder / "calibration.json")
     operator.until(lambda: operator.app.state.calibration.info.origin == recording.folder.name)
@@ -83,7 +83,9 @@ def test_a_scan_grows_pauses_resumes_and_aborts(dashboard, tmp_path):
     bench = operator.connect()
     view, header, state = operator.view("Calibrate"), operator.window.header, operator.app.state
     operator.click(view.start)
-    operator.until(lambda: any(series.style == "band" for series in view.cards[0].curves.shown))
+    operator.until(
+        lambda: any(series.style == "band" for series in view.cards[0].curves.plotted.shown)
+    )
     assert header.time_left.text().endswith("left")
 
     operator.click(header.pause)
@@ -115,8 +117,8 @@ def test_discriminate_with_live_changes(calibrated, tmp_path):
 
     operator.click(panel.tabs.buttons[2])
     panel.simulator.show_truth.setChecked(True)
-    operator.until(lambda: "truth" in [each.name for each in view.posterior.shown])
-    assert view.posterior.shown[-1].x[0] == pytest.approx(40, abs=0.6)
+    operator.until(lambda: "truth" in [each.name for each in view.posterior.plotted.shown])
+    assert view.posterior.plotted.shown[-1].x[0] == pytest.approx(40, abs=0.6)
     panel.simulator.brightness[2].setValue(25)
     operator.until(
         lambda: verdict.result and abs((verdict.result["q"]["estimate"] or 0) - 0.8) < 0.05
@@ -169,7 +171,7 @@ def test_planning(calibrated):
     assert view.outlook.question.trials == 1
     assert dict(fact[:2] for fact in view.summary.facts) == view.outlook.summary()
     calibrated.click(view.quadrant.buttons["without quadrant"])
-    (line,) = (series for series in view.map.shown if series.name == "resolved from")
+    (line,) = (series for series in view.map.plotted.shown if series.name == "resolved")
     assert line.y is view.outlook.maps["without quadrant"].resolution_um
 
 
@@ -195,7 +197,9 @@ def test_replay_scrub_note_reuse_and_export(dashboard, recording, tmp_path):
     operator.until(lambda: view.verdict.headline == "Two sources")
     assert view.verdict.status.startswith("REPLAY")
     operator.click(replay_bar.play)
-    operator.until(lambda: app.state.final and view.posterior.shown and view.history.shown)
+    operator.until(
+        lambda: app.state.final and view.posterior.plotted.shown and view.history.plotted.shown
+    )
     live_result = recording.results()[-1]
     assert view.verdict.result["hypotheses"] == live_result["hypotheses"]
 
@@ -238,7 +242,7 @@ def test_photon_counts_have_their_own_units(dashboard):
     operator.connect()
     view = operator.view("Align")
     operator.click(view.light.buttons[1,])
-    operator.until(lambda: view.gauges["HG10"].ratio and view.spectrum.shown)
+    operator.until(lambda: view.gauges["HG10"].ratio and view.spectrum.plotted.shown)
     assert next(view.spectrum.numbers())["y_label"] == "counts/√Hz"
     assert {"HG00 (counts)", "power (W)"} <= {row["y_label"] for row in view.traces.numbers()}
 

@@ -15,8 +15,9 @@ from spadelab.gui.model import wording
 from spadelab.gui.model.edited_config import EditedConfig
 from spadelab.gui.model.envelope import Envelope
 from spadelab.gui.model.state import RigState
-from spadelab.gui.plots.chart import Chart, Series
+from spadelab.gui.plots.chart import Chart
 from spadelab.gui.widgets.form import Form
+from spadelab.reports.plots.series import Plot, Series
 
 
 @given(st.lists(st.integers(-9000, 9000).filter(bool), min_size=1, max_size=20))
@@ -68,9 +69,9 @@ def test_lists_are_read_as_people_type_them(qapp, typed):
     "y", [[0, 0], [np.nan, np.inf], [-1e9, 1e12], [9.86, 9.87], [1e-12, 3e-12]]
 )
 def test_a_chart_survives_any_numbers(qtbot, scale, y):
-    chart = Chart("x", "y", y_scale=scale)
+    chart = Chart()
     qtbot.addWidget(chart)
-    chart.draw([Series("y", "blue", [0, 1], y)])
+    chart.draw(Plot([Series("y", "blue", [0, 1], y)], y_scale=scale))
     chart.grab()  # an error in painting fails the test
     assert np.isfinite(chart.box.viewRange()).all()
 

@@ -3,7 +3,8 @@
 import numpy as np
 from PyQt6.QtGui import QImage
 
-from spadelab.gui.plots.chart import Chart, Series
+from spadelab.gui.plots.chart import Chart
+from spadelab.reports.plots.series import Plot, Series
 
 from support.rigs import PAIR, SHORT_SCAN
 
@@ -28,7 +29,7 @@ def watch_fill(operator, name, begin):
     view = operator.view(name)
     assert stale_share(operator) < 1e-4, f"{name}, empty"
     begin(view)
-    operator.until(lambda: all(chart.shown for chart in view.findChildren(Chart)))
+    operator.until(lambda: all(chart.plotted.shown for chart in view.findChildren(Chart)))
     assert stale_share(operator) < 1e-4, f"{name}, filled"
 
 
@@ -50,7 +51,7 @@ def test_a_hint_replaces_the_last_one(dashboard):
     operator = dashboard()
     chart = operator.view("Plan").verdicts
     operator.qtbot.wait(100)
-    chart.show_hint("Another hint, long enough to cover many pixels")
+    chart.draw(Plot(hint="Another hint, long enough to cover many pixels"))
     assert stale_share(operator) < 1e-4
 
 
@@ -58,5 +59,7 @@ def test_labels_that_overhang_their_axis_leave_nothing_behind(dashboard):
     operator = dashboard()
     chart = operator.view("Plan").verdicts
     for end in (1000, 1060, 1000, 1070):
-        chart.draw([Series("line", "text", [0, end], [0, end])], (0, end), (0, end))
+        chart.draw(
+            Plot([Series("line", "text", [0, end], [0, end])], x_range=(0, end), y_range=(0, end))
+        )
         assert stale_share(operator) == 0
