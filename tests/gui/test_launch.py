@@ -1,0 +1,55 @@
+"""Opening the window, and how it ends."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from spadelab.acquisition.storage.recording import Recording, find_runs
+from spadelab.gui import display
+
+from support.dashboard import WATCH
+from support.rigs import SPADELAB, config_file, spadelab, until
+
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="signals and displays of Linux")
+
+
+@on_linux
+def test_sigterm_closes_the_recording(tmp_path):
+    environment = os.environ | {"XDG_CONFIG_HOME": str(tmp_path), "QT_QPA_PLATFORM": "offscreen"}
+    command = [*SPADELAB, "run", config_file(tmp_path, *WATCH), "--realtime"]
+    with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True) as child:
+        try:
+            until(lambda: find_runs(tmp_path / "runs") or child.poll() is not None)
+        finally:
+            child.send_signal(signal.SIGTERM)
+        assert "Traceback" not in child.communicate()[1]
+    assert child.returncode == 1
+    assert Recording(tmp_path / "runs").ending == ("aborted", "stopped by SIGTERM")
+    assert (tmp_path / "spadelab" / "dashboard.ini").exists()
+
+
+@on_linux
+def test_with_no_display_the_command_says_so_and_loads_no_qt():
+    hidden = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
+    environment = {name: value for name, value in os.environ.items() if name not in hidden}
+    done = spadelab("gui", env=environment | {"PYTHONPROFILEIMPORTTIME": "1"})
+    assert done.returncode == 1
+    assert "no display was found" in done.stderr
+    assert "PyQt6" not in done.stderr
+
+
+@on_linux
+def test_missing_system_libraries_are_named_by_package(monkeypatch):
+    def load(library):
+        if "cursor" in library or "EGL" in library:
+            raise OSError(library)
+
+    monkeypatch.setattr(display, "CDLL", load)
+    monkeypatch.setenv("QT_QPA_PLATFORM", "offscreen")
+    assert display.why_no_window().endswith("apt install libegl1)")
+    monkeypatch.setenv("QT_QPA_PLATFORM", "xcb")
+    monkeypatch.setenv("DISPLAY", ":77")
+    assert display.why_no_window().endswith("apt install libegl1 libxcb-cursor0)")

@@ -1,0 +1,70 @@
+"""Past runs: replaying and publishing them."""
+
+import csv
+import shutil
+import xml.etree.ElementTree as ElementTree
+
+import pytest
+from PyQt6.QtCore import QPoint, Qt
+from PyQt6.QtGui import QImage
+
+
+def test_replay_scrub_note_reuse_and_export(dashboard, recording, tmp_path):
+    operator = dashboard()
+    window, app, runs = operator.window, operator.app, operator.view("Runs")
+    operator.choose(runs.folder, recording.folder.parent)
+    operator.type(runs.note, "<b>good day</b>")
+    operator.until(lambda: "<b>good day</b>" in runs.details.toPlainText())
+    assert recording.notes() == ["<b>good day</b>"]
+    operator.click(runs.reuse)
+    operator.until(lambda: app.edited.config == recording.config())
+
+    operator.click(runs.replay)
+    replay_bar = window.replay_bar
+    operator.until(lambda: replay_bar.isVisible() and app.state.progress)
+    operator.click(replay_bar.play)
+    scrubber = replay_bar.scrubber
+    near_the_end = QPoint(round(0.96 * scrubber.width()), scrubber.height() // 2)
+    operator.qtbot.mouseClick(scrubber, Qt.MouseButton.LeftButton, pos=near_the_end)
+    operator.until(lambda: window.view_name == "Discriminate")
+    view = window.show_view("Discriminate")
+    operator.until(lambda: view.verdict.headline == "Two sources")
+    assert view.verdict.status.startswith("REPLAY")
+    operator.click(replay_bar.play)
+    operator.until(
+        lambda: app.state.final and view.posterior.plotted.shown and view.history.plotted.shown
+    )
+    live_result = recording.results()[-1]
+    assert view.verdict.result["hypotheses"] == live_result["hypotheses"]
+
+    for name in ("a.png", "b.svg"):
+        operator.choose(window.rail["Export"], tmp_path / name)
+        operator.until(lambda name=name: name in operator.log)
+    assert QImage(str(tmp_path / "a.png")).width() == 2 * view.width()
+    words = "".join(ElementTree.parse(tmp_path / "b.svg").getroot().itertext())
+    assert "Two sources" in words
+    assert "SIMULATED DATA" in words
+    with (tmp_path / "a.csv").open(encoding="utf-8") as file:
+        rows = {(row["series"], row["y_label"]): row for row in csv.DictReader(file)}
+    evidence = live_result["hypotheses"]["both"]["log_evidence"]
+    assert float(rows["both", "log_evidence"]["y"]) == pytest.approx(evidence)
+    operator.choose(window.rail["Export"], tmp_path / "a.svg")
+    assert "already exists" in operator.error()
+
+    operator.click(window.rail["Theme"])
+    for name in ("Align", "Calibrate", "Rig"):
+        operator.view(name).grab()
+    assert not window.show_view("Rig").arms[1].controls.isEnabled()
+    operator.click(replay_bar.leave)
+    assert app.state.signals is None
+
+
+def test_a_past_run_is_published(dashboard, recording, tmp_path):
+    folder = shutil.copytree(recording.folder, tmp_path / "runs" / "copy")
+    operator = dashboard()
+    runs = operator.view("Runs")
+    operator.click(runs.tables)
+    operator.click(runs.report)
+    operator.until(lambda: operator.log.count("saved") == 2)
+    assert any((folder / "export").glob("*.csv"))
+    assert any((folder / "report").glob("*.html"))
