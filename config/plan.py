@@ -93,9 +93,9 @@ class Scale(Step):
 
     step: str = "scale"
     placed_by = "range"
-    range_um: Span = (-400.0, 400.0)
-    """Wide enough to bend the quadrant's response: a beam waist or more each way."""
-    points: int = Field(default=21, ge=9, le=1000)
+    range_um: Span = (-600.0, 600.0)
+    """Nearly two beam waists each way; over less, crosstalk cannot be told from scale."""
+    points: int = Field(default=25, ge=9, le=1000)
     """Positions per source."""
     dwell_s: Duration = 0.2
     """Length of one reading."""

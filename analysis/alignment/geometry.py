@@ -1,5 +1,6 @@
 """Where the null is and how far a stage moves its beam, from single-source readings."""
 
+import itertools
 import math
 from dataclasses import dataclass
 
@@ -7,6 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...config.errors import SpadelabError
+
+_HIGHEST_MODE = 3
+_LIT_SHARE = 0.05  # of HG00's peak; below it, the logarithm of a reading is mostly error
+_NOISE_FLOOR = 0.03  # of a port's peak; above it, errors grow with the reading, as drift's do
+_CROSSTALK_BENDING = 0.03  # in widths: how far usual crosstalk shifts or widens HG00's peak
+_STARTS = np.linspace(-0.15, 0.15, 16)  # the best of these shifts and widenings is refined
 
 
 def null_position_um(positions_um: NDArray, leakage: NDArray) -> float:
@@ -44,23 +51,52 @@ def fit_quadrant(positions_um: NDArray, imbalance: NDArray) -> QuadrantFit:
     return QuadrantFit(amplitude * math.copysign(1, waist_um), zero_um, abs(waist_um), residual)
 
 
-def gaussian_width_um(positions_um: NDArray, hg00: NDArray) -> float:
-    """The w of a exp(-(x - b)² / w²)."""
-    lit = hg00 > 0.05 * hg00.max()
+def _gaussian_um(positions_um: NDArray, hg00: NDArray) -> tuple[float, float]:
+    """The b and w of a exp(-(x - b)² / w²)."""
+    lit = hg00 > _LIT_SHARE * hg00.max()
     if hg00.max() > 0 and lit.sum() >= 5:
-        curvature = np.polyfit(positions_um[lit], np.log(hg00[lit]), 2, w=hg00[lit])[0]
+        curvature, slope, _ = np.polyfit(positions_um[lit], np.log(hg00[lit]), 2, w=hg00[lit])
         if curvature < 0:
-            return float((-curvature) ** -0.5)
+            return float(-slope / (2 * curvature)), float((-curvature) ** -0.5)
     raise SpadelabError("HG00 shows no peak as the beam moves; is the source on and aligned?")
 
 
+def envelope_width_um(positions_um: NDArray, ports: NDArray) -> float:
+    """The w of the exp(-(x - b)² / w²) that all ports share.
+
+    `ports` is positions by ports, HG00 first, with NaN for a clipped reading.
+    Crosstalk bends each port's curve, which widens or narrows HG00's by a few per cent. But a
+    port that mixes modes up to the third is still that envelope times a polynomial of degree six.
+    """
+    from scipy.optimize import minimize
+
+    peak_um, rough_um = _gaussian_um(positions_um, np.nan_to_num(ports[:, 0]))
+    reduced = (positions_um - peak_um) / rough_um
+    terms = np.vander(reduced, 2 * _HIGHEST_MODE + 1)
+    usable = [port for port in ports.T if np.isfinite(port).sum() > terms.shape[1]]
+
+    def improbability(changes: NDArray) -> float:
+        shift, widening = changes
+        curves = np.exp(-(((reduced - shift) / (1 + widening)) ** 2))[:, None] * terms
+        total = float(changes @ changes) / _CROSSTALK_BENDING**2
+        for port in usable:  # each with its own unknown noise
+            read = np.isfinite(port)
+            error = np.abs(port[read]) + _NOISE_FLOOR * np.abs(port[read]).max()
+            squares = np.linalg.lstsq(curves[read] / error[:, None], port[read] / error)[1]
+            total += (read.sum() - terms.shape[1]) * math.log(squares[0])
+        return total
+
+    start = min(itertools.product(_STARTS, repeat=2), key=lambda at: improbability(np.array(at)))
+    return rough_um * (1 + float(minimize(improbability, start, method="Nelder-Mead").x[1]))
+
+
 def true_length_per_nominal(
-    hg00_width_um: float, beam_waist_um: float | None, sorter_waist_um: float
+    width_um: float, beam_waist_um: float | None, sorter_waist_um: float
 ) -> float:
-    """HG00's width is the root mean square of the beam's and the sorter's waists. The first two
+    """The width is the root mean square of the beam's and the sorter's waists. The first two
     are measured in nominal µm, so the sorter's known waist gives the true length of one.
     With no measured waist, the beam is taken to match the sorter."""
-    nominal_um2 = 2 * hg00_width_um**2 - (beam_waist_um or hg00_width_um) ** 2
+    nominal_um2 = 2 * width_um**2 - (beam_waist_um or width_um) ** 2
     if nominal_um2 <= 0:
         raise SpadelabError("the quadrant's and the sorter's beam widths do not agree")
     return sorter_waist_um / math.sqrt(nominal_um2)

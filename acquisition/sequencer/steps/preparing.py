@@ -15,6 +15,7 @@ from ....config.channels import (
     QUAD_X,
     SOURCES,
     TOTAL_POWER_CHANNELS,
+    X_MODE_CHANNELS,
     SourceNumber,
 )
 from ....config.errors import SpadelabError
@@ -166,11 +167,17 @@ def centre(step: plan.Centre, context: StepContext) -> Iterator[Point]:
         found_um = null_um(controls, around(middle_um, reach_um))
         controls.arrange({step.source: Beam(found_um)})
         stage_um = controls.rig.arms[step.source].settings.stage_um(found_um)
+        adopt = {"source": step.source, "zero": f"{stage_um:.2f} um"}
         return Finding(
             step="centre",
             summary=f"source {step.source} has its null at {found_um:.2f} µm "
             f"(stage at {stage_um:.2f} µm)",
-            values={"source": step.source, "null_um": found_um, "stage_um": stage_um},
+            values={
+                "source": step.source,
+                "null_um": found_um,
+                "stage_um": stage_um,
+                "adopt": adopt,
+            },
         )
 
     yield Point(f"centring source {step.source}", action, 2 * around(0.0, step.within_um))
@@ -182,26 +189,37 @@ def scale(step: plan.Scale, context: StepContext) -> Iterator[Point]:
     positions_um = np.linspace(*step.range_um, step.points)
 
     def action(source: SourceNumber, exposures: list[Exposure], controls: Controls) -> Finding:
-        dark, *readings = [controls.expose(*exposure).means for exposure in exposures]
+        read = [controls.expose(*exposure) for exposure in exposures]
+        dark, *readings = [moments.means for moments in read]
         lit = {name: np.array([mean[name] for mean in readings]) - dark[name] for name in dark}
         quadrant = None
         if QUAD_X in lit and QUAD_SUM in lit:
             if not lit[QUAD_SUM].min() > _LEAST_QUADRANT_SHARE * lit[QUAD_SUM].max() > 0:
                 raise SpadelabError(f"source {source} gives the quadrant detector too little light")
             quadrant = geometry.fit_quadrant(positions_um, lit[QUAD_X] / lit[QUAD_SUM])
+        ports = np.column_stack(
+            [
+                np.where([name in moments.clipped for moments in read[1:]], np.nan, lit[name])
+                for name in X_MODE_CHANNELS
+                if name in lit
+            ]
+        )
         stretch = geometry.true_length_per_nominal(
-            geometry.gaussian_width_um(positions_um, lit[FUNDAMENTAL]),
+            geometry.envelope_width_um(positions_um, ports),
             quadrant and quadrant.waist_um,
             step.sorter_waist_um,
         )
         configured = controls.rig.arms[source].settings.beam_per_stage
         measured = configured * stretch
         summary = f"source {source}: beam_per_stage measures {measured:.3f}, and is {configured:g}"
-        if abs(stretch - 1) > step.tolerance:
-            raise SpadelabError(f"{summary} in the config; correct rig.source_{source}")
         values = {"source": source, "beam_per_stage": measured, "configured": configured}
         values |= {"range_um": list(step.range_um), "quadrant": quadrant and vars(quadrant)}
-        return Finding(step="scale", summary=f"{summary} in the config", values=values)
+        values["adopt"] = {"source": source, "beam_per_stage": round(measured, 4)}
+        finding = Finding(step="scale", summary=f"{summary} in the config", values=values)
+        if abs(stretch - 1) > step.tolerance:
+            controls.publish(finding)
+            raise SpadelabError(f"{finding.summary}; correct rig.source_{source}")
+        return finding
 
     for source in SOURCES:
         lights = [{}, *({source: Beam(float(x))} for x in positions_um)]

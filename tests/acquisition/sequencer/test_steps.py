@@ -134,15 +134,15 @@ def test_warm_up_waits_for_the_drift_to_end_and_gives_up_in_time(tmp_path):
 
 
 @pytest.mark.parametrize("true_scale", [1.0, 1.414])
-def test_the_scale_of_a_stage_is_measured(tmp_path, true_scale):
-    step = {"step": "scale", "dwell": "50 ms", "points": 13, "range": ["-300 um", "300 um"]}
-    bench = {"stages": {"beam_per_stage": true_scale}, "crosstalk": 0}
+def test_the_scale_of_a_stage_is_measured_whatever_the_crosstalk(tmp_path, true_scale):
+    reach = f"{600 / true_scale} um"
+    step = {"step": "scale", "dwell": "50 ms", "range": [f"-{reach}", reach]}
+    bench = {"stages": {"beam_per_stage": true_scale}, "crosstalk": 0.002}
     report, log, _ = finished(config_for(tmp_path, step, bench=bench))
-    if true_scale == 1:
-        first = log.of(Finding)[0].values
-        assert first["beam_per_stage"] == pytest.approx(1, rel=0.01)
-        assert first["quadrant"]["waist_um"] == pytest.approx(340, rel=0.01)
-    else:
+    first = log.of(Finding)[0].values
+    assert first["adopt"] == {"source": 1, "beam_per_stage": pytest.approx(true_scale, rel=0.005)}
+    assert first["quadrant"]["waist_um"] == pytest.approx(340 / true_scale, rel=0.01)
+    if true_scale != 1:
         assert report.status == "failed" and "beam_per_stage measures 1.4" in report.reason
 
 
@@ -150,6 +150,7 @@ def test_centring_finds_the_null(tmp_path):
     bench = {"stages": {"axis_at": "2.042 mm"}, "crosstalk": 0}
     _, log, bench = finished(config_for(tmp_path, {"step": "centre", "source": 2}, bench=bench))
     assert log.of(Finding)[0].values["null_um"] == pytest.approx(42, abs=0.3)
+    assert log.of(Finding)[0].values["adopt"]["zero"].startswith(("2041.", "2042."))
     assert bench.truth().positions_um[1] == pytest.approx(0, abs=0.4)
 
 
