@@ -14,8 +14,9 @@ from ..config.channels import SignalUnit
 
 if TYPE_CHECKING:
     from ..analysis.calibration import Calibration
-    from ..analysis.discrimination import Assessment
+    from ..analysis.discrimination import Assessment, Discriminator, Signals
     from ..analysis.moments import Moments
+    from ..config.analysis import AnalysisSettings
 
 Json = dict[str, Any]
 MarkKind = Literal[
@@ -33,6 +34,11 @@ class Event:
     sample: int = 0
     """The index of the next sample when this happened, counted from the start of the run."""
 
+    @property
+    def next_sample(self) -> int:
+        """The index of the next sample after it."""
+        return self.sample
+
 
 Listener = Callable[[Event], None]
 
@@ -42,6 +48,10 @@ class Block(Event):
     """Samples as float32, rows by channels: volts, or photon counts."""
 
     values: NDArray
+
+    @property
+    def next_sample(self) -> int:
+        return self.sample + len(self.values)
 
 
 @dataclass(kw_only=True)
@@ -57,6 +67,10 @@ class Gap(Event):
 
     lost: int
     cause: str
+
+    @property
+    def next_sample(self) -> int:
+        return self.sample + self.lost
 
 
 @dataclass(kw_only=True)
@@ -90,6 +104,18 @@ class Connected(Event):
     @property
     def all_channels(self) -> tuple[str, ...]:
         return (*self.channels, *self.slow_channels)
+
+    def described(self) -> "Signals":
+        from ..analysis.discrimination import Signals
+
+        return Signals(self.all_channels, self.unit, self.rate_hz, self.gains)
+
+    def discriminator(
+        self, calibration: "Calibration", settings: "AnalysisSettings"
+    ) -> "Discriminator":
+        from ..analysis.discrimination import Discriminator
+
+        return Discriminator.for_signals(calibration, settings, self.described())
 
 
 @dataclass(kw_only=True)

@@ -47,7 +47,8 @@ class Replay:
         emitted: list[Event] = []
         engine = Engine(emitted.append)
         awaiting_comparison: deque[Event] = deque()
-        results: dict[int, Json | None] = {}
+        latest: Json | None = None
+        whole: set[int] = set()  # the marks of the scenes that are played from their start
         first = self._first_sample
         for event in self.recording.stream((EngineOutput,) if first else (), first):
             if isinstance(event, EngineOutput):
@@ -56,15 +57,14 @@ class Replay:
             if isinstance(event, SlowReading) and event.sample < first:
                 continue
             if isinstance(event, Mark) and event.kind in JUDGED_MARKS and event.sample >= first:
-                results[event.number] = None
-            if isinstance(event, SceneResult) and not event.carried:
-                event.result = results.pop(event.number, None) or event.result
+                whole.add(event.number)
+            if isinstance(event, SceneResult) and not event.carried and event.number in whole:
+                event.result = latest or event.result
             yield event
             engine.handle(event)
             for output in (e for e in emitted if isinstance(e, EngineOutput) and e.recorded):
-                output.sample = event.sample + (len(event.values) if type(event) is Block else 0)
-                if isinstance(output, SceneEnded) and output.number in results:
-                    results[output.number] = output.result
+                output.sample = event.next_sample
+                latest = output.result if isinstance(output, SceneEnded) else latest
                 if not first:
                     awaiting_comparison.append(output)
                 yield output

@@ -42,10 +42,12 @@ _WORDS: dict[str, str | Callable[..., str]] = {
     "as a pair; widen prior.centroid.",
     "moved": "The light moved or changed within the window, and its average can look like a "
     "pair. Analyse shorter windows.",
-    "scene_changed": "The scene has just changed.",
+    "just_changed": "The scene has just changed.",
     "unknown_bins": "The verdict hangs on the background per bin: if the scan's bins had another "
     "length, give it to `calibrate --scan-bin`.",
     # Samples that cannot be judged.
+    "scene_changed": "The light changed while this was measured, so no one verdict holds for it. "
+    "Analyse shorter windows.",
     "too_few_samples": "Too few samples to tell their noise: {count}, of {least} needed.",
     "not_read": "Too few readings of {channels} to judge this window.",
     "not_finite": "Samples of {channels} are not finite numbers.",

@@ -1,8 +1,9 @@
 """The two kinds of failure that reach a user as a plain message."""
 
+import contextlib
 import difflib
 import logging
-from collections.abc import Iterable
+from collections.abc import Generator, Iterable
 
 
 class SpadelabError(Exception):
@@ -11,6 +12,15 @@ class SpadelabError(Exception):
 
 class InputError(SpadelabError, ValueError):
     """A file, setting or argument is wrong. The message names place and cause. Exit status 2."""
+
+
+@contextlib.contextmanager
+def naming(file: object) -> Generator[None]:
+    """Puts the file's name in front of what is found wrong inside."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{file}: {error}") from None
 
 
 def as_failure(error: BaseException, culprit: str) -> SpadelabError:

@@ -6,21 +6,19 @@ therefore give the same results, live or from a recording.
 
 from typing import TYPE_CHECKING
 
-from numpy.typing import NDArray
-
 from ...analysis.moments import MomentAccumulator
+from ...analysis.streaming.pieces import Piece, Samples
 from ...config.analysis import AnalysisSettings
 from ...config.errors import InputError
 from ...config.problems import validate
 from ..events import (
-    JUDGED_MARKS,
     MEASURED_MARKS,
     Block,
     CalibrationChanged,
     Connected,
     Event,
     Gap,
-    Json,
+    Listener,
     Mark,
     Measured,
     Notice,
@@ -30,198 +28,159 @@ from ..events import (
     Update,
 )
 from ..storage.calibration_format import calibration_of
-from .stream import Listener
+from ..storage.scenes import Part, SceneReader, SceneRecord
 
 if TYPE_CHECKING:
-    from ...analysis.calibration import Calibration
-    from ...analysis.discrimination import Assessment, Discriminator
+    from ...analysis.discrimination import Discriminator
     from ...analysis.streaming.tracking import SceneTracker
 
 BLOCKS_PER_UPDATE = 2
 _FEWEST_SLOW_READINGS = 2
 
 
-class _Range:
-    """The samples under one mark. This base class takes no notice of them."""
-
-    def __init__(self, mark: Mark, signals: Connected, emit: Listener) -> None:
-        self._mark, self._signals, self._emit = mark, signals, emit
-        self._rows = 0
-        self.finished = False
-
-    def add(self, block: Block) -> None: ...
-
-    def add_slow(self, values: dict[str, float]) -> None: ...
-
-    def skip(self, gap: Gap) -> None: ...
-
-    def judge_with(self, discriminator: "Discriminator | None") -> None: ...
-
-    def finish(self) -> None:
-        self.finished = True
-
-    @property
-    def _full(self) -> bool:
-        return self._rows == self._mark.samples
-
-    def _take(self, block: Block) -> NDArray:
-        wanted = self._mark.samples
-        values = block.values if wanted is None else block.values[: wanted - self._rows]
-        self._rows += len(values)
-        return values
-
-
-class _Reading(_Range):
-    def __init__(self, mark: Mark, signals: Connected, emit: Listener) -> None:
-        super().__init__(mark, signals, emit)
-        self._moments = MomentAccumulator(signals.channels, signals.rate_hz, signals.clip_v)
+class _Reading:
+    def __init__(self, mark: Mark, signals: Connected) -> None:
+        self._mark = mark
+        self._sums = MomentAccumulator(signals.channels, signals.rate_hz, signals.clip_v)
         self._slow_counts = dict.fromkeys(signals.slow_channels, 0)
 
-    def add(self, block: Block) -> None:
-        if not self._full:
-            self._moments.add(self._take(block))
-        # A dwell shorter than the slow devices need is held until they have answered.
-        if self._full and all(n >= _FEWEST_SLOW_READINGS for n in self._slow_counts.values()):
-            self.finish()
-            self._emit(Measured(number=self._mark.number, moments=self._moments.moments()))
+    def take(self, event: Event) -> Measured | None:
+        number, wanted = self._mark.number, self._mark.samples or 0
+        match event:
+            case Gap():
+                return Measured(number=number, moments=None)
+            case SlowReading(steady=True):
+                self._sums.add_slow(event.values)
+                for name in event.values:
+                    self._slow_counts[name] += 1
+            case Block():
+                self._sums.add(event.values[: wanted - self._sums.count])
+                # A dwell shorter than the slow devices need is held until they have answered.
+                answered = all(n >= _FEWEST_SLOW_READINGS for n in self._slow_counts.values())
+                if answered and self._sums.count == wanted:
+                    return Measured(number=number, moments=self._sums.moments())
+        return None
 
-    def add_slow(self, values: dict[str, float]) -> None:
-        self._moments.add_slow(values)
-        for name in values:
-            self._slow_counts[name] += 1
 
-    def skip(self, gap: Gap) -> None:
-        self.finish()
-        self._emit(Measured(number=self._mark.number, moments=None))
+class _Judging:
+    """One attempt at a scene: live verdicts since its light last changed, and one on the whole."""
 
+    def __init__(self, scene: SceneRecord, signals: Connected) -> None:
+        from ...analysis.streaming.windows import Windower
 
-class _Scene(_Range):
-    _tracker: "SceneTracker | None" = None
-    _blocks = _lost = _changes = 0
+        self.scene, self._signals = scene, signals
+        self._whole = Windower(signals.channels, signals.rate_hz, signals.clip_v).new_window()
+        self._tracker: SceneTracker | None = None
+        self._blocks = 0
+        self._changes_s: list[float] = []
 
     def judge_with(self, discriminator: "Discriminator | None") -> None:
+        from ...analysis.streaming.tracking import SceneTracker
+
         if discriminator is None:
             self._tracker = None
         elif self._tracker is None:
-            from ...analysis.streaming.tracking import SceneTracker
-
-            self._tracker = SceneTracker(discriminator, self._signals.rate_hz, self._signals.clip_v)
-            self._blocks = 0
+            signals = self._signals
+            self._tracker = SceneTracker(
+                discriminator, signals.rate_hz, signals.clip_v, signals.channels
+            )
         else:
             self._tracker.set_discriminator(discriminator)
 
-    def add(self, block: Block) -> None:
-        values = self._take(block)
-        decided = False
-        if self._tracker is not None:
-            self._tracker.add(values)
-            self._blocks += 1
-            if self._blocks % BLOCKS_PER_UPDATE == 0:
-                decided = self._update(self._tracker, block.sample + len(values))
-        if self._full or (decided and self._mark.until_decided):
-            self.finish()
-
-    def add_slow(self, values: dict[str, float]) -> None:
-        if self._tracker is not None:
-            self._tracker.add_slow(values)
-
-    def skip(self, gap: Gap) -> None:
-        self._lost += gap.lost
-        if self._tracker is not None:
-            self._tracker.break_window()
-
-    def finish(self) -> None:
-        super().finish()
-        assessment = self._tracker.scene() if self._tracker and self._blocks else None
-        result = assessment and self._described(assessment) | {
-            "start_s": self._mark.sample / self._signals.rate_hz,
-            "changes": self._changes,
-            "simulated": self._signals.simulated,
-        }
-        self._emit(SceneEnded(number=self._mark.number, result=result, assessment=assessment))
-
-    def _update(self, tracker: "SceneTracker", end: int) -> bool:
-        window, scene, changed = tracker.update()
-        self._changes += changed
-        update = Update(
-            number=self._mark.number,
-            end=end,
+    def add(self, piece: Piece, number: int) -> Update | None:
+        self._whole.add(piece)
+        if (tracker := self._tracker) is None:
+            return None
+        if not isinstance(piece, Samples):
+            return tracker.add_slow(piece)
+        if piece.after_break:
+            tracker.break_window()
+        tracker.add(piece.values)
+        self._blocks += 1
+        if self._blocks % BLOCKS_PER_UPDATE:
+            return None
+        window, so_far, changed = tracker.update()
+        self._changes_s += [float(piece.time_s[0])] * changed
+        return Update(
+            number=number,
+            end=round(piece.time_s[-1] * self._signals.rate_hz) + 1,
             window=window.to_json(),
-            scene=self._described(scene),
+            scene=so_far.to_json() | {"lost_samples": self.scene.lost_samples},
             changed=changed,
             window_assessment=window,
-            scene_assessment=scene,
+            scene_assessment=so_far,
         )
-        self._emit(update)
-        return scene.verdict in ("one", "two")
 
-    def _described(self, scene: "Assessment") -> Json:
-        return scene.to_json() | {"lost_samples": self._lost}
-
-
-def discriminator_for(
-    calibration: "Calibration", settings: AnalysisSettings, signals: Connected
-) -> "Discriminator":
-    """Refuses a calibration that does not belong to these signals or cannot cover the prior."""
-    from ...analysis.discrimination import Discriminator
-    from ..storage.calibrations import for_bins
-
-    if calibration.scan.unit != signals.unit:
-        raise InputError(
-            f"the calibration is in {calibration.scan.unit}, but the data are in {signals.unit}"
-        )
-    calibration.check_gains(signals.gains)
-    return Discriminator(for_bins(calibration, 1 / signals.rate_hz), settings, signals.all_channels)
+    def verdict(self, number: int) -> SceneEnded:
+        if self._tracker is None or not self._whole.count:
+            return SceneEnded(number=number, result=None)
+        seen = {"changes": len(self._changes_s), "changes_s": self._changes_s}
+        case = self._whole.case(self._tracker.discriminator, seen)
+        assessment = case.assess()
+        result = case.to_json(assessment) | self.scene.quality(self._signals, case.discriminator)
+        return SceneEnded(number=number, result=result, assessment=assessment)
 
 
 class Engine:
     def __init__(self, emit: Listener) -> None:
         self._emit = emit
-        self._signals: Connected | None = None
-        self._settings = AnalysisSettings()
-        self._calibration: Calibration | None = None
+        self._reader = SceneReader()
         self._discriminator: Discriminator | None = None
-        self._range: _Range | None = None
+        self._reading: _Reading | None = None
+        self._judging: _Judging | None = None
+        self._unanswered: Mark | None = None  # of the part of a scene that is being taken
 
     def handle(self, event: Event) -> None:
-        current = self._range if self._range and not self._range.finished else None
+        reader = self._reader
+        if isinstance(event, Mark) and self._unanswered and self._judging:
+            self._answer(self._judging.verdict(self._unanswered.number))
+        reader.take(event)
         match event:
-            case Block() if current:
-                current.add(event)
-            case SlowReading(steady=True) if current:
-                current.add_slow(event.values)
-            case Gap() if current:
-                current.skip(event)
-            case Mark():
-                self._begin(event, current)
             case Connected():
-                self._signals, self._range = event, None
-                self._calibration = self._discriminator = None
-            case SettingsChanged():
-                self._settings = validate(AnalysisSettings, event.analysis)
-                self._rejudge(current)
-            case CalibrationChanged():
-                self._calibration = calibration_of(event)
-                self._rejudge(current)
+                self._discriminator = self._reading = self._judging = self._unanswered = None
+            case SettingsChanged() | CalibrationChanged():
+                self._rejudge()
+            case Mark() if reader.signals:
+                self._begin(event, reader.signals)
+            case _ if self._reading and (measured := self._reading.take(event)):
+                self._answer(measured)
+            case _ if self._unanswered and self._judging and reader.part:
+                self._follow(event, self._unanswered, reader.part, self._judging)
 
-    def _begin(self, mark: Mark, current: _Range | None) -> None:
-        self._range = None
-        if current:
-            current.finish()
-        if self._signals and mark.kind in MEASURED_MARKS:
-            self._range = _Reading(mark, self._signals, self._emit)
-        elif self._signals and mark.kind in JUDGED_MARKS:
-            self._range = _Scene(mark, self._signals, self._emit)
-            self._range.judge_with(self._discriminator)
+    def _answer(self, answer: Measured | SceneEnded) -> None:
+        self._reading = self._unanswered = None
+        self._emit(answer)
 
-    def _rejudge(self, current: _Range | None) -> None:
-        self._discriminator = None
-        if self._calibration and self._signals:
+    def _begin(self, mark: Mark, signals: Connected) -> None:
+        self._reading = _Reading(mark, signals) if mark.kind in MEASURED_MARKS else None
+        if self._reader.part and (scene := self._reader.attempt):
+            if self._judging is None or self._judging.scene is not scene:
+                self._judging = _Judging(scene, signals)
+                self._judging.judge_with(self._discriminator)
+            self._unanswered = mark
+        elif mark.kind == "verdict" and self._judging:
+            self._answer(self._judging.verdict(mark.number))
+
+    def _follow(self, event: Event, mark: Mark, part: Part, judging: _Judging) -> None:
+        if (piece := part.piece(event)) is None:
+            return
+        if update := judging.add(piece, mark.number):
+            self._emit(update)
+        full = event.next_sample >= part.end
+        if full or (mark.until_decided and update and update.scene["verdict"] in ("one", "two")):
+            ended = judging.verdict(mark.number)
+            if full or (ended.result and ended.result["verdict"] != "undecided"):
+                part.closed_at = event.next_sample
+                self._answer(ended)
+
+    def _rejudge(self) -> None:
+        reader, self._discriminator = self._reader, None
+        if reader.calibration and reader.signals:
             try:
-                self._discriminator = discriminator_for(
-                    self._calibration, self._settings, self._signals
-                )
+                settings = validate(AnalysisSettings, reader.analysis)
+                calibration = calibration_of(reader.calibration)
+                self._discriminator = reader.signals.discriminator(calibration, settings)
             except InputError as error:
                 self._emit(Notice(level="error", text=f"no verdict is possible: {error}"))
-        if current:
-            current.judge_with(self._discriminator)
+        if self._judging:
+            self._judging.judge_with(self._discriminator)

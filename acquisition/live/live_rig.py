@@ -9,7 +9,7 @@ from ...config.errors import InputError
 from ..events import CalibrationChanged, Connected, Event, Mark, SettingsChanged
 from ..rig.assembly import Rig
 from ..storage.calibration_format import calibration_of
-from .engine import Engine, discriminator_for
+from .engine import Engine
 from .readers import BlockReader, SlowReader
 from .stream import Consumer, Stream
 
@@ -80,22 +80,22 @@ class LiveRig:
     def set_analysis(self, analysis: AnalysisSettings) -> None:
         """Refused, with nothing changed, if the calibration cannot serve these settings."""
         calibration = self.calibration
-        self._discriminator = calibration and discriminator_for(calibration, analysis, self.signals)
+        self._discriminator = calibration and self.signals.discriminator(calibration, analysis)
         self.analysis = analysis
         self.stream.publish(SettingsChanged(analysis=analysis.as_typed()))
 
     def set_calibration(self, calibration: "Calibration") -> None:
         from ..storage.calibration_format import calibration_to_json
 
-        discriminator_for(calibration, self.analysis, self.signals)
+        self.signals.discriminator(calibration, self.analysis)
         saved = calibration_to_json(calibration)
         self.stream.publish(CalibrationChanged(saved=saved, calibration=calibration))
 
     def require_discriminator(self) -> "Discriminator":
         if (calibration := self.calibration) is None:
             raise InputError("there is no calibration yet; run a scan, or load one")
-        self._discriminator = self._discriminator or discriminator_for(
-            calibration, self.analysis, self.signals
+        self._discriminator = self._discriminator or self.signals.discriminator(
+            calibration, self.analysis
         )
         return self._discriminator
 

@@ -5,10 +5,10 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor, Future
 from dataclasses import replace
-from typing import Generic, NamedTuple, TypeVar
+from typing import TypeVar
 
-from ...analysis.discrimination import Assessment, Discriminator, warm_up
-from ...analysis.moments import Moments
+from ...analysis.discrimination import Assessment, warm_up
+from ...analysis.streaming.windows import Case
 from ...config.errors import InputError
 from ..parallel import process_pool
 
@@ -20,26 +20,25 @@ _MOST_PROCESSES = 4  # one of them reads, and could not keep more busy
 _MOST_BATCHES_AHEAD = 16
 
 
-class Job(NamedTuple, Generic[T]):
-    discriminator: Discriminator
-    moments: Moments
-    about: T
-    """Whatever the caller needs again beside the assessment."""
+Job = tuple[Case | None, T]
+"""With whatever the caller needs again beside the assessment."""
 
 
-def assessed(jobs: Iterable[Job[T]], processes: int = 1) -> Iterator[tuple[Job[T], Assessment]]:
+def assessed(
+    jobs: Iterable[Job[T]], processes: int = 1
+) -> Iterator[tuple[Case | None, T, Assessment | None]]:
     """The same results with any number of processes, without their posteriors.
 
     If the input turns out bad, the windows before the bad place are still assessed.
     """
     helpers = min(processes, _MOST_PROCESSES) - 1
-    waiting: deque[tuple[list[Job[T]], Future[list[Assessment]]]] = deque()
+    waiting: deque[tuple[list[Job[T]], Future[list[Assessment | None]]]] = deque()
     failures: list[InputError] = []
 
-    def finished(most_waiting: int) -> Iterator[tuple[Job[T], Assessment]]:
+    def finished(most_waiting: int) -> Iterator[tuple[Case | None, T, Assessment | None]]:
         while waiting and (waiting[0][1].done() or len(waiting) > most_waiting):
             batch, future = waiting.popleft()
-            yield from zip(batch, future.result(), strict=True)
+            yield from ((*job, done) for job, done in zip(batch, future.result(), strict=True))
 
     with contextlib.ExitStack() as stack:
         pool: Executor | None = None
@@ -48,7 +47,7 @@ def assessed(jobs: Iterable[Job[T]], processes: int = 1) -> Iterator[tuple[Job[T
             if helpers and count == _BATCHES_ALONE:
                 pool = stack.enter_context(process_pool(helpers))
                 started = [pool.submit(warm_up) for _ in range(helpers)]
-            work = [(job.discriminator, job.moments) for job in batch]
+            work = [case for case, _ in batch]
             # Two batches each, so that no helper idles while this process works on one itself.
             room = 2 * sum(future.done() for future in started)
             if pool and sum(not future.done() for _, future in waiting) < room:
@@ -76,5 +75,5 @@ def _batches(jobs: Iterable[Job[T]], failures: list[InputError]) -> Iterator[lis
         yield batch
 
 
-def _assess(work: list[tuple[Discriminator, Moments]]) -> list[Assessment]:
-    return [replace(judge.assess(moments), posterior=None) for judge, moments in work]
+def _assess(work: list[Case | None]) -> list[Assessment | None]:
+    return [case and replace(case.assess(), posterior=None) for case in work]

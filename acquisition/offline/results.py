@@ -88,8 +88,8 @@ def _details(result: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
         if result.get(key):
             yield key, _scene(result[key])
             break
-    if changes := result.get("changes"):
-        yield "note", f"The light changed unasked {changes} time(s); this is for after the last."
+    if times_s := result.get("changes_s"):
+        yield "changed", f"at {', '.join(f'{time_s:.2f}' for time_s in times_s[:_MOST_SHOWN])} s"
     for note in result.get("notes", ()):
         yield "note", note
     if sensitivity := result.get("sensitivity"):

@@ -170,6 +170,7 @@ class Controls:
 
     def _confirm_light(self) -> None:
         """Raises, to have the point repeated, if the light may not have stayed as arranged."""
+        self.checkpoint()  # a stop closes the shutters at once, perhaps before the last samples
         seen, self._reconnections = self._reconnections, self.live.digitizer_reconnections
         if seen != self._reconnections:
             raise DeviceError("the digitizer was reconnected, which resets its shutter lines")

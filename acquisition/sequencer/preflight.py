@@ -131,12 +131,11 @@ def _named_calibration(context: StepContext) -> "Calibration | None":
     config, rig = context.config, context.rig
     if config.plan.calibration is None:
         return None
-    from ..live.engine import discriminator_for
     from ..storage.calibrations import load_calibration
 
     try:
         calibration = load_calibration(config.plan.calibration)
-        discriminator_for(calibration, config.analysis, rig.signals({}))
+        rig.signals({}).discriminator(calibration, config.analysis)
     except InputError as error:
         context.refuse(str(error), "plan", "calibration")
         return None

@@ -17,7 +17,7 @@ from ..live.stream import Consumer
 from ..rig.assembly import Rig
 from ..storage.calibration_format import calibration_of
 from ..storage.provenance import versions
-from ..storage.recording import Recording, find_runs
+from ..storage.recording import Recording
 from ..storage.recording.folder import new_run_folder, require_room
 from ..storage.recording.recorder import Recorder
 from .controls import Controls
@@ -125,10 +125,8 @@ def _take_over(earlier: Recording, controls: Controls) -> dict[str, Outcome]:
     if outcomes and isinstance(first := outcomes[0], CalibrationChanged) and not first.key:
         controls.live.set_calibration(calibration_of(first))
     # A resumed run that was itself cut short may not have carried everything over yet.
-    siblings = {path.name: path for path in find_runs(earlier.folder.resolve().parent)}
-    while older := siblings.pop(earlier.run.resumes or "", None):
-        earlier = Recording(older)
-        outcomes = [*earlier.events(Outcome), *outcomes]
+    for older in earlier.earlier_runs():
+        outcomes = [*older.events(Outcome), *outcomes]
     return {outcome.key: outcome for outcome in outcomes if outcome.key}
 
 

@@ -1,6 +1,7 @@
 """A calibration as JSON. It holds the scan's readings exactly, and loading fits them again."""
 
 import dataclasses
+import json
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -92,3 +93,20 @@ def _plain(value: Any) -> Any:
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None
     return value
+
+
+def calibration_text(saved: dict[str, Any]) -> str:
+    return _laid_out(saved) + "\n"
+
+
+def _laid_out(value: Any, indent: str = "") -> str:
+    """JSON with each key, and each row of a table, on a line of its own."""
+    inner = indent + "  "
+    if isinstance(value, dict) and value:
+        lines = [
+            f"{inner}{json.dumps(key)}: {_laid_out(item, inner)}" for key, item in value.items()
+        ]
+        return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
+    if isinstance(value, list) and value and isinstance(value[0], list | dict):
+        return "[\n" + ",\n".join(inner + json.dumps(row) for row in value) + f"\n{indent}]"
+    return json.dumps(value)

@@ -8,12 +8,10 @@ import os
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ...analysis.calibration import Calibration, CalibrationInfo
-from ...config.errors import InputError
+from ...config.errors import InputError, naming
 from ...config.files import write_new
-from .calibration_format import calibration_from_json, calibration_to_json
+from .calibration_format import calibration_from_json, calibration_text, calibration_to_json
 from .migrations import CALIBRATION
 from .tables.columns import ChannelMap, Columns, signal_unit
 from .tables.opening import is_path, run_path
@@ -26,7 +24,7 @@ MAX_BYTES = 200_000_000
 
 def save_calibration(calibration: Calibration, path: str | os.PathLike) -> Path:
     """Write a new file. It never replaces one, and gets its name only once it is whole."""
-    return write_new(Path(path).expanduser(), _laid_out(calibration_to_json(calibration)) + "\n")
+    return write_new(Path(path).expanduser(), calibration_text(calibration_to_json(calibration)))
 
 
 def load_calibration(
@@ -51,21 +49,6 @@ def load_calibration(
     return dataclasses.replace(calibration, info=dataclasses.replace(calibration.info, bin_s=bin_s))
 
 
-def for_bins(calibration: Calibration, bin_s: float) -> Calibration:
-    """As if its photons had been counted in bins of this length, since background is per bin."""
-    scan, info = calibration.scan, calibration.info
-    if info.bin_s is None or math.isclose(info.bin_s, bin_s, rel_tol=1e-3):
-        return calibration
-    ratio = bin_s / info.bin_s
-    rebinned = dataclasses.replace(
-        scan,
-        readings=scan.readings * ratio,
-        variance=None if scan.variance is None else scan.variance * ratio,
-        samples=None if scan.samples is None else np.ceil(scan.samples / ratio),
-    )
-    return Calibration.fit(rebinned, dataclasses.replace(info, bin_s=bin_s))
-
-
 def _load(source: Any, columns: Columns, unit: str | None) -> Calibration:
     if isinstance(source, Calibration):
         return source
@@ -82,10 +65,8 @@ def _load(source: Any, columns: Columns, unit: str | None) -> Calibration:
         origin=Path(table.name).name,
     )
     table.issue_warnings()
-    try:
+    with naming(table.name):
         return Calibration.fit(scan, info)
-    except InputError as error:
-        raise table.error(str(error)) from None
 
 
 def _is_saved(path: Path) -> bool:
@@ -104,20 +85,5 @@ def _load_saved(path: Path) -> Calibration:
         saved = json.loads(content)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: is cut off or damaged: {error}") from None
-    try:
+    with naming(path):
         return calibration_from_json(saved)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-
-
-def _laid_out(value: Any, indent: str = "") -> str:
-    """JSON with each key, and each row of a table, on a line of its own."""
-    inner = indent + "  "
-    if isinstance(value, dict) and value:
-        lines = [
-            f"{inner}{json.dumps(key)}: {_laid_out(item, inner)}" for key, item in value.items()
-        ]
-        return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
-    if isinstance(value, list) and value and isinstance(value[0], list | dict):
-        return "[\n" + ",\n".join(inner + json.dumps(row) for row in value) + f"\n{indent}]"
-    return json.dumps(value)

@@ -1,25 +1,33 @@
 """A run as CSV tables, which `analyze` and spreadsheets both read."""
 
+import collections
 import contextlib
 import csv
+import io
+import shutil
 from collections.abc import Callable, Generator, Iterable, Sequence
 from pathlib import Path
 from typing import Any, TextIO
 
 import numpy as np
 
+from ...analysis.streaming.pieces import Piece, Samples
 from ...config.errors import InputError
-from ..events import Block, Event, Gap, Mark, ScanPoint, SlowReading
-from ..offline.reanalysis import recorded_scenes
+from ...config.files import claim, name_anew, new_file, write_new
+from ..events import Block, Event, Gap, Json, Mark, ScanPoint, SlowReading
+from .calibration_format import calibration_text
+from .export_index import INDEX_FILE, index_text
 from .recording.reader import Recording
 from .scan_points import scan_of
 from .spreadsheets import SIMULATED_MARK, as_text
 
+_DRAFTS = ".unfinished"
 _RESULT_COLUMNS = (
     "scene", "start_s", "samples", "verdict", "source", "log_bayes_factor",
     "separation_um.estimate", "separation_um.low", "separation_um.high",
     "commanded.sources", "commanded.separation_um", "commanded.centroid_um", "commanded.q",
     "measured.separation_um", "measured.centroid_um", "measured.q", "lost_samples", "reason",
+    "changes", "file",
 )  # fmt: skip
 
 
@@ -30,36 +38,66 @@ def export(
     on_rows: Callable[[int], None] = lambda rows: None,
 ) -> list[Path]:
     """Into a folder that is new or empty. `on_rows` is told of each batch of all the samples."""
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+    drafts = folder / _DRAFTS  # so that an export that was cut short does not block the next
+    if folder.is_dir() and set(folder.iterdir()) - {drafts}:
         raise InputError(f"{folder}: already exists, and is left as it is")
+    claim(folder)
+    shutil.rmtree(drafts, ignore_errors=True)
+    claim(drafts)
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"{folder}: cannot be made: {error.strerror}") from None
-    tables = _Tables(recording, folder)
-    tables.results()
-    tables.scans()
-    tables.marks()
-    tables.slow_readings()
-    for number, scene in enumerate(recorded_scenes(recording), 1):
-        tables.samples(f"scene-{number:03d}", scene.pieces)
-    if all_samples:
-        tables.samples("samples", recording.stream(skip=(Event,)), on_rows)
-    return tables.written
+        tables = _Tables(recording, drafts)
+        tables.scenes()
+        tables.scans()
+        tables.marks()
+        tables.slow_readings()
+        if all_samples:
+            tables.samples("samples", _all_samples(recording, on_rows))
+        written = sorted(folder / draft.name for draft in drafts.iterdir())
+        for path in written:
+            name_anew(drafts / path.name, path)
+        return written
+    finally:
+        shutil.rmtree(drafts, ignore_errors=True)
+
+
+def _all_samples(recording: Recording, on_rows: Callable[[int], None]) -> Iterable[Samples]:
+    for block in recording.stream(skip=(Event,)):
+        if isinstance(block, Block):
+            indices = np.arange(block.sample, block.next_sample)
+            yield Samples(indices / recording.signals.rate_hz, block.values)
+            on_rows(len(indices))
 
 
 class _Tables:
     def __init__(self, recording: Recording, folder: Path) -> None:
         self._recording, self._signals, self._folder = recording, recording.signals, folder
-        self.written: list[Path] = []
         self._suffix = "_counts" * (self._signals.unit == "counts")
+        self._calibrations: dict[str, str] = {}  # each file's name, by its text
 
-    def results(self) -> None:
-        rows = [
-            [as_text(_at(result, column)) for column in _RESULT_COLUMNS]
-            for result in self._recording.results()
-        ]
+    def scenes(self) -> None:
+        rows, index = [], {}
+        for number, (scene, pieces) in enumerate(self._recording.with_samples(), 1):
+            result = scene.to_json()
+            if scene.parts:
+                self.samples(name := f"scene-{number:03d}", pieces, self._signals.slow_channels)
+                result["file"] = f"{name}.csv"
+                index[result["file"]] = {
+                    "calibration": scene.calibration and self._calibration(scene.calibration.saved),
+                    "analysis": scene.analysis,
+                    "clip_v": self._signals.clip_v,
+                    "changes": result.get("changes", 0),
+                    "changes_s": result.get("changes_s", []),
+                }
+            rows.append([as_text(_at(result, column)) for column in _RESULT_COLUMNS])
         self._write("results", _RESULT_COLUMNS, rows)
+        write_new(self._folder / INDEX_FILE, index_text(index))
+
+    def _calibration(self, saved: Json) -> str:
+        known, text = self._calibrations, calibration_text(saved)
+        if text not in known:
+            known[text] = f"calibration-{len(known) + 1}.json" if known else "calibration.json"
+            write_new(self._folder / known[text], text)
+        return known[text]
 
     def scans(self) -> None:
         """One table per calibration fitted, since a recalibration must not mix with the last."""
@@ -97,19 +135,21 @@ class _Tables:
             )
             self._write("slow", ["time_s", *names], rows)
 
-    def samples(
-        self, name: str, events: Iterable[Event], on_rows: Callable[[int], None] | None = None
-    ) -> None:
+    def samples(self, name: str, pieces: Iterable[Piece], slow: Sequence[str] = ()) -> None:
+        """A slow reading stands in the row at which it came, and its column is otherwise empty."""
         # Nine digits give back the same float32. One format per block is the quickest in Python.
-        row_format = "%.12g" + ",%.9g" * len(self._signals.channels) + "\n"
-        with self._opened(name, ["time_s", *self._headings(self._signals.channels)]) as file:
-            for block in (event for event in events if isinstance(event, Block)):
-                rows = len(block.values)
-                times_s = (block.sample + np.arange(rows)) / self._signals.rate_hz
-                cells = np.column_stack([times_s, block.values]).ravel().tolist()
-                file.write(row_format * rows % tuple(cells))
-                if on_rows:
-                    on_rows(rows)
+        numbers = "%.12g" + ",%.9g" * len(self._signals.channels)
+        waiting = collections.deque()
+        with self._opened(name, ["time_s", *self._headings(self._signals.channels), *slow]) as file:
+            for piece in pieces:
+                if not isinstance(piece, Samples):
+                    waiting.append("".join(f",{piece.get(name, '')}" for name in slow))
+                    continue
+                cells = np.column_stack([piece.time_s, piece.values])
+                ends = [waiting.popleft() for _ in range(min(len(waiting), len(cells)))]
+                form = "".join(f"{numbers}{end}\n" for end in ends)
+                form += f"{numbers}{',' * len(slow)}\n" * (len(cells) - len(ends))
+                file.write(form % tuple(cells.ravel().tolist()))
 
     def _headings(self, channels: Sequence[str]) -> list[str]:
         return [name + self._suffix for name in channels]
@@ -120,17 +160,14 @@ class _Tables:
 
     @contextlib.contextmanager
     def _opened(self, name: str, header: Sequence[str]) -> Generator[TextIO]:
-        """A table gets its name only once it is whole."""
-        path = self._folder / f"{name}.csv"
-        draft = path.with_suffix(".part")
-        try:
-            with draft.open("x", encoding="utf-8", newline="") as file:
+        with new_file(self._folder / f"{name}.csv") as binary:
+            file = io.TextIOWrapper(binary, encoding="utf-8", newline="")
+            try:
                 file.write(f"{SIMULATED_MARK}\n" * self._signals.simulated)
                 file.write(",".join(header) + "\n")
                 yield file
-            self.written.append(draft.rename(path))
-        finally:
-            draft.unlink(missing_ok=True)
+            finally:
+                file.detach()
 
 
 def _mark_cells(event: Mark | Gap) -> list[Any]:

@@ -6,6 +6,7 @@ To change a format, add a step. Files are never rewritten: they are upgraded as 
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from ...analysis.reasons import Reason
 from ...config.errors import InputError
 
 Stored = dict[str, Any]
@@ -33,6 +34,21 @@ class Format(NamedTuple):
         return stored
 
 
-RECORDING = Format("spadelab recording")  # its steps take one event at a time
+def _disown_changed_scenes(event: Stored) -> Stored:
+    """Version 1 filed what followed the light's last change as the verdict on the whole scene."""
+    if result := event.get("result"):
+        result |= {"reason_code": None, "changes_s": []}
+        if result["changes"]:
+            result["notes"].append(f"The numbers are for after the last change. {result['reason']}")
+            reason = Reason("scene_changed")
+            result |= {"verdict": "misfit", "source": None}
+            result |= {"reason": str(reason), "reason_code": reason.code}
+    return event
+
+
+RECORDING = Format(
+    "spadelab recording", (_disown_changed_scenes,)
+)  # its steps take one event at a time
 CALIBRATION = Format("spadelab calibration")
 NOTE = Format("spadelab note")
+EXPORT = Format("spadelab export")

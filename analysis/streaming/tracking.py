@@ -10,7 +10,7 @@ from ..discrimination import Discriminator
 from ..moments import MomentAccumulator, Moments
 from ..reasons import Reason
 from ..verdict.assessment import Assessment
-from .changes import ChangeDetector
+from .changes import detector_for
 
 _MAX_STRETCHES = 40  # a long window is kept in about this many parts
 
@@ -24,7 +24,7 @@ class LiveAssessment(NamedTuple):
 class SceneTracker:
     """Make a new one for each commanded scene. Results depend only on the samples and the calls.
 
-    `channels` names the columns of the blocks; by default they are the discriminator's first.
+    `channels` names the columns of the blocks; by default they are all the discriminator's.
     """
 
     def __init__(
@@ -34,9 +34,10 @@ class SceneTracker:
         clip_v: Mapping[str, float] | None = None,
         channels: Sequence[str] | None = None,
     ) -> None:
-        self._rate_hz, self._clip_v, self._channels = rate_hz, clip_v, channels
-        self._fresh: MomentAccumulator | None = None  # since the last update
-        self._early_readings: deque[Mapping[str, float]] = deque(maxlen=64)
+        self._rate_hz, self._clip_v = rate_hz, clip_v
+        self._channels = channels or discriminator.data_channels
+        self._fresh = self._joined([])  # since the last update
+        self._changed = self._moved = False
         self._window: deque[MomentAccumulator] = deque()
         self._scene: MomentAccumulator | None = None
         self._so_far: list[Moments] = []  # of the scene and, once that is longer, of the window
@@ -46,47 +47,34 @@ class SceneTracker:
     def set_discriminator(self, discriminator: Discriminator) -> None:
         """The samples so far are kept, and judged by the new settings from the next update."""
         self.discriminator = discriminator
-        self._detector = ChangeDetector(discriminator.calibration, discriminator.channels)
+        self._detector = detector_for(discriminator)
         self._outdated = True
 
-    @property
-    def samples(self) -> int:
-        """In the scene so far."""
-        return sum(each.count for each in (self._scene, self._fresh) if each)
-
     def add(self, block: np.ndarray) -> None:
-        if self._fresh is None:
-            self._channels = self._channels or self.discriminator.data_channels[: block.shape[1]]
-            self._fresh = self._joined([])
-            while self._early_readings:
-                self._fresh.add_slow(self._early_readings.popleft())
         self._fresh.add(block)
 
     def add_slow(self, values: Mapping[str, float]) -> None:
-        if self._fresh is None:
-            self._early_readings.append(dict(values))
-        else:
-            self._fresh.add_slow(values)
+        self._fresh.add_slow(values)
 
     def break_window(self) -> None:
-        """No window will span this point, as for a gap in the stream. The scene goes on."""
-        self._absorb()
+        """No window will span this point: a gap in the stream, or references. The scene goes on."""
+        self._changed |= self._absorb()
         self._window.clear()
+        self._so_far, self._moved = self._so_far[:1], self._scene is not None
 
     def update(self) -> LiveAssessment:
         """Assess what has come in. With no samples, both assessments say so, as a misfit."""
-        fresh = self._fresh
-        if self._absorb():
-            assert fresh is not None
+        fresh, earlier, self._changed = self._fresh, self._changed, False
+        if self._absorb() or earlier:
             # These samples straddle the change, so they may look like a pair and are not kept.
             mixed = self.discriminator.assess(fresh.moments())
             if mixed.verdict != "misfit":
-                mixed = mixed.overruled("undecided", Reason("scene_changed"))
+                mixed = mixed.overruled("undecided", Reason("just_changed"))
             self._latest, self._outdated = LiveAssessment(mixed, mixed, False), False
             return LiveAssessment(mixed, mixed, True)
         if self._latest is None or (self._outdated and self._scene):
             assess = self.discriminator.assess
-            window = scene = assess(self._so_far[-1] if self._so_far else self.scene_moments())
+            window = scene = assess(self._so_far[-1] if self._so_far else fresh.moments())
             if self._so_far[1:]:
                 # The scene holds the window, so what is wrong with the one is with the other.
                 fault = window.reason if window.verdict == "misfit" else None
@@ -94,23 +82,17 @@ class SceneTracker:
             self._latest, self._outdated = LiveAssessment(window, scene, False), False
         return self._latest
 
-    def scene(self) -> Assessment:
-        """The whole scene, with any samples since the last update."""
-        return self.update().scene
-
-    def scene_moments(self) -> Moments:
-        return self._joined(each for each in (self._scene, self._fresh) if each).moments()
-
     def _absorb(self) -> bool:
         """Move the fresh samples into window and scene, unless they show a change."""
         fresh = self._fresh
-        if fresh is None or not fresh.count:
+        if not fresh.count:
             return False
         self._fresh, self._outdated = self._joined([]), True
         latest = fresh.moments()
-        if any(self._detector.differs(before, latest) for before in self._so_far):
+        earlier = zip(self._so_far, (self._moved, False), strict=False)
+        if any(self._detector.differs(before, latest, moved) for before, moved in earlier):
             self._window.clear()
-            self._scene, self._so_far = None, []
+            self._scene, self._so_far, self._moved = None, [], False
             return True
         self._scene = self._scene or self._joined([])
         self._scene.extend(fresh)
@@ -129,8 +111,7 @@ class SceneTracker:
         return False
 
     def _joined(self, parts: Iterable[MomentAccumulator]) -> MomentAccumulator:
-        channels = self._channels or self.discriminator.data_channels
-        whole = MomentAccumulator(channels, self._rate_hz, self._clip_v)
+        whole = MomentAccumulator(self._channels, self._rate_hz, self._clip_v)
         for part in parts:
             whole.extend(part)
         return whole

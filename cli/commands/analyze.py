@@ -57,7 +57,8 @@ def analyze(
     as_json: AsJson = False,
 ) -> None:
     """Tell one source from two in recordings or tables."""
-    from ...acquisition.offline.analyzer import Analyzer
+    from ...acquisition.offline.analyzer import results_of
+    from ...acquisition.offline.choices import Choices
     from ...config.errors import InputError
     from ..output.results import print_result
 
@@ -70,12 +71,12 @@ def analyze(
     changes = {key: value for key, value in flags.items() if value is not None}
     failed = False
     with warnings_printed():
-        analyzer = Analyzer(
+        choices = Choices(
             calibration, config, changes, window, rate, columns, unit, sensitivity, workers
         )
         for path in data:
             try:
-                for result in analyzer.results(path):
+                for result in results_of(path, choices):
                     print_result(result, as_json, brief=window is not None)
             except InputError as error:
                 complain(f"error: {error}")

@@ -39,7 +39,11 @@ def info(run: Run, as_json: AsJson = False) -> None:
         "devices": [f"{name}: {Identity(**device)}" for name, device in about["devices"].items()],
         "software": [", ".join(f"{name} {text}" for name, text in about["versions"].items())],
         "notes": about["notes"],
-        "scenes": [f"{scene['scene']}: {scene['verdict']}" for scene in about["scenes"]],
+        "scenes": [
+            f"{scene['scene']}: {scene['verdict'] or 'no verdict was filed'}"
+            + "; its light changed" * bool(scene["changes"])
+            for scene in about["scenes"]
+        ],
     }
     for label, texts in lines.items():
         for index, text in enumerate(filter(None, texts)):

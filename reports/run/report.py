@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ...acquisition.events import CalibrationChanged, Finding, Gap, Notice, SceneResult
+from ...acquisition.events import CalibrationChanged, Finding, Gap, Notice
 from ...acquisition.storage.calibration_format import calibration_of
 from ...acquisition.storage.recording import Recording
 from ...acquisition.wording import log_line
@@ -30,48 +30,48 @@ def write_report(run: str | Path, folder: str | Path | None = None) -> Path:
     recording = Recording(run)
     folder = Path(folder).expanduser() if folder else new_folder(recording.folder / "report")
     page = Page(f"Run {recording.folder.resolve().name}")
-    scenes = list(_scene_rows(recording))
+    scenes = list(scene_rows(recording))
     claim(folder, ["report.html"])
     _overview(page, recording, scenes)
     _calibrations(page, recording)
     _verdicts(page, scenes)
     _estimates(page, scenes, recording.signals.simulated)
     _sweeps(page, recording)
-    add_sensitivity(page, recording, [r["scene"] for r in scenes if not r["from_resumed_run"]])
+    add_sensitivity(page, recording)
     _log(page, recording)
     _provenance(page, recording)
     return write_files(folder, {"report.html": page.render()} | page.files)[0]
 
 
-def _scene_rows(recording: Recording) -> Iterator[Row]:
-    calibrations = number = 0
-    for event in recording.events(CalibrationChanged, SceneResult):
-        if not isinstance(event, SceneResult):
-            calibrations += 1
-            continue
-        number += 1
-        result = event.to_json()
+def scene_rows(recording: Recording) -> Iterator[Row]:
+    calibrations = [event.saved for event in recording.events(CalibrationChanged)]
+    for number, scene in enumerate(recording.scenes, 1):
+        result = scene.to_json()
         origin = next((key for key in _TRUTHS if key in result), "")
         truth = result.get(origin, {})
-        row = {"number": number, "scene": event.name}
+        row = {"number": number, "scene": scene.name}
         row |= {key: result.get(key) for key in ("verdict", "source", "log_bayes_factor")}
         for key in _ESTIMATES:
-            estimate = result[key]
+            estimate = result.get(key, {})
             row |= {
-                key: estimate["estimate"],
-                f"{key}_low": estimate["low"],
-                f"{key}_high": estimate["high"],
+                key: estimate.get("estimate"),
+                f"{key}_low": estimate.get("low"),
+                f"{key}_high": estimate.get("high"),
             }
         row |= {
-            f"posterior_{name}": each["posterior"] for name, each in result["hypotheses"].items()
+            f"posterior_{name}": each["posterior"]
+            for name, each in result.get("hypotheses", {}).items()
         }
         row |= {f"true_{key}": truth.get(key) for key in ("sources", *_ESTIMATES)}
-        row |= {key: result.get(key) for key in ("start_s", "samples", "lost_samples", "exact")}
+        row |= {
+            key: result.get(key)
+            for key in ("start_s", "samples", "lost_samples", "changes", "exact")
+        }
         yield row | {
             "truth_from": _TRUTHS.get(origin),
-            "reason": " ".join([result["reason"], *result["notes"]]),
-            "calibration": calibrations,
-            "from_resumed_run": event.carried,
+            "reason": " ".join([result["reason"], *result.get("notes", ())]),
+            "calibration": scene.calibration and calibrations.index(scene.calibration.saved) + 1,
+            "from_resumed_run": bool(scene.outcome and scene.outcome.carried),
             "simulated": recording.signals.simulated or result.get("simulated", False),
         }
 
@@ -138,8 +138,11 @@ def _verdicts(page: Page, scenes: list[Row]) -> None:
     if not scenes:
         page.text("This run finished no scene.")
         return
+    steady = [row for row in scenes if not row["changes"]]
+    if changed := len(scenes) - len(steady):
+        page.text(f"The light changed in {changed} scene(s), which count in no rate.", "warning")
     shown = {
-        name: Counter(row["verdict"] for row in scenes if row["true_sources"] == sources)
+        name: Counter(row["verdict"] for row in steady if row["true_sources"] == sources)
         for sources, name in ((1, "one source"), (2, "two sources"))
     }
     if rows := [
@@ -162,7 +165,7 @@ def _verdicts(page: Page, scenes: list[Row]) -> None:
             [
                 row["number"],
                 row["scene"],
-                Badge(row["verdict"]),
+                Badge(row["verdict"] or "none"),
                 row["log_bayes_factor"],
                 "{separation_um:.2f} ({separation_um_low:.2f} to {separation_um_high:.2f})".format(
                     **row

@@ -1,6 +1,7 @@
 """The part of a run's report that judges some scenes again under other priors."""
 
-from ...acquisition.offline.reanalysis import recorded_scenes, scene_sensitivity
+from ...acquisition.offline.choices import Choices
+from ...acquisition.offline.runs import cases
 from ...acquisition.storage.recording import Recording
 from ...analysis.inference.hypotheses import VERDICTS
 from ...analysis.sensitivity import Variation
@@ -9,23 +10,20 @@ from ..page import Badge, Page
 _MOST_SCENES = 8
 
 
-def add_sensitivity(page: Page, recording: Recording, scene_names: list[str]) -> None:
-    wanted, reports = list(dict.fromkeys(scene_names))[:_MOST_SCENES], {}
-    for scene in recorded_scenes(recording) if wanted else ():
-        if scene.outcome and scene.name in wanted:
-            wanted.remove(scene.name)
-            if report := scene_sensitivity(recording, scene):
-                reports[scene.name] = report
-        if not wanted:
-            break
+def add_sensitivity(page: Page, recording: Recording) -> None:
+    firsts = {}
+    for scene in recording.scenes:
+        if scene.outcome and not scene.outcome.result["changes"] and len(firsts) < _MOST_SCENES:
+            firsts.setdefault(scene.name, scene)
+    found = cases(recording, Choices(sensitivity=True), set(firsts.values()).__contains__)
+    reports = {scene.name: report for _, (scene, report) in (found if firsts else ()) if report}
     if not reports:
         return
 
     page.section("Prior sensitivity")
     page.text(
         f"The first scene of each name, for up to {_MOST_SCENES} names, is judged again with one "
-        "choice changed at a time. Shorter windows give several verdicts, which are counted. "
-        "All of a scene's samples are used, also where its light changed and the run began it anew."
+        "choice changed at a time. Shorter windows give several verdicts, which are counted."
     )
     cells: dict[str, dict[str, str]] = {}
     rows = []

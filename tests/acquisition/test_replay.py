@@ -5,6 +5,7 @@ import h5py
 import numpy as np
 import pytest
 
+from spadelab.acquisition import analyze
 from spadelab.acquisition.events import (
     Block,
     Mark,
@@ -13,7 +14,6 @@ from spadelab.acquisition.events import (
     SettingsChanged,
     Update,
 )
-from spadelab.acquisition.offline.reanalysis import analyze_recording
 from spadelab.acquisition.replay import Player, Replay
 from spadelab.acquisition.storage.calibrations import load_calibration
 from spadelab.acquisition.storage.export import export
@@ -84,24 +84,24 @@ def test_seeking_starts_from_the_scene_in_progress(live):
 
 def test_reanalysis_agrees_with_the_live_run_and_takes_other_settings(live):
     recording = live[0]
-    for again, first in zip(analyze_recording(recording.folder), recording.results(), strict=True):
+    for again, first in zip(analyze(recording), recording.results(), strict=True):
         for key in ("scene", "verdict", "source", "samples", "start_s", "lost_samples", "truth"):
             assert again[key] == first[key]
-        assert again["log_bayes_factor"] == pytest.approx(first["log_bayes_factor"], rel=0.05)
-    paper = next(analyze_recording(recording.folder, settings=AnalysisSettings(model="paper")))
+        assert again["log_bayes_factor"] == pytest.approx(first["log_bayes_factor"], rel=1e-6)
+    paper = analyze(recording, model="paper")[0]
     assert paper["hypotheses"] != recording.results()[0]["hypotheses"]
 
 
 def test_no_window_spans_a_gap_and_a_partial_one_is_dropped(live):
     recording = live[0]
     (gap,) = recording.gaps
-    results = list(analyze_recording(recording.folder, window_s=0.13))
+    results = analyze(recording, window=0.13)
     assert {result["samples"] for result in results} == {1300}
     assert [r["scene"] for r in results] == ["=cmd|x"] * 2 + ["both"] * 7 + ["last"] * 2
     for start in (round(result["start_s"] * 10_000) for result in results):
         assert start + 1300 <= gap.sample or start >= gap.sample + gap.lost
-    with pytest.raises(InputError, match="no scene as long as"):
-        list(analyze_recording(recording.folder, window_s=5))
+    with pytest.raises(InputError, match=r"longest scene has only.*window of 1e\+30 s"):
+        analyze(recording, window="1e30s")
 
 
 def test_an_export_holds_the_same_numbers_and_keeps_text_as_text(live, tmp_path):
@@ -126,6 +126,6 @@ def test_a_recording_of_format_version_1_opens_whole():
     recording = Recording(RELEASED / "run-1")
     assert (recording.status, recording.rows) == ("complete", len(recording.samples()))
     assert [result["verdict"] for result in recording.results()] == ["one", "two"]
-    assert [result["verdict"] for result in analyze_recording(recording.folder)] == ["one", "two"]
+    assert [result["verdict"] for result in analyze(recording)] == ["one", "two"]
     assert recording.config().plan.steps[0].step == "scan"
     assert sum(len(e.values) for e in Replay(recording) if isinstance(e, Block)) == recording.rows

@@ -4,8 +4,8 @@ import contextlib
 import datetime
 import json
 import zlib
-from collections.abc import Generator, Iterator
-from functools import cached_property
+from collections.abc import Callable, Generator, Iterator
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
@@ -13,20 +13,25 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from ....config.errors import InputError
+from ....analysis.streaming.pieces import Piece
+from ....config.errors import InputError, naming
 from ...events import (
     Block,
     CalibrationChanged,
     Connected,
+    EngineOutput,
     Event,
     Gap,
     Json,
+    Mark,
     Notice,
+    Outcome,
     RunEnded,
     RunStarted,
-    SceneResult,
+    SettingsChanged,
 )
 from ..migrations import NOTE, RECORDING
+from ..scenes import SceneReader, SceneRecord
 from . import codec
 from .folder import NOTES_FILE, is_being_written
 
@@ -49,12 +54,12 @@ def find_runs(folder: str | Path) -> list[Path]:
 @contextlib.contextmanager
 def _opened(path: Path) -> Generator[Any]:
     try:
-        with h5py.File(path, "r", locking=False, rdcc_nbytes=0) as file:
+        with naming(path), h5py.File(path, "r", locking=False, rdcc_nbytes=0) as file:
             if file.attrs.get("format") != RECORDING.name:
                 raise InputError("an HDF5 file, but not a spadelab recording")
             yield file
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+    except InputError:
+        raise
     except _UNREADABLE as error:
         raise InputError(f"{path}: not a readable recording: {error}") from None
 
@@ -194,9 +199,44 @@ class Recording:
             raise InputError(f"{self.folder}: this run has no calibration")
         return calibration_from_json(changes[-1].saved)
 
+    @cached_property
+    def scenes(self) -> list[SceneRecord]:
+        """Those of a run that this one resumes come first."""
+        reader = SceneReader()
+        for event in self.events(Connected, SettingsChanged, Mark, Gap, Outcome):
+            reader.take(event)
+        reader.take(Mark(kind="idle", sample=round(self.duration_s * self.signals.rate_hz)))
+        return [scene for scene in reader.scenes if scene.outcome or scene.rows]
+
+    def with_samples(
+        self, wanted: Callable[[SceneRecord], bool] = bool
+    ) -> Iterator[tuple[SceneRecord, Iterator[Piece]]]:
+        """Each scene with its samples, which can be read until the next is asked for."""
+        taken = {
+            scene.outcome.key: (run, scene)
+            for run in reversed(self.earlier_runs())
+            for scene in run.scenes
+            if scene.outcome and scene.parts
+        }
+        events_of = cache(lambda run: run.stream(skip=(EngineOutput, Outcome)))
+        for scene in filter(wanted, self.scenes):
+            run, outcome = self, scene.outcome
+            if outcome and outcome.carried and outcome.key in taken:
+                run, scene = taken[outcome.key]
+            yield scene, scene.pieces(events_of(run))
+
+    def earlier_runs(self) -> list["Recording"]:
+        """The run that this one resumes, the one that that resumes, and so on, if they are here."""
+        runs: list[Recording] = [self]
+        beside = find_runs(self.folder.resolve().parent) if self.run.resumes else []
+        siblings = {path.name: path for path in beside}
+        while path := siblings.pop(runs[-1].run.resumes or "", None):
+            runs.append(Recording(path))
+        return runs[1:]
+
     def results(self) -> list[Json]:
-        """One result per whole scene, as `run --json` printed them."""
-        return [scene.to_json() for scene in self.events(SceneResult)]
+        """One result per scene, as `run --json` printed them."""
+        return [scene.to_json() for scene in self.scenes if scene.outcome]
 
     def notes(self) -> list[str]:
         """The operator's: from the config, from during the run, and added afterwards."""
@@ -246,7 +286,7 @@ class Recording:
             "versions": self.run.versions,
             "resumes": self.run.resumes,
             "scenes": [
-                {"scene": result["scene"], "verdict": result["verdict"]}
-                for result in self.results()
+                {key: scene.to_json().get(key) for key in ("scene", "verdict", "reason", "changes")}
+                for scene in self.scenes
             ],
         }

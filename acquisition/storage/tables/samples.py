@@ -55,7 +55,7 @@ class SampleTable:
             self._pace = measure_pace(self._first.values[TIME])
         self.rate_hz = self._settle_rate(rate_hz)
 
-    def stretches(self) -> Iterator[Stretch]:
+    def stretches(self, holes_expected: bool = False) -> Iterator[Stretch]:
         """They can be read once."""
         rows_before, last_s = 0, None
         for chunk in self._chunks:
@@ -71,7 +71,7 @@ class SampleTable:
             last_s = time_s[-1]
             self._warn_of_skips(chunk, self._pace.skips(steps_s))
             holes = self._pace.holes(steps_s)
-            if holes.any():
+            if holes.any() and not holes_expected:
                 where = (
                     f"{self.table.place(chunk.row_numbers[holes][0])} (by {steps_s[holes][0]:g} s)"
                 )

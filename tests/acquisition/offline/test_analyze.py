@@ -17,6 +17,7 @@ from spadelab.acquisition.offline import assessing
 from spadelab.acquisition.storage.tables import arrays
 from spadelab.analysis.discrimination import Discriminator
 from spadelab.analysis.moments import Moments
+from spadelab.analysis.streaming.windows import Case
 from spadelab.cli.commands.analyze import app
 from spadelab.simulators.synthetic import SyntheticRig
 
@@ -219,11 +220,11 @@ def test_windows_before_a_bad_place_are_still_given(lab, calibration):
     moments = Moments.from_samples(CHANNELS, pd.read_csv(lab / "pair.csv")[list(CHANNELS)], 1e4)
 
     def jobs():
-        yield from (assessing.Job(judge, moments, number) for number in range(3))
+        yield from ((Case(judge, moments, 0.0, 0, []), number) for number in range(3))
         raise InputError("line 4 is bad")
 
     given = []
     with pytest.raises(InputError, match="line 4"):
-        for job, assessment in assessing.assessed(jobs()):
-            given.append((job.about, assessment.verdict))
+        for _, number, assessment in assessing.assessed(jobs()):
+            given.append((number, assessment.verdict))
     assert given == [(0, "two"), (1, "two"), (2, "two")]

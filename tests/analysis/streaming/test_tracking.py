@@ -52,7 +52,7 @@ def test_an_uncommanded_change_restarts_the_scene(lit, verdict):
 @pytest.mark.parametrize("lit", [{1: (4, 1)}, {1: (-30, 0.7), 2: (35, 0.5)}])
 def test_ordinary_drift_is_no_change(lit):
     rig, model = new_rig(), discriminator()
-    detector = ChangeDetector(model.calibration, model.channels)
+    detector = ChangeDetector(model)
     samples = rig.shine(lit, 15.0).samples
     for end in range(1000, len(samples), 3000):
         assert not detector.differs(
@@ -86,11 +86,14 @@ def test_new_settings_judge_the_samples_so_far():
     tracker = new_tracker()
     follow(tracker, new_rig().single(1, 0).samples)
     tracker.set_discriminator(discriminator(use_quadrant=False))
-    assert (tracker.scene().samples, "quad_x" in tracker.scene().intensities) == (1000, False)
+    assert (tracker.update().scene.samples, "quad_x" in tracker.update().scene.intensities) == (
+        1000,
+        False,
+    )
 
 
 def test_an_empty_scene_is_no_verdict():
-    assert new_tracker().scene().verdict == "misfit"
+    assert new_tracker().update().scene.verdict == "misfit"
 
 
 def test_a_fault_is_searched_for_once_an_update(monkeypatch):

@@ -1,0 +1,163 @@
+"""The one reader that turns a run's events into its scenes, live or from a recording.
+
+An attempt becomes a scene when the run files its result. One that was dropped, after a pause or a
+fault, never does. A watch is a scene however it ends.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ...analysis.streaming.pieces import Piece, Samples
+from ..events import (
+    JUDGED_MARKS,
+    Block,
+    CalibrationChanged,
+    Connected,
+    Event,
+    Gap,
+    Json,
+    Mark,
+    SceneResult,
+    SettingsChanged,
+    SlowReading,
+)
+
+if TYPE_CHECKING:
+    from ...analysis.discrimination import Discriminator
+
+
+@dataclass
+class Part:
+    """The samples under one mark."""
+
+    start: int
+    rate_hz: float
+    most_rows: float = math.inf
+    closed_at: float = math.inf
+    gaps: list[Gap] = field(default_factory=list)
+
+    @property
+    def end(self) -> float:
+        end = self.start + self.most_rows
+        for gap in self.gaps:
+            end += gap.lost * (gap.sample < end)
+        return min(end, self.closed_at)
+
+    @property
+    def lost(self) -> int:
+        return sum(gap.lost for gap in self.gaps if gap.sample < self.end)
+
+    @property
+    def rows(self) -> float:
+        return self.end - self.start - self.lost
+
+    def piece(self, event: Event) -> Piece | None:
+        """What an event under this part's mark adds to it."""
+        if not isinstance(event, Block | SlowReading) or (room := self.end - event.sample) <= 0:
+            return None
+        if isinstance(event, SlowReading):
+            return event.values if event.steady else None
+        values = event.values[: int(min(room, len(event.values)))]
+        after_break = event.sample in (self.start, *(gap.next_sample for gap in self.gaps))
+        return Samples((event.sample + np.arange(len(values))) / self.rate_hz, values, after_break)
+
+
+@dataclass(eq=False)
+class SceneRecord:
+    """`analysis` and `calibration` are those of its final verdict."""
+
+    name: str
+    analysis: Json
+    calibration: CalibrationChanged | None
+    parts: dict[int, Part] = field(default_factory=dict)
+    """By their marks' numbers. Empty if its samples are in an earlier run."""
+    outcome: SceneResult | None = None
+    """None while it lasts, and for a watch that was killed or had no calibration."""
+
+    @property
+    def lost_samples(self) -> int:
+        return sum(part.lost for part in self.parts.values())
+
+    @property
+    def rows(self) -> float:
+        return sum(part.rows for part in self.parts.values())
+
+    def quality(self, signals: Connected, discriminator: "Discriminator") -> Json:
+        simulated = signals.simulated or discriminator.calibration.info.simulated
+        return {"lost_samples": self.lost_samples, "simulated": simulated}
+
+    def to_json(self, result: Json | None = None) -> Json:
+        """What is known of the scene, with the run's own result or another."""
+        if self.outcome:
+            return self.outcome.to_json(result)
+        unfiled = {"verdict": None, "reason": "The run gave no verdict on this; analyze can."}
+        return {"scene": self.name, **(result or unfiled)}
+
+    def pieces(self, events: Iterator[Event]) -> Iterator[Piece]:
+        """Takes events up to the end of the scene, and no further."""
+        part, end = None, max((part.end for part in self.parts.values()), default=0)
+        for event in events if end else ():
+            if isinstance(event, Mark):
+                part = self.parts.get(event.number)
+            elif part and (piece := part.piece(event)) is not None:
+                yield piece
+            if event.next_sample >= end:
+                return
+
+
+class SceneReader:
+    """A listener. It needs no blocks, so a recording's scenes are found without its samples."""
+
+    def __init__(self) -> None:
+        self.signals: Connected | None = None
+        self.analysis: Json = {}
+        self.calibration: CalibrationChanged | None = None
+        self.scenes: list[SceneRecord] = []
+        self.attempt: SceneRecord | None = None
+        """The latest."""
+        self.part: Part | None = None
+        """Under the latest mark, if that is of a scene."""
+
+    def take(self, event: Event) -> None:
+        match event:
+            case Connected():
+                self.signals, self.scenes = event, []
+                self.calibration = self.attempt = self.part = None
+            case SettingsChanged():
+                self.analysis = event.analysis
+            case CalibrationChanged():
+                self.calibration = event
+            case Gap() if self.part:
+                self.part.gaps.append(event)
+            case Mark():
+                self._begin(event)
+            case SceneResult():
+                self._file(event)
+        judging = self.part and event.sample < self.part.end
+        if self.attempt and (judging or (isinstance(event, Mark) and event.kind == "verdict")):
+            self.attempt.analysis, self.attempt.calibration = self.analysis, self.calibration
+
+    def _begin(self, mark: Mark) -> None:
+        if self.part:
+            self.part.closed_at, self.part = mark.sample, None
+        if mark.kind not in JUDGED_MARKS or self.signals is None:
+            return
+        if self.attempt is None or mark.scene not in self.attempt.parts:
+            self.attempt = SceneRecord(mark.name, self.analysis, self.calibration)
+            self.scenes += [self.attempt] * (mark.kind == "watch")
+        self.part = Part(mark.sample, self.signals.rate_hz, mark.samples or math.inf)
+        self.attempt.parts[mark.number] = self.part
+
+    def _file(self, outcome: SceneResult) -> None:
+        scene, result = self.attempt, outcome.result
+        if outcome.carried or scene is None or outcome.number not in scene.parts:
+            scene = SceneRecord(outcome.name, self.analysis, self.calibration)
+        elif not result["changes"]:  # the engine may have ended it early, once it was decided
+            *earlier, last = scene.parts.values()
+            last.most_rows = result["samples"] - sum(part.rows for part in earlier)
+        scene.outcome = outcome
+        self.scenes += [scene] * (scene not in self.scenes[-1:])
