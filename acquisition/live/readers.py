@@ -88,7 +88,7 @@ class BlockReader(_DeviceThread):
         self._gap_cause: str | None = None
         self.reconnections = 0
         self._digitizer.start()
-        self.head_time_s = rig.clock.now_s()
+        self.head_time_s = self._due_s = rig.clock.now_s()
         """The next sample to be published was taken no earlier than this."""
         super().__init__("digitizer", rig, stream)
 
@@ -98,6 +98,9 @@ class BlockReader(_DeviceThread):
             self._digitizer.stop()
 
     def _read(self) -> None:
+        if self._clock.fast and self._due_s - self._clock.now_s() > 1 / self._rate_hz:
+            self._clock.sleep_until(self._due_s)  # for a lab's model that never waits
+        self._due_s += self._rows / self._rate_hz
         values = np.ascontiguousarray(self._digitizer.read(self._rows), dtype=np.float32)
         now_s = self._clock.now_s()
         head_time_s = now_s - self._digitizer.backlog() / self._rate_hz

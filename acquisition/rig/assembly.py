@@ -17,7 +17,7 @@ from ...drivers.errors import DeviceError
 from ...drivers.protocols import Digitizer, DriverContext, Identity, needs_operator
 from ...simulators.bench.world import Bench
 from ...simulators.devices import BenchContext, SimulatedDevice
-from ..events import Connected, Listener
+from ..events import Connected, Json, Listener
 from .arm import Arm
 from .locks import lock_devices
 from .registry import driver_class
@@ -56,7 +56,12 @@ class Rig:
     @property
     def all_simulated(self) -> bool:
         """Only then may time run fast."""
-        return all(isinstance(device, SimulatedDevice) for device in self.devices.values())
+        return all(map(_is_simulated, self.devices.values()))
+
+    def truth(self) -> Json | None:
+        """What the light really is. On a mixed rig the bench knows only part of that."""
+        whole = all(isinstance(device, SimulatedDevice) for device in self.devices.values())
+        return self.bench.truth().to_json() if self.bench and whole else None
 
     @property
     def manual_devices(self) -> list[str]:
@@ -84,7 +89,9 @@ class Rig:
         answers: dict[str, Identity | str] = {}
         for name, device in self.devices.items():
             try:
-                answers[name] = device.connect()
+                identity = device.connect()
+                simulated = identity.simulated or _is_simulated(device)
+                answers[name] = dataclasses.replace(identity, simulated=simulated)
             except Exception as error:
                 answers[name] = _about(name, error)
         return answers
@@ -130,6 +137,8 @@ class Rig:
             actions[f"stage {source}"] = arm.stage.stop
             if close_shutters and not needs_operator(arm.shutter):
                 actions[f"shutter {source}"] = partial(arm.set_open, False)
+        if self.clock.fast:  # a device may wait on the clock, which would not move for a thread
+            return sorted(_attempt(actions))
         failures: list[str] = []
 
         def attempt(name: str) -> None:
@@ -171,7 +180,7 @@ class Rig:
             return error.problems
         except Exception as error:
             return [Problem(slot.place, _about(slot.name, error))]
-        if not isinstance(device, SimulatedDevice) and not needs_operator(device):
+        if not _is_simulated(device) and not needs_operator(device):
             described = json.dumps(slot.settings.as_typed(), sort_keys=True)
             self._addresses[slot.name] = str(getattr(device, "address", described))
         return []
@@ -186,6 +195,10 @@ class Rig:
             if twice := [channel for channel in channels if channel in self.digitizer.channels]:
                 message = f"the digitizer has {', '.join(twice)} too; keep one of the two"
                 yield Problem(("rig", name.replace(" ", "_")), message)
+
+
+def _is_simulated(device: object) -> bool:
+    return getattr(device, "simulated", False) is True
 
 
 def _about(name: str, error: Exception) -> str:

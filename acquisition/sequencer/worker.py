@@ -11,6 +11,7 @@ from ...drivers.clock import Clock
 from .state import RunState, Task
 
 T = TypeVar("T")
+_JOIN_S = 0.05
 
 
 class Worker:
@@ -20,7 +21,7 @@ class Worker:
         self, clock: Clock, after_each: Callable[[], None], at_last: Callable[[], None]
     ) -> None:
         self.lock = threading.Condition()
-        self._after_each, self._at_last = after_each, at_last
+        self._clock, self._after_each, self._at_last = clock, after_each, at_last
         self._tasks: deque[Task] = deque()
         self._halting: deque[threading.Thread] = deque()
         self._closed = False
@@ -55,6 +56,7 @@ class Worker:
             thread = threading.Thread(target=halt, args=[task], name="stop", daemon=True)
             thread.start()
             self._halting.append(thread)
+            self.lock.notify()
 
     def close(self) -> None:
         with self.lock:
@@ -65,11 +67,17 @@ class Worker:
     def _work(self) -> None:
         while True:
             with self.lock:
-                self.lock.wait_for(lambda: self._tasks or self._closed)
+                self.lock.wait_for(lambda: self._tasks or self._halting or self._closed)
             while self._halting:  # or an earlier halt could close a shutter on the next task
-                self._halting.popleft().join()
-            if not self._tasks:
+                self._join(self._halting.popleft())
+            if self._tasks:
+                self.task.perform(self._after_each)
+                with self.lock:
+                    self._tasks.extend(self._tasks.popleft().by_hand)
+            elif self._closed:
                 return self._at_last()
-            self.task.perform(self._after_each)
-            with self.lock:
-                self._tasks.extend(self._tasks.popleft().by_hand)
+
+    def _join(self, thread: threading.Thread) -> None:
+        """Fast time stands still while this thread is awake, and the other may be waiting on it."""
+        while thread.join(_JOIN_S) or thread.is_alive():
+            self._clock.sleep(_JOIN_S)

@@ -78,9 +78,7 @@ class ScenePanel(Panel):
         app, state = self.app, self.app.state
         if not state.judging:
             return state.results[-1].truth if state.results else None
-        if app.bench and app.session and app.session.rig.all_simulated:
-            return app.bench.truth().to_json()
-        return None
+        return app.session.rig.truth() if app.bench and app.session else None
 
     def refresh(self) -> None:
         app, state = self.app, self.app.state

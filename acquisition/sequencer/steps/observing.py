@@ -52,9 +52,7 @@ def scene(step: plan.Scene, context: StepContext) -> Iterator[Point]:
     def action(controls: Controls) -> SceneResult:
         before = [_locate(controls, exposure) for exposure in alone]
         controls.arrange(lit)
-        # On a mixed rig the bench knows only part of the truth.
-        bench = controls.rig.bench if controls.rig.all_simulated else None
-        truth = bench and bench.truth().to_json()
+        truth = controls.rig.truth()
         number, result = controls.judge(name, step.duration_s, step.until_decided)
         after = [_locate(controls, exposure) for exposure in alone]
         commanded: dict[int, tuple[float, float]] = {
