@@ -81,7 +81,7 @@ class Curves:
         first, last = self._index(np.array([low_um, high_um]))
         return type(self)(self.knots_um[first : last + 2], self.coefficients[:, first : last + 1])
 
-    def scaled(self, factor: float, offset: np.ndarray | float = 0.0) -> Self:
+    def scaled(self, factor: float | np.ndarray, offset: np.ndarray | float = 0.0) -> Self:
         coefficients = self.coefficients * factor
         coefficients[:, :, 0] += offset
         return type(self)(self.knots_um, coefficients)

@@ -29,6 +29,14 @@ def _faulty_channel(channel: str, excess: float, shows_waist: bool, rivals: list
     )
 
 
+def _touched(source: int, channel: str, alone: bool) -> str:
+    cause = "Check its cable and its gain" if alone else "The rig has been touched or realigned"
+    return (
+        f"Source {source} alone no longer reads as calibrated, {'in' if alone else 'above all in'} "
+        f"{channel}. {cause}, and calibrate again."
+    )
+
+
 _WORDS: dict[str, str | Callable[..., str]] = {
     "one": _one,
     "two": _two,
@@ -39,7 +47,9 @@ _WORDS: dict[str, str | Callable[..., str]] = {
     "beams_together": "A pair fits, but so do both beams at one position.",
     "reshaped_beam": "A pair fits, but so does one beam whose shape has changed a little.",
     "mirror_outside_prior": "One source at {position_um:.1f} µm, outside the prior, fits as well "
-    "as a pair; widen prior.centroid.",
+    "as a pair, so a verdict of two would rest on prior.centroid alone.",
+    "more_drift": "The verdict hangs on how far the rig has drifted: the window fits best with "
+    "more drift than the calibration foresaw.",
     "moved": "The light moved or changed within the window, and its average can look like a "
     "pair. Analyse shorter windows.",
     "just_changed": "The scene has just changed.",
@@ -66,6 +76,9 @@ _WORDS: dict[str, str | Callable[..., str]] = {
     "but is outside the prior; widen prior.max_separation or prior.centroid.",
     "nothing_fits": "No scene fits; {first} and {second} disagree most. Look for swapped "
     "channels, changed gains, stray light or a changed beam, and calibrate again.",
+    "touched": _touched,
+    "dark_changed": "The dark level of {channel} is far from the calibration's. Look for stray "
+    "light or a loose cable, or calibrate again.",
     # A known source against its calibration.
     "as_calibrated": "Source {source} reads as calibrated.",
     "not_calibrated_here": "{position_um:g} µm is outside the calibrated range.",
@@ -79,8 +92,10 @@ _REMEDIES = {
     "photons": "A pair can mirror one source; `spadelab plan` shows where more photons help.",
     "check": "Check each source alone.",
     "darks": "A calibration with darks would help.",
-    "better_scan": "Take a calibration with darks and repeats, or more light.",
     "averaging": "Averaging for longer would help.",
+    "references": "The rig may have drifted since its scan; references or a new scan would help.",
+    "age": "The calibration's age is unknown, so 8 hours were taken, and a fresh one would decide. "
+    "Give the age with --age.",
     "drift": "Drift sets the limit, so averaging for longer will not help.",
 }
 

@@ -1,7 +1,7 @@
 """The simulated bench. Wavelength, widths and HG10's noise follow the first paper; every other
 default is an assumption, since the authors' hardware figures are not published."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -82,21 +82,34 @@ class DetectorSettings(Settings):
     """The converter's resolution."""
 
 
-class DriftSettings(Settings):
-    """Standard deviations of slow random wander."""
+DriftKind = Literal["wanders", "random_walk", "ramp", "cycle", "steps", "settled"]
 
+
+class DriftSettings(Settings):
+    """Slow drift. Each size is a standard deviation during a scan; over a night of 8 hours
+    the change is five times that."""
+
+    kind: DriftKind = "wanders"
+    """How it grows: as wanders that last from `correlation` to 1,000 times that, as a random walk,
+    as an hour's warm-up, in a 20-minute cycle, in a step about once an hour, or not at all."""
     power: float = Field(default=0.002, ge=0, le=0.2)
     """Of each laser's power, relative."""
     gain: float = Field(default=0.001, ge=0, le=0.2)
-    """Of each amplifier's gain, relative."""
-    waist: float = Field(default=0.0001, ge=0, le=0.05)
+    """Of each detector's gain, relative."""
+    waist: float = Field(default=0.00006, ge=0, le=0.05)
     """Of each beam's waist, relative."""
     dark_v: Volts = Field(default=0.00003, ge=0)
     """Of each dark level."""
-    pointing_um: Micrometres = Field(default=0.05, ge=0)
-    """Of each beam's position."""
-    correlation_s: Seconds = Field(default=60.0, gt=0)
-    """How long the wander takes to forget its past."""
+    pointing_um: Micrometres = Field(default=0.065, ge=0)
+    """Of each beam's position, in x and in y."""
+    tilt_urad: float | None = Field(default=None, ge=0)
+    """Of each beam's tilt, in microradians. Unset: 3.6 for each micrometre of `pointing`."""
+    quadrant_zero_um: Annotated[Micrometres, Field(ge=0)] | None = None
+    """Of the quadrant detector's zero. Unset: the same as `pointing`."""
+    shapes_apart: bool = False
+    """Let the tilts and waists of identical beams drift apart, as those of unlike beams do."""
+    correlation_s: Seconds = Field(default=30.0, gt=0)
+    """How long the quickest wander, which every kind has, takes to forget its past."""
 
 
 FaultKind = Literal[
@@ -137,6 +150,8 @@ class BenchSettings(Settings):
 
     seed: int = Field(default=1, ge=0)
     """Seeds crosstalk, offsets, noise and drift."""
+    age_s: Seconds = Field(default=0.0, ge=0, le=1e7)
+    """The bench has drifted for this long when it starts, as on the morning after a scan."""
     wavelength_nm: Nanometres = Field(default=1550.0, gt=0)
     """Of both lasers."""
     source_power_w: Watts = Field(default=1e-4, gt=0)

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from ..calibration.ageing import Timing
+from ..chi_squared import chi2_limit
 from ..curves import SceneParameters
 from ..discrimination import Discriminator
-from ..inference.chi_squared import chi2_limit
 from ..inference.evidence import Effort, GaussianLikelihood, Integral, ParameterPrior, Region
 from ..models.rough_fit import rough_fit
 from ..moments import Moments
@@ -33,18 +34,24 @@ class SourceCheck:
 
 
 def check_single_source(
-    discriminator: Discriminator, moments: Moments, source: int, position_um: float
+    discriminator: Discriminator,
+    moments: Moments,
+    source: int,
+    position_um: float,
+    timing: Timing | None = None,
 ) -> SourceCheck:
+    """It allows for the calibration's age, but not for references, which could hide a change."""
     calibration, model = discriminator.calibration, discriminator.model.robust
     if reason := model.unusable(moments):
         return SourceCheck(False, reason)
-    model = model.for_window(moments)
+    timing = (timing or Timing.at(None))._replace(references=())
+    model = model.for_window(moments).at(timing)
     low, high = model.range_um
     if not low <= position_um <= high:
         return SourceCheck(False, Reason("not_calibrated_here", position_um=position_um))
 
-    response, q = calibration.response, float(source == 1)
-    repeatability_um = math.hypot(response.stage_error_um, 2 * response.pointing_drift_um)
+    q = float(source == 1)
+    repeatability_um = model.history.disturbances.position_error_um(timing.spans_s[-1][1])
     allowed_um = (
         math.hypot(repeatability_um, _LEAST_POSITION_ERROR_WIDTHS * calibration.rayleigh_limit_um)
         * _SIGMAS

@@ -1,6 +1,6 @@
 """A scan checked, put in order of time, and averaged to one row per visit of a position."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from ...config.errors import InputError
 from ..scan import DARK, Scan
 
 MIN_POSITIONS = 5
+_SLACK = 0.005  # of the scanned range
 _MAX_DWELLS = 2400
 _MOST_PASSES = 8
 _LONGEST_PAUSE = 30  # in usual steps from one dwell to the next
@@ -24,6 +25,14 @@ class Dwells:
     timed: bool  # if not, the order of the rows stands in for time, though it may not be
     mean: np.ndarray  # dwells x channels; NaN where clipped or not read
     clipped: np.ndarray  # dwells x channels
+    shifts_um: tuple[float, float] = (0.0, 0.0)  # added to each source's commanded positions
+
+    def shifted(self, shifts_um: tuple[float, float]) -> "Dwells":
+        by_um = np.append(0.0, np.subtract(shifts_um, self.shifts_um))
+        position_um = self.position_um + by_um[self.source]
+        moved = replace(self, position_um=position_um, shifts_um=shifts_um)
+        _check_coverage(moved)
+        return moved
 
     @property
     def lit(self) -> np.ndarray:
@@ -35,7 +44,10 @@ class Dwells:
         spans = [self.position_um[good & (self.source == source)] for source in SOURCES]
         if min(map(len, spans)) == 0:
             return 0.0, 0.0
-        return float(max(x.min() for x in spans)), float(min(x.max() for x in spans))
+        # A slight shift takes nothing off the range that the user scanned.
+        slack = np.clip(self.shifts_um, *_SLACK * np.ptp(spans[0]) * np.array([-1, 1]))
+        lows, highs = (np.array([end(x) for x in spans]) for end in (np.min, np.max))
+        return float(max(lows - slack.clip(min=0))), float(min(highs - slack.clip(max=0)))
 
 
 def gather_dwells(scan: Scan) -> Dwells:

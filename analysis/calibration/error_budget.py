@@ -1,5 +1,6 @@
 """What can come between a scene's true mean and the calibration's prediction of it."""
 
+import bisect
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,16 +9,25 @@ import numpy as np
 
 from ...config.channels import SOURCES, TOTAL_POWER_CHANNELS, describe
 from ..curves import SceneParameters
-from .fitted import Calibration
-from .response import FIELD, GAIN, OFFSET
+from ..reasons import Reason
+from .ageing import Reference, Timing
+from .disturbances import DRIFTING, Disturbances
+from .drift_filter import DriftFilter
+from .response import GAIN
 
-_OFFSET_DRIFT_SHARE = 0.03  # of the unknown offset, where no darks show the drift
-_WIDER_DRIFT = 2.5**2  # in variance, for a rig that has changed a little since its calibration
-_WIDER_GAIN = 0.003
+_WIDER = 2.5**2  # in variance, for a rig that drifts more than its calibration foresaw
+# What may have happened unseen, where no reference follows the window.
+_UNSEEN_GAIN = 0.003
+_UNSEEN_NIGHTS = 0.5  # in variance: a step of about a night's usual drift
 # By order, the field that a waist change of 0.3 % puts into a port, directly or by crosstalk.
 _RESHAPED_FIELD = {1: 1e-4, 2: 2e-3, 3: 2e-4}
-_USUAL_FLOOR = 1e-3  # a port's share of the light, where the scan does not show its gain
-_LEAST_RISE = 2e-3  # of the light, for a port's rise over the scan to show its gain
+_UNSEEN_AFTER_S = 300.0  # since the last reference, those count in full
+_BRACKETED = 0.02  # their weight if a reference follows, which would show a change that lasts
+_HISTORY = 48  # from this many references before a window are used, up to twice as many
+_TRAILING = 6  # and this many after it
+_REMEMBERED_STATES = 6
+
+_Event = Reference | tuple[float, float]
 
 
 class Allowances(NamedTuple):
@@ -29,59 +39,104 @@ class Allowances(NamedTuple):
 
 
 class ErrorBudget:
-    """For some of a calibration's channels. A `signal` is a mean less the dark offsets."""
+    """The rig as it was during one window. A `signal` is a mean less the dark offsets."""
 
     def __init__(
-        self, calibration: Calibration, channels: Sequence[str], unknown_offset: np.ndarray
+        self, disturbances: Disturbances, state: DriftFilter, fault: Reason | None, unseen: float
     ) -> None:
-        self._calibration, self._unknown_offset = calibration, unknown_offset
-        self._columns = calibration.columns(channels)
+        self._disturbances, self._unseen = disturbances, unseen
+        self.fault, self.references = fault, state.references
+        count, channels = disturbances.count, disturbances.channels
+        # The sums over the window, as means, take the place of the latest values.
+        kept, scale = np.r_[count : count + DRIFTING, DRIFTING:count], np.ones(count)
+        scale[:DRIFTING] = 1 / state.seconds
+        self.curves, self.offset = disturbances.corrected(state.values[:, kept] * scale)
+        flat = np.arange(state.values.size).reshape(len(channels), -1)[:, kept].ravel()
+        scale = np.tile(scale, len(channels))
+        self._covariance = state.covariance[flat][:, flat] * scale * scale[:, None]
+        fields = [
+            _RESHAPED_FIELD.get(c.order, 0.0) * (c.role == "port") for c in map(describe, channels)
+        ]
+        self._reshaped_light = disturbances.full_scale * np.square(fields)
         self._sees_power = any(name in TOTAL_POWER_CHANNELS for name in channels)
-        self._reshaped = np.array([_reshaped_light(calibration, name) for name in channels])
 
     def at(self, signal: np.ndarray, brightness: float, scene: SceneParameters) -> Allowances:
         """Drift and the calibration's own error, near one scene."""
-        response, columns = self._calibration.response, self._columns
-        drift = response.drift[:, columns] * response.pattern(signal, brightness, columns)
-        drift[OFFSET] += (_OFFSET_DRIFT_SHARE * self._unknown_offset) ** 2
-        added = self._reshaped * brightness
-        reshaping = 4 * added * (np.abs(signal) + added)
-        wider = drift * _WIDER_DRIFT
-        wider[GAIN] = np.maximum(wider[GAIN], (_WIDER_GAIN * signal) ** 2)
+        disturbances, (x, d, q) = self._disturbances, scene
+        centre_um = scene.centre_of_light_um
+        first, first_central = disturbances.of_light(1, [x - d / 2, centre_um])
+        second, second_central = disturbances.of_light(2, [x + d / 2, centre_um])
+        mixed = disturbances.of_dark + brightness * (q * first + (1 - q) * second)
+        mixed[:, GAIN] = signal
+        # Mixing two beams would average their own errors, which must not favour a mixture.
+        difference = brightness * math.sqrt(q * (1 - q)) * (first_central - second_central)
+        shapes = np.array([mixed, difference])
+        cross = np.vecdot(self._covariance.reshape(-1, 1, *mixed.shape), shapes)
+        usual = np.einsum("rcm,cmrd->cd", shapes, cross.reshape(*mixed.shape, 2, -1))
+        usual = (usual + usual.T) / 2
+
+        added = self._reshaped_light * brightness
+        reshaping = self._unseen * 4 * added * (np.abs(signal) + added)
+        stepped = np.vecdot(disturbances.usual_night, mixed[:, :DRIFTING] ** 2)
+        unseen = self._unseen * (_UNSEEN_NIGHTS * stepped + (_UNSEEN_GAIN * signal) ** 2)
         # Only a measure of total power tells a changed beam from a changed gain on HG00.
-        wider[FIELD] += reshaping * self._sees_power
+        wider = _WIDER * usual + np.diag(unseen + reshaping * self._sees_power)
+        return Allowances(usual, usual + np.diag(reshaping), wider)
 
-        # An unknown offset is built into the curves, and wrongly scales with them.
-        mismatch = max(abs(1 - brightness / b) for b in self._calibration.beams.source_brightness)
-        offsets = (self._unknown_offset * mismatch) ** 2
 
-        # Mixing two curves would average their fitting errors, which must not favour a mixture.
-        x, d, q = scene
-        mixed = response.weights(brightness * q, x - d / 2, brightness * (1 - q), x + d / 2)
-        size, centre = brightness * math.sqrt(q * (1 - q)), scene.centre_of_light_um
-        difference = response.weights(size, centre, -size, centre)
-        difference[-1] = 0.0
-        fitting = response.curve_covariance(np.array([mixed, difference]), columns)
-        usual = np.diag(drift.sum(axis=0) + offsets) + fitting
-        return Allowances(
-            usual,
-            usual + np.diag(reshaping),
-            np.diag(wider.sum(axis=0) + offsets) + fitting * _WIDER_DRIFT,
+class DriftHistory:
+    """Gives the error budget for any timing. It remembers recent work, which changes no result."""
+
+    def __init__(self, disturbances: Disturbances) -> None:
+        self.disturbances = disturbances
+        self._states: list[tuple[list[_Event], DriftFilter]] = []
+
+    def __reduce__(self) -> tuple[type, tuple[Disturbances]]:
+        return type(self), (self.disturbances,)
+
+    def budget(self, timing: Timing) -> ErrorBudget:
+        before, during, after = _events(timing)
+        fault = next(iter(self._after(before).faults.values()), None)
+        # The last stretch may still be growing, so it is not worth remembering.
+        state = self._after(before + during[:-1]).copy()
+        state.sample(*timing.spans_s[-1])
+        last_read_s = [state.last_read_s.get(source, -math.inf) for source in SOURCES]
+        for reference in after:
+            state.read(reference)
+        unseen = max(
+            (state.last_read_s[source] - since_s) * _BRACKETED
+            if state.last_read_s.get(source, since_s) > since_s > -math.inf
+            else min(timing.spans_s[-1][1] - since_s, _UNSEEN_AFTER_S)
+            for source, since_s in zip(SOURCES, last_read_s, strict=True)
         )
+        fault = fault or state.first_fault
+        return ErrorBudget(self.disturbances, state, fault, min(unseen / _UNSEEN_AFTER_S, 1.0))
+
+    def _after(self, events: list[_Event]) -> DriftFilter:
+        known = [each for each in self._states if each[0] == events[: len(each[0])]]
+        done, state = max(known, key=lambda each: len(each[0]), default=([], None))
+        others = [each for each in self._states if each[0] != events]
+        if state is None or len(done) < len(events):
+            state = state.copy() if state else DriftFilter(self.disturbances)
+            for event in events[len(done) :]:
+                if isinstance(event, Reference):
+                    state.read(event)
+                else:
+                    state.sample(*event)
+        self._states = [*others[1 - _REMEMBERED_STATES :], (events, state)]
+        return state
 
 
-def _reshaped_light(calibration: Calibration, name: str) -> float:
-    """What a channel would read of the field that a slight change of a beam's shape adds."""
-    channel = describe(name)
-    if channel.role != "port" or not channel.order:
-        return 0.0
-    curve = calibration.response.curves.of(calibration.columns([name]))
-    width, centre = calibration.rayleigh_limit_um, calibration.beams.centres_um[0]
-    x = np.clip([centre - width, centre, centre + width], *curve.range_um)
-    left, floor, right = np.mean([curve.at(source, x)[:, 0] for source in SOURCES], axis=0)
-    order, t = channel.mode[0], ((x[[0, 2]] - centre) / width) ** 2
-    ideal = float(np.sum(np.exp(-t) * t**order)) / math.factorial(order)
-    rise = left + right - 2 * floor
-    shown = order and ideal > _LEAST_RISE and rise > 0
-    full_scale = rise / ideal if shown else abs(floor) / _USUAL_FLOOR
-    return full_scale * _RESHAPED_FIELD[channel.order] ** 2
+def _events(timing: Timing) -> tuple[list[_Event], list[_Event], Sequence[Reference]]:
+    """The references before a window, its stretches with those between them, and those after."""
+    references = timing.references
+    cuts = [bisect.bisect(references, start_s, key=_age_s) for start_s, _ in timing.spans_s]
+    during: list[_Event] = []
+    for span_s, first, last in zip(timing.spans_s, [cuts[0], *cuts], cuts, strict=False):
+        during += [*references[first:last], (span_s[0], span_s[1])]
+    oldest = max(cuts[0] // _HISTORY - 1, 0) * _HISTORY
+    return [*references[oldest : cuts[0]]], during, references[cuts[-1] :][:_TRAILING]
+
+
+def _age_s(reference: Reference) -> float:
+    return reference.age_s

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,6 +14,7 @@ from ...config.errors import InputError
 from ..scan import DARK, Scan
 from .beams import Beams, measure_beams
 from .dwells import Dwells, gather_dwells
+from .frame import Frame, common_frame
 from .grading import Grade, criteria
 from .response import Response, fit_response
 from .smoothing import fit_channels
@@ -46,19 +47,23 @@ class Calibration:
     dwells: Dwells
     beams: Beams
     response: Response
+    frame: Frame
     held_out: np.ndarray  # per channel, rms error at a dwell left out, over its largest signal
 
     @classmethod
     def fit(cls, scan: Scan, info: CalibrationInfo | None = None) -> Self:
         """The same scan always gives the same calibration."""
         dwells = gather_dwells(scan)
-        beams = measure_beams(dwells)
         try:
+            beams = measure_beams(dwells)
+            frame = common_frame(fit_channels(dwells, beams).curves, dwells.channels, beams)
+            dwells = dwells.shifted(frame.shifts_um)
+            beams = measure_beams(dwells)
             first = fit_channels(dwells, beams)
             response = fit_response(dwells, beams, first)
         except np.linalg.LinAlgError:
             raise InputError("no smooth curves fit the scan; check its positions") from None
-        return cls(scan, info or CalibrationInfo(), dwells, beams, response, first.held_out)
+        return cls(scan, info or CalibrationInfo(), dwells, beams, response, frame, first.held_out)
 
     @property
     def channels(self) -> tuple[str, ...]:
@@ -86,7 +91,32 @@ class Calibration:
     def axis_error_um(self) -> float:
         """How far each source's calibrated axis may be off, which no scene can reveal."""
         least_um = _LEAST_AXIS_ERROR_WIDTHS * self.rayleigh_limit_um
-        return math.hypot(self.response.pointing_drift_um, least_um)
+        return math.hypot(self.response.pointing_drift_um, self.frame.error_um, least_um)
+
+    @property
+    def frame_offset_um(self) -> float:
+        """How far source 2's light lands to the right of source 1's, when both are sent alike."""
+        return self.frame.shifts_um[1] - self.frame.shifts_um[0]
+
+    def light_um(self, source: int, commanded_um: float) -> float:
+        return commanded_um + self.frame.shifts_um[source - 1]
+
+    def commanded_um(self, source: int, light_um: float) -> float:
+        return light_um - self.frame.shifts_um[source - 1]
+
+    def in_frame(self, scan: Scan) -> Scan:
+        """The same readings, with the positions of the light in place of those commanded."""
+        shifts_um = np.array([0.0, *self.frame.shifts_um])[scan.source]
+        return replace(scan, position_um=scan.position_um + shifts_um)
+
+    @property
+    def start_time_s(self) -> float | None:
+        """On the scan's own clock."""
+        return float(np.min(cast(np.ndarray, self.scan.time_s))) if self.dwells.timed else None
+
+    @property
+    def end_time_s(self) -> float | None:
+        return float(np.max(cast(np.ndarray, self.scan.time_s))) if self.dwells.timed else None
 
     @property
     def has_darks(self) -> bool:
@@ -100,16 +130,19 @@ class Calibration:
     def columns(self, channels: Sequence[str]) -> list[int]:
         return [self.channels.index(name) for name in channels]
 
-    def usable_range_um(self, channels: Sequence[str]) -> tuple[float, float]:
+    def usable_range_um(
+        self, channels: Sequence[str], commanded: bool = False
+    ) -> tuple[float, float]:
         """Where both sources were read, unclipped, in all these channels."""
+        dwells = self.dwells.shifted((0.0, 0.0)) if commanded else self.dwells
         for name in channels:
-            low, high = self.dwells.range_um(self.columns([name]))
+            low, high = dwells.range_um(self.columns([name]))
             if low >= high:
                 raise InputError(
                     f"{name} is clipped or missing throughout the calibration; calibrate again, "
                     "or list the other channels under analysis.channels"
                 )
-        return self.dwells.range_um(self.columns(channels))
+        return dwells.range_um(self.columns(channels))
 
     def curve(self, source: int, positions_um: ArrayLike) -> Band:
         """What a source read in the scan, offsets included. NaN outside the scanned range."""
@@ -129,7 +162,7 @@ class Calibration:
     @cached_property
     def residuals(self) -> np.ndarray:
         """Each reading of the scan less its curve, or its dark level: rows x channels."""
-        scan = self.scan
+        scan = self.in_frame(self.scan)
         residuals = scan.readings - self.offsets
         for source, brightness in zip(SOURCES, self.beams.source_brightness, strict=True):
             rows = scan.source == source
@@ -141,7 +174,9 @@ class Calibration:
 
     @cached_property
     def grade(self) -> Grade:
-        return Grade(tuple(criteria(self.dwells, self.beams, self.response, self.held_out)))
+        return Grade(
+            tuple(criteria(self.dwells, self.beams, self.response, self.frame, self.held_out))
+        )
 
     def for_bins(self, bin_s: float) -> Self:
         """As if its photons had been counted in bins of this length: background is per bin."""

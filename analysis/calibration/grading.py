@@ -9,6 +9,7 @@ import numpy as np
 from ...config.channels import FIRST_ORDER, SOURCES, describe
 from .beams import Beams
 from .dwells import Dwells
+from .frame import Frame
 from .response import Response
 
 Level = Literal["good", "fair", "poor"]
@@ -18,6 +19,7 @@ _LIMITS = {
     "held-out residuals": (0.005, 0.03),  # of a channel's peak
     "widths": (0.05, 0.2),  # their difference over their mean
     "null position": (0.3, 0.8),  # off the scan's middle, over half its range
+    "frame": (0.01, 0.1),  # the offset between the stages' zeros, in widths
     "crosstalk floor": (5e-3, 2e-2),  # of the light
     "clipping": (0, 0.25),  # of the points
     "drift": (0, 2),  # how many of darks and repeats are lacking
@@ -57,7 +59,7 @@ def _criterion(name: str, value: float, text: str, advice: str) -> Criterion:
 
 
 def criteria(
-    dwells: Dwells, beams: Beams, response: Response, held_out: np.ndarray
+    dwells: Dwells, beams: Beams, response: Response, frame: Frame, held_out: np.ndarray
 ) -> Iterator[Criterion]:
     channels = dwells.channels
     telling = [column for column, name in enumerate(channels) if describe(name).follows_x]
@@ -88,6 +90,14 @@ def criteria(
         f"They are at {nulls[0]:.1f} and {nulls[1]:.1f} µm, of {low:g} to {high:g} scanned",
         "centre the scan on them",
     )
+
+    if frame.landmark:
+        offset_um = frame.shifts_um[1] - frame.shifts_um[0]
+        text = (
+            f"Sent to the same place, source 2 lands {offset_um:+.2f} µm from source 1, by "
+            f"{frame.landmark}, and positions allow for that"
+        )
+        yield _criterion("frame", abs(offset_um) / beams.width_um, text, "check each `zero`")
 
     if FIRST_ORDER in channels:
         yield _crosstalk(beams, response, channels.index(FIRST_ORDER))

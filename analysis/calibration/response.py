@@ -9,24 +9,32 @@ That is a linear mixed model. Its variances are found by restricted maximum like
 priors that take over where a scan says little, as a single pass does about slow drift.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from ...config.channels import FIRST_ORDER, MODE_CHANNELS, SOURCES, describe
+from ...config.channels import SOURCES, Channel, describe
 from ..curves import Curves
 from .beams import Beams
 from .dwells import Dwells
+from .frame import nulls_um
 from .slow_drift import SlowDrift
-from .smoothing import CURVE_VARIANCE, Basis, FirstFit, by_source
+from .smoothing import CURVE_VARIANCE, Basis, FirstFit, by_source, curves_of
 
 OFFSET, FIELD, GAIN = range(3)
 
 _ROUNDS = 4
 _BRIGHTNESS_ERROR = 0.01
 _USUAL_STAGE_ERROR_WIDTHS = 3.05e-4
-_USUAL_QUADRANT_DRIFT_WIDTHS = 2.14e-4
-_USUAL_DRIFT = 1e-3  # of a gain, or of a crosstalk floor
+# The rms changes over a night on a usual rig: 0.0015 rad of tilt across a waist, 0.03 % of waist,
+# 0.001 waists of pointing, and what crosstalk passes on. Those of a port are fields, by its order.
+_NIGHT_GAIN = 0.005
+_NIGHT_FIELDS = (0.0, 7.5e-4, 2.5e-4, 6e-5)
+_NIGHT_QUADRANT_WIDTHS = 1e-3
+_NIGHT_OVER_SCAN = 25.0  # that change's variance, over the variance within a scan
+_USUAL_FLOOR, _LEAST_FLOOR = 1e-3, 1e-4  # a dim port's share of the light
+_LEAST_RISE = 2e-3  # of the light, for a port's rise over the scan to show its gain
 _USUAL_SPREAD = (1.2, 1.0, 0.7)  # of the logs of those, by kind
 _CAUTION = 0.3  # standard errors added to the log of a learnt variance
 _UNTIMED_MARGIN = 1.5  # for the part of the drift that has gone into the curves
@@ -44,7 +52,13 @@ class Response:
     covariance: np.ndarray  # of (channel, source 1's terms + source 2's + offset), twice
     drift: np.ndarray  # variances: (OFFSET, FIELD, GAIN) x channel, each times its `pattern`
     dwell_noise: np.ndarray  # likewise, of the part that is new in every dwell
-    is_mode: np.ndarray  # per channel
+    visit_noise: np.ndarray  # of that part, less the noise that a window measures for itself
+    usual_night: np.ndarray  # of the change over a night, on a usual rig
+    memory_s: float  # of the drift
+    span_s: float  # of the scan
+    full_scale: np.ndarray  # roughly what each channel would read of all the light
+    per_field: np.ndarray  # the FIELD variance from a unit field; for a position, from a width
+    interferes: np.ndarray  # whether a channel's FIELD grows with its own field
     stage_error_um: float
     pointing_drift_um: float
     outliers: int
@@ -52,22 +66,33 @@ class Response:
 
     def pattern(self, signal: np.ndarray, brightness: float, columns: list[int]) -> np.ndarray:
         """How each kind of variance scales in these channels, for a signal without offsets."""
-        return _patterns(signal, np.asarray(brightness), self.is_mode[columns])
-
-    def curve_covariance(self, weights: np.ndarray, columns: list[int]) -> np.ndarray:
-        """The fitting error of signals that are `weights` (rows x terms) times the coefficients."""
-        per_pair = np.einsum("aibr,ri->ab", self.covariance @ weights.T, weights)
-        return per_pair[np.ix_(columns, columns)]
-
-    def weights(self, first: float, x1_um: float, second: float, x2_um: float) -> np.ndarray:
-        """The weights that give the two sources at these brightnesses and positions, and offset."""
-        one, two = self.basis.at([x1_um, x2_um])
-        return np.concatenate([first * one, second * two, [1.0]])
+        return _patterns(signal, np.asarray(brightness), self.interferes[columns])
 
 
-def _patterns(signal: np.ndarray, brightness: np.ndarray, is_mode: np.ndarray) -> np.ndarray:
-    field = np.where(is_mode, np.abs(signal), brightness) * brightness
+def _patterns(signal: np.ndarray, brightness: np.ndarray, interferes: np.ndarray) -> np.ndarray:
+    field = np.where(interferes, np.abs(signal), brightness) * brightness
     return np.array([np.ones_like(signal), field, signal**2])
+
+
+def _scales(curve: Curves, beams: Beams, channel: Channel) -> tuple[float, float]:
+    """A channel's `full_scale` and `per_field`."""
+    width_um, centre_um = beams.width_um, beams.centres_um[0]
+    x_um = np.clip(centre_um + width_um * np.array([-1, 0, 1]), *curve.range_um)
+    left, middle, right = np.mean([curve.at(source, x_um)[:, 0] for source in SOURCES], axis=0)
+    if channel.role == "position":
+        full_scale = max(abs(curve.slope(1, x_um[1])[0]) * width_um, 1.0)
+        return full_scale, full_scale**2
+    if not channel.order:
+        return 1.0, 0.0  # a change of field is one of gain
+    order, t = channel.mode[0], ((x_um[[0, 2]] - centre_um) / width_um) ** 2
+    ideal, rise = (
+        float(np.sum(np.exp(-t) * t**order)) / math.factorial(order),
+        left + right - 2 * middle,
+    )
+    shown = order and ideal > _LEAST_RISE and rise > 0
+    full_scale = max(rise / ideal if shown else abs(middle) / _USUAL_FLOOR, 1.0)
+    floor = max(curve.coefficients[:, :, 0].min(), _LEAST_FLOOR * full_scale)
+    return full_scale, 4 * full_scale * (floor if channel.mode == (1, 0) else 1.0)
 
 
 class _Fit:
@@ -77,7 +102,9 @@ class _Fit:
         self.read = np.isfinite(dwells.mean)
         self.values = np.where(self.read, (dwells.mean - beams.dark) / first.scale, 0.0)
         self.brightness = beams.brightness[:, None]
-        self.is_mode = np.isin(dwells.channels, MODE_CHANNELS)
+        channels = [describe(name) for name in dwells.channels]
+        # A shift is in phase with HG10's field and a tilt is not, so that one adds a constant.
+        self.interferes = np.array([c.role == "port" and c.mode != (1, 0) for c in channels])
         self.shapes = by_source(dwells, beams, first.basis.at(dwells.position_um))
         self.slopes = by_source(dwells, beams, first.basis.slope(dwells.position_um))
         self.terms = self.shapes.shape[1]
@@ -86,17 +113,16 @@ class _Fit:
         self.trust = np.ones((len(self.values), 1))
         self._linearise()
 
-        lit = dwells.lit
-        floor = np.abs(self.signal[lit] / self.brightness[lit]).min(axis=0) + 1e-4
-        zero_drift = (
-            np.abs(self.slope).max(axis=0) * _USUAL_QUADRANT_DRIFT_WIDTHS * beams.width_um + 1e-5
-        )
-        field = np.where(self.is_mode, _USUAL_DRIFT**2 * floor, zero_drift**2)
-        orders = np.array([describe(name).order for name in dwells.channels])
-        field[orders == 0] = 1e-10  # same as a gain
-        field[orders == 2] *= 16  # they follow the beam's waist
-        ones = np.ones_like(field)
-        usual = np.array([1e-10 * ones, field, _USUAL_DRIFT**2 * ones])
+        curves = first.curves.scaled(1 / first.scale)
+        scales = [_scales(curves.of([column]), beams, c) for column, c in enumerate(channels)]
+        self.full_scale, self.per_field = np.transpose(scales)
+        night = [
+            _NIGHT_QUADRANT_WIDTHS if c.role == "position" else _NIGHT_FIELDS[c.order]
+            for c in channels
+        ]
+        field, ones = self.per_field * np.square(night), np.ones(len(channels))
+        self.usual_night = np.array([0 * ones, field, _NIGHT_GAIN**2 * ones])
+        usual = np.maximum(self.usual_night / _NIGHT_OVER_SCAN, 1e-10 * (self.usual_night == 0))
         self.drift = SlowDrift(dwells.time_s, usual, np.outer(_USUAL_SPREAD, ones))
         self.usual_noise = usual * [[1.0], [0.1], [0.03]]
         self.noise = usual * 3
@@ -108,7 +134,7 @@ class _Fit:
     def _linearise(self) -> None:
         curves = self.coefficients[:, : self.terms].T
         self.signal, self.slope = self.shapes @ curves, self.slopes @ curves
-        self.patterns = _patterns(self.signal, self.brightness, self.is_mode)
+        self.patterns = _patterns(self.signal, self.brightness, self.interferes)
 
     def _weights(self, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each dwell's inverse covariance, as diag(own) - common' common."""
@@ -217,12 +243,8 @@ def fit_response(dwells: Dwells, beams: Beams, first: FirstFit) -> Response:
         fit.solve()
 
     basis, scale = first.basis, first.scale
-    low, high = dwells.range_um([])
-    pieces = int(np.clip(8 * len(basis), 16, 400))
-    knots = np.linspace(low, high, pieces + 1)
-    terms = fit.coefficients[:, : fit.terms] * scale[:, None]
-    per_source = terms.reshape(len(scale), len(SOURCES), -1).transpose(1, 2, 0)
-    units = np.array([scale**2, np.where(fit.is_mode, scale, scale**2), np.ones_like(scale)])
+    curves = curves_of(basis, dwells, fit.coefficients[:, : fit.terms] * scale[:, None])
+    units = np.array([scale**2, np.where(fit.interferes, scale, scale**2), np.ones_like(scale)])
     # A variance learnt from a few slow swings is uncertain, and too low is the worse mistake.
     drift = fit.drift.variance * np.exp(_CAUTION * fit.drift.log_error)
     drift = np.maximum(drift, _LEAST_DRIFT**2 * fit.drift.usual)
@@ -236,26 +258,22 @@ def fit_response(dwells: Dwells, beams: Beams, first: FirstFit) -> Response:
     shifts = fit.shifts_um[dwells.lit]
     # What successive dwells share of their position error is the beam wandering, not the stage.
     shared = max(float(shifts[1:] @ shifts[:-1] / max(shifts @ shifts, 1e-30)), 0.0)
-    curves = Curves.through(knots, basis.at(knots) @ per_source, basis.slope(knots) @ per_source)
     return Response(
         curves=curves,
         offset=beams.dark + fit.coefficients[:, fit.terms] * scale,
         basis=basis,
         covariance=fit.covariance() * np.outer(scale, scale)[:, None, :, None],
-        drift=(drift + unexplained) * units,
+        drift=drift * units,
         dwell_noise=fit.noise * units,
-        is_mode=fit.is_mode,
+        visit_noise=unexplained * units,
+        usual_night=fit.usual_night * units,
+        memory_s=fit.drift.memory_s,
+        span_s=float(np.ptp(dwells.time_s)),
+        full_scale=fit.full_scale * scale,
+        per_field=fit.per_field * units[FIELD],
+        interferes=fit.interferes,
         stage_error_um=float(np.sqrt(fit.stage_variance * (1 - shared))),
         pointing_drift_um=float(np.sqrt(fit.stage_variance * shared)),
         outliers=int((fit.trust < 0.5).sum()),
-        nulls_um=(_null_um(curves, dwells, beams, 1), _null_um(curves, dwells, beams, 2)),
+        nulls_um=nulls_um(curves, dwells.channels, beams),
     )
-
-
-def _null_um(curves: Curves, dwells: Dwells, beams: Beams, source: int) -> float:
-    centre_um = beams.centres_um[source - 1]
-    if FIRST_ORDER not in dwells.channels:
-        return centre_um
-    ends_um = np.clip(centre_um + beams.width_um * np.array([-0.5, 0.5]), *curves.range_um)
-    x_um = np.linspace(*ends_um, 30_001)
-    return float(x_um[curves.of([dwells.channels.index(FIRST_ORDER)]).at(source, x_um).argmin()])

@@ -25,10 +25,15 @@ class SlowDrift:
         self.hats = np.maximum(1 - distance / knots[1], 0)
 
         memories = np.geomspace(knots[1] / 2, max(2 * duration, 3 * _USUAL_MEMORY_S), 7)
+        self._memories_s = memories
         self._memory_prior = -0.5 * (np.log(memories / _USUAL_MEMORY_S) / _MEMORY_SPREAD) ** 2
         self._correlations = np.exp(-np.abs(knots[:, None] - knots) / memories[:, None, None])
         self._unresolved = _LEAK * len(time_s) / len(knots) * knots[1] / memories
         self._memory = int(self._memory_prior.argmax())
+
+    @property
+    def memory_s(self) -> float:
+        return float(self._memories_s[self._memory])
 
     def precision(self) -> np.ndarray:
         """Of each process's values at the knots."""

@@ -7,6 +7,7 @@ from numpy.polynomial import chebyshev
 from numpy.typing import ArrayLike
 
 from ...config.channels import SOURCES
+from ..curves import Curves
 from .beams import Beams
 from .dwells import Dwells
 
@@ -54,6 +55,14 @@ class FirstFit:
     scale: np.ndarray  # per channel, its largest signal
     coefficients: np.ndarray  # channel x (source 1's terms, source 2's), in units of `scale`
     held_out: np.ndarray  # per channel, the rms error at a dwell left out, in units of `scale`
+    curves: Curves
+
+
+def curves_of(basis: Basis, dwells: Dwells, coefficients: np.ndarray) -> Curves:
+    """From channel x (source 1's terms, source 2's), where both sources were scanned."""
+    knots = np.linspace(*dwells.range_um([]), int(np.clip(8 * len(basis), 16, 400)) + 1)
+    per_source = coefficients.reshape(len(coefficients), len(SOURCES), -1).transpose(1, 2, 0)
+    return Curves.through(knots, basis.at(knots) @ per_source, basis.slope(knots) @ per_source)
 
 
 def by_source(dwells: Dwells, beams: Beams, functions: np.ndarray) -> np.ndarray:
@@ -86,6 +95,7 @@ def fit_channels(dwells: Dwells, beams: Beams) -> FirstFit:
         held_out = np.sqrt((errors**2 * inner).sum(axis=1) / np.maximum(inner.sum(axis=1), 1))
         if best is not None and not (held_out < best.held_out / 3).any():
             break
-        best = FirstFit(basis, scale, coefficients, held_out)
+        curves = curves_of(basis, dwells, coefficients * scale[:, None])
+        best = FirstFit(basis, scale, coefficients, held_out, curves)
     assert best is not None
     return best

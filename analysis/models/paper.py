@@ -33,13 +33,16 @@ class PaperModel:
     ) -> None:
         self.calibration, self.settings = calibration, settings
         self.channels = tuple(name for name in channels if name != POWER)
-        self.range_um = calibration.usable_range_um(self.channels)
-        self.prior = fit_prior(settings.prior, self.range_um, self.either_side)
+        unclipped = calibration.usable_range_um(self.channels, commanded=True)
         darks = calibration.scan.readings[calibration.scan.source == DARK]
         read = np.isfinite(darks)
         self._dark = np.where(read, darks, 0).sum(axis=0) / np.maximum(read.sum(axis=0), 1)
         self._divides = POWER in present and POWER in calibration.channels
         self._curves = {each: self._splines(each) for each in {False, self._divides}}
+        # As published, positions are those commanded, with no common frame.
+        low, high = self._curves[self._divides].range_um
+        self.range_um = max(low, unclipped[0]), min(high, unclipped[1])
+        self.prior = fit_prior(settings.prior, self.range_um, self.either_side)
 
     @property
     def robust(self) -> RobustModel:

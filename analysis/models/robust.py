@@ -1,5 +1,6 @@
 """The default model: unknown brightness, the window's own noise, drift and calibration error."""
 
+import copy
 import math
 from typing import Self
 
@@ -8,7 +9,9 @@ import numpy as np
 from ...config.analysis import AnalysisSettings
 from ...config.channels import POWER, QUAD_SUM, QUAD_X, SOURCES
 from ..calibration import Calibration
-from ..calibration.error_budget import ErrorBudget
+from ..calibration.ageing import Timing
+from ..calibration.disturbances import Disturbances
+from ..calibration.error_budget import DriftHistory, ErrorBudget
 from ..curves import SceneParameters
 from ..inference.evidence import Effort, GaussianLikelihood
 from ..inference.prior import fit_prior
@@ -34,6 +37,7 @@ class RobustModel:
     least_channels = 2  # one of them only tells the brightness
     least_samples = 8  # to tell their noise
     mirror_remedy = "quadrant"
+    budget: ErrorBudget  # once it is `at` a time
 
     def __init__(
         self,
@@ -49,7 +53,7 @@ class RobustModel:
         self.curves = calibration.response.curves.of(columns)
         self.offset = calibration.offsets[columns]
         self.unknown_offset = self._largest_offset() * ~calibration.beams.has_dark[columns]
-        self.budget = ErrorBudget(calibration, channels, self.unknown_offset)
+        self.history = DriftHistory(Disturbances(calibration, channels, self.unknown_offset))
         self._reading_variance = _reading_variance(calibration)[columns]
         self._subsets = {channels: self}
 
@@ -60,6 +64,13 @@ class RobustModel:
     @property
     def has_quadrant(self) -> bool:
         return QUAD_X in self.channels
+
+    def at(self, timing: Timing) -> Self:
+        """For the rig as it was then: corrected by the references, and as uncertain as is left."""
+        aged = copy.copy(self)
+        aged.budget = budget = self.history.budget(timing)
+        aged.curves, aged.offset = budget.curves, budget.offset
+        return aged
 
     def for_window(self, moments: Moments) -> Self:
         """Without the slow channels that have too few readings in it to know their noise."""

@@ -9,13 +9,14 @@ import numpy as np
 
 from ...config.analysis import AnalysisSettings
 from ..calibration import Calibration
+from ..calibration.ageing import Timing
 from ..calibration.error_budget import Allowances
 from ..curves import SceneParameters
 from ..discrimination import Discriminator
 from ..models.robust import CONDITIONING
 from ..moments import Moments
 from ..scan import Scan
-from ..verdict.look_alikes import MIXING_ALLOWANCES, rival_range_um
+from ..verdict.look_alikes import MIXING_ALLOWANCES
 from .noise import SampleNoise
 
 _CHANGED_RIG_WEIGHT = 2.5  # makes 4 standard deviations count as 6.2, an error of 1e-3
@@ -47,8 +48,8 @@ class Forecast:
         self.rate_hz, self.power = rate_hz, power
         self.discriminator = Discriminator(_condensed(calibration), settings, channels)
         self.calibration, self.prior = self.discriminator.calibration, self.discriminator.prior
-        self.model = self.discriminator.model.robust
-        self.channels, self.range_um = self.model.channels, rival_range_um(self.model)
+        self.model = self.discriminator.model.robust.at(Timing.at(0.0))
+        self.channels, self.range_um = self.model.channels, self.model.range_um
         self.noise = SampleNoise(calibration, self.channels, rate_hz)
         self.curves = self.model.curves.scaled(power)
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..chi_squared import chi2_limit
 from ..discrimination import Discriminator
-from ..inference.chi_squared import chi2_limit
 from ..moments import Moments
 
 _FALSE_ALARM_SIGMAS = 6.0

@@ -78,7 +78,7 @@ class SceneTracker:
             if self._so_far[1:]:
                 # The scene holds the window, so what is wrong with the one is with the other.
                 fault = window.reason if window.verdict == "misfit" else None
-                scene = assess(self._so_far[0], fault)
+                scene = assess(self._so_far[0], None, fault)
             self._latest, self._outdated = LiveAssessment(window, scene, False), False
         return self._latest
 

@@ -44,7 +44,8 @@ class Assessment:
     samples: int
     source: int | None = None
     hypotheses: Mapping[str, Hypothesis] = field(default_factory=dict)
-    log_bayes_factor: float | None = None  # of two sources against one
+    log_bayes_factor: float | None = None  # of two sources against their closest `rival`
+    rival: str = "one source"
     separation_um: Estimate | None = None
     centroid_um: Estimate | None = None
     q: Estimate | None = None
@@ -53,6 +54,8 @@ class Assessment:
     intensities: Mapping[str, Intensity] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     exact: bool = True
+    calibration_age_s: float | None = None  # None if unknown
+    references: int = 0
     posterior: PairPosterior | None = field(default=None, compare=False)  # for plots
 
     @property
@@ -79,6 +82,7 @@ class Assessment:
                 for name in PRIOR_PROBABILITY
             },
             "log_bayes_factor": self.log_bayes_factor,
+            "rival": self.rival,
             **{
                 name: each.to_json() if each else dict.fromkeys(("estimate", "low", "high"))
                 for name, each in estimates.items()
@@ -91,6 +95,8 @@ class Assessment:
             },
             "notes": list(self.notes),
             "exact": self.exact,
+            "calibration_age_s": _rounded(self.calibration_age_s),
+            "references": self.references,
         }
 
     def __repr__(self) -> str:

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...config.channels import MODE_CHANNELS, SOURCES, X_MODE_CHANNELS, describe
+from ..chi_squared import chi2_limit
 from ..curves import SceneParameters
-from ..inference.chi_squared import chi2_limit
 from ..inference.evidence import Effort, GaussianLikelihood, Integral, ParameterPrior, Region
 from ..models.robust import RobustModel
 from ..models.rough_fit import first_brightness

@@ -1,11 +1,12 @@
 """The ways in which one spot of light can pass for a pair."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from ...config.analysis import DEFAULT_CENTROID_UM
 from ..curves import SceneParameters
 from ..inference.evidence import GaussianLikelihood, Integral, ParameterPrior
 from ..models.robust import RobustModel
@@ -19,39 +20,39 @@ _NOISY_STEP = 0.8  # the quantile of a channel's steps that stands for its noise
 _LEAST_STEP = 1e-3  # of its signal
 
 
-def rival_range_um(model: RobustModel) -> tuple[float, float]:
-    """Where one source may be. Without a quadrant only the prior rules out a mirror image."""
-    stated = model.settings.prior.centroid_um
-    narrow = stated is not None and np.ptp(stated) < np.ptp(DEFAULT_CENTROID_UM)
-    return model.prior.centroid_um if narrow and not model.has_quadrant else model.range_um
-
-
 def rival_evidence(model: RobustModel, likelihood: GaussianLikelihood) -> float:
     """The log evidence for one source, whichever it is."""
     lone = [Integral(likelihood, region, model.effort) for region in model.prior.lone]
     return float(np.logaddexp.reduce([each.log_evidence for each in lone])) - math.log(2)
 
 
-def look_alike(
-    model: RobustModel, usual: GaussianLikelihood, reshaped: GaussianLikelihood, needed: float
-) -> Reason | None:
-    """The first whose log evidence is above `needed`."""
+class LookAlike(NamedTuple):
+    name: str
+    log_evidence: float
+    reason: Reason
+
+
+def look_alikes(
+    model: RobustModel, usual: GaussianLikelihood, reshaped: GaussianLikelihood
+) -> Iterator[LookAlike]:
     mixture, (low, high) = model.prior.together(0.0, 1.0), model.prior.centroid_um
     remedy = "check" if model.has_quadrant else model.mirror_remedy
-    if Integral(usual, mixture, model.effort, needed).log_evidence > needed:
-        return Reason("beams_together", remedy)
-    if rival_evidence(model, reshaped) > needed:
-        return Reason("reshaped_beam", remedy)
-    first, last = rival_range_um(model)
-    for start, end in ((first, low), (high, last)):
+    together = Integral(usual, mixture, model.effort).log_evidence
+    yield LookAlike("both beams at one position", together, Reason("beams_together", remedy))
+    changed = rival_evidence(model, reshaped)
+    yield LookAlike("one beam of changed shape", changed, Reason("reshaped_beam", remedy))
+    for start, end in ((model.range_um[0], low), (high, model.range_um[1])):
         if start < end:
-            needed_here = needed - math.log((end - start) / (high - low))
+            # At the same density as inside the prior.
+            wider = math.log((end - start) / (high - low))
             region = replace(mixture, centroid_um=ParameterPrior(start, end))
-            outside = Integral(usual, region, model.effort, needed_here)
-            if outside.log_evidence > needed_here:
+            outside = Integral(usual, region, model.effort, together - wider)
+            if outside.log_evidence + wider > together:
                 position_um = usual.best_fit(outside)[0].centroid_um
-                return Reason("mirror_outside_prior", position_um=position_um)
-    return None
+                reason = Reason("mirror_outside_prior", remedy, position_um=position_um)
+                yield LookAlike(
+                    "one source outside the prior", outside.log_evidence + wider, reason
+                )
 
 
 def movement(

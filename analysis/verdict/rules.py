@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ...config.analysis import AnalysisSettings
+from ..calibration.ageing import Timing
+from ..chi_squared import chi2_limit
 from ..curves import SceneParameters
-from ..inference.chi_squared import chi2_limit
 from ..inference.estimation import known_region
 from ..inference.evidence import Effort, GaussianLikelihood, Integral
 from ..inference.hypotheses import Comparison
@@ -19,7 +20,7 @@ from ..moments import Moments
 from ..reasons import Reason
 from .assessment import Assessment, Intensity, conclude, odds_of
 from .diagnosis import Diagnosis
-from .look_alikes import look_alike, movement, rival_evidence
+from .look_alikes import look_alikes, movement, rival_evidence
 
 WIDEST_ONE = 1 / 20  # of the Rayleigh limit: with a wider limit, "one" says too little
 _STRAINED_SIGMAS = 3.3  # beyond this, the rig is taken to have changed since its calibration
@@ -55,14 +56,26 @@ class Rules:
         self._odds = odds_of(settings.decision_posterior)
         self._known = known_region(model.prior.pair, settings.estimation, model.range_um)
 
-    def assess(self, moments: Moments, known_fault: Reason | None) -> Assessment:
+    def assess(self, moments: Moments, timing: Timing, known_fault: Reason | None) -> Assessment:
+        return replace(self._assess(moments, timing, known_fault), calibration_age_s=timing.age_s)
+
+    def _assess(self, moments: Moments, timing: Timing, known_fault: Reason | None) -> Assessment:
         model = self._model
         if reason := model.unusable(moments):
             return Assessment("misfit", reason, moments.count)
         if not model.guarded:
             return self._concluded(model, moments, _Fit.of(model, model.likelihood(moments)))
         readable = model.robust.for_window(moments)
-        result = self._guarded(readable, moments, known_fault)
+        aged = readable.at(timing)
+        if aged.budget.fault:
+            return Assessment("misfit", aged.budget.fault, moments.count)
+        result = replace(
+            self._guarded(aged, moments, known_fault), references=aged.budget.references
+        )
+        if result.verdict == "undecided" and not timing.known:
+            fresh = readable.at(Timing.at(0.0, moments.duration_s))
+            if self._guarded(fresh, moments, result.reason).decided:
+                result = replace(result, reason=result.reason.with_remedy("age"))
         if left_out := [name for name in model.channels if name not in readable.channels]:
             return result.noting(f"Too few readings of {', '.join(left_out)} to use them.")
         return result
@@ -83,9 +96,10 @@ class Rules:
         usual, reshaped, wider = (model.likelihood(moments, brightness, a) for a in allowances)
 
         # A coarse look first spares the full integrals where nothing comes near to fitting.
-        coarse, fit = Integral(wider, model.prior.any_scene, _COARSE), None
+        coarse, first, fit = Integral(wider, model.prior.any_scene, _COARSE), None, None
         if 2 * (wider.log_peak - coarse.log_ceiling) < chi2_limit(len(signal), 2 * _MISFIT_SIGMAS):
-            fit = _usual_or_wider(model, usual, wider)
+            first = _Fit.of(model, usual)
+            fit = _usual_or_wider(model, first, wider)
         diagnosis, fault = Diagnosis(model, signal, noise), None
         if fit is None:
             fault = movement(model, moments, scene, _MOVED_WIDTHS["misfit"] * width_um)
@@ -98,27 +112,35 @@ class Rules:
             intensities = _intensities(model, wider, wider.best_fit(coarse)[0])
             return Assessment("misfit", fault, moments.count, intensities=intensities)
 
-        assert fit is not None
+        assert first and fit
         result = self._concluded(model, moments, fit, model.calibration.axis_error_um)
-        if fit.likelihood is wider:
-            result = result.noting(
-                "The rig has drifted more than its calibration foresaw; consider a new one."
-            )
+        if fit is not first:
+            result = result.noting("The rig has drifted more than its calibration foresaw.")
+            # A poor fit must never make a verdict more confident.
+            if result.decided and result.verdict != first.comparison.verdict(self._decision):
+                return result.overruled(
+                    "undecided", Reason("more_drift", _remedy(model, noise, fit))
+                )
         if result.verdict == "one":
-            return self._confirm_one(result, fit, model)
+            return self._confirm_one(result, fit, model, noise)
         if result.verdict == "two":
-            needed = fit.comparison.integrals["both"].log_evidence - math.log(self._odds)
             doubt = movement(model, moments, fit.scene, _MOVED_SHARE * fit.scene.spread_um)
-            doubt = doubt or look_alike(model, fit.likelihood, reshaped, needed)
+            rival = max(look_alikes(model, fit.likelihood, reshaped), key=lambda r: r.log_evidence)
+            lead = fit.comparison.integrals["both"].log_evidence - rival.log_evidence
+            if lead < fit.comparison.log_bayes_factor:
+                result = replace(result, log_bayes_factor=lead, rival=rival.name)
+            doubt = doubt or (rival.reason if lead < math.log(self._odds) else None)
             return result.overruled("undecided", doubt) if doubt else result
         moved = movement(model, moments, fit.scene, _MOVED_WIDTHS["undecided"] * width_um)
         reason = moved or result.reason.with_remedy(_remedy(model, noise, fit))
         return replace(result, reason=reason)
 
-    def _confirm_one(self, result: Assessment, fit: _Fit, model: RobustModel) -> Assessment:
+    def _confirm_one(
+        self, result: Assessment, fit: _Fit, model: RobustModel, noise: np.ndarray
+    ) -> Assessment:
         assert result.limits is not None
         if result.limits.equal_um > WIDEST_ONE * model.calibration.rayleigh_limit_um:
-            remedy = "better_scan" if model.has_quadrant else model.mirror_remedy
+            remedy = _remedy(model, noise, fit)
             reason = Reason("wide_limit", remedy, equal_um=result.limits.equal_um)
             return result.overruled("undecided", reason)
         # Fitting error alone makes identical beams differ a little, so naming one takes more.
@@ -127,11 +149,8 @@ class Rules:
         return replace(result, source=source, reason=reason)
 
 
-def _usual_or_wider(
-    model: RobustModel, usual: GaussianLikelihood, wider: GaussianLikelihood
-) -> _Fit | None:
+def _usual_or_wider(model: RobustModel, fit: _Fit, wider: GaussianLikelihood) -> _Fit | None:
     """The wider allowance is taken if the usual one fails, or one source is likelier by it."""
-    fit = _Fit.of(model, usual)
     changed = rival_evidence(model, wider) + _LOG_ODDS_OF_CHANGE
     if fit.within(_STRAINED_SIGMAS) and changed < fit.comparison.best.log_evidence:
         return fit
@@ -147,7 +166,7 @@ def _remedy(model: RobustModel, noise: np.ndarray, fit: _Fit) -> str:
         return "darks"
     whitener = fit.likelihood.whitener
     noisy = np.linalg.eigvalsh(whitener @ noise @ whitener.T)[-1] > _NOISE_DOMINATES
-    return "averaging" if noisy else "drift"
+    return "averaging" if noisy else "drift" if model.budget.references else "references"
 
 
 def _intensities(

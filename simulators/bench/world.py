@@ -22,7 +22,7 @@ from ...drivers.clock import Clock
 from .detectors import Detectors
 from .drift import Drift, DriftState
 from .mechanics import BenchStage
-from .optics import Optics
+from .optics import Optics, Strayed
 from .timeline import Timeline
 
 _ROWS_PER_MOVING_POSITION = 25
@@ -61,7 +61,7 @@ class Bench:
         rngs = iter(np.random.default_rng(settings.seed).spawn(7))
         self.optics = Optics(settings, next(rngs))
         self.detectors = Detectors(settings.detectors, next(rngs))
-        self._drift = Drift(settings.drift, next(rngs))
+        self._drift = Drift(settings, next(rngs))
         self._slow_rng = next(rngs)
         self.photon_rng = next(rngs)
         self.stages = {
@@ -143,7 +143,8 @@ class Bench:
     def mode_powers(self, times_s: NDArray) -> NDArray:
         """Noiseless power in each of `MODE_CHANNELS` at ascending times, for photon counting."""
         with self._lock:
-            return self._light(times_s).sum(axis=0)[:, : len(MODE_CHANNELS)]
+            efficiency = 1 + self._drift.at(times_s[0]).gain
+            return (self._light(times_s).sum(axis=0) * efficiency)[:, : len(MODE_CHANNELS)]
 
     def quadrant_v(self) -> tuple[float, float, float]:
         """One slow reading of the quadrant's differences and sum."""
@@ -184,7 +185,8 @@ class Bench:
         for fault in self.faults("waist", source, times_s[0]):
             waist_scale *= 1 + fault.size
         x_um = self._beam_um(source, times_s[::stride], drift)
-        shares = self.optics.response(self.beams[source], x_um, waist_scale)
+        strayed = Strayed(waist_scale, drift.tilt_urad[source - 1], drift.height_um[source - 1])
+        shares = self.optics.response(self.beams[source], x_um, strayed, drift.quadrant_zero_um)
         return shares if still else np.repeat(shares, stride, axis=0)[: len(times_s)]
 
     def _beam_um(self, source: SourceNumber, times_s: NDArray, drift: DriftState) -> NDArray:

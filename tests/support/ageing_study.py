@@ -1,0 +1,140 @@
+"""Scenes at any age of the calibration on a random family of drifting rigs, with references."""
+
+import math
+import time
+from typing import NamedTuple
+
+import numpy as np
+
+from spadelab.analysis.calibration import Calibration
+from spadelab.analysis.calibration.ageing import REFERENCE_DWELL_S, Reference, Timing
+from spadelab.analysis.discrimination import Discriminator
+from spadelab.analysis.moments import MomentAccumulator, Moments
+from spadelab.analysis.scan import Scan
+from spadelab.config.bench import BenchSettings, DriftSettings
+from spadelab.config.plan import ScanStep
+from spadelab.simulators.synthetic import SyntheticRig
+
+CHANNELS = ("HG00", "HG10", "HG20", "HG30", "quad_x", "quad_sum", "power")
+KINDS = ("wanders", "random_walk", "ramp", "cycle", "steps")
+RATE_HZ = 1000.0  # a tenth of the usual: more noise, and a tenth of the work
+LOOK_S = 0.1
+USUAL = DriftSettings()
+
+
+def bench_of(seed, kind="wanders", usual_size=True, identical=True):
+    """Crosstalk from 1e-4 to 3e-3. Unless of the usual size, each drift is 0.3 to 3 times that."""
+    rng = np.random.default_rng([seed, 12])
+
+    def between(low, high):
+        return math.exp(rng.uniform(math.log(low), math.log(high)))
+
+    crosstalk = between(1e-4, 3e-3)
+    sizes = {name: getattr(USUAL, name) for name in ("power", "gain", "waist", "dark_v")}
+    sizes |= dict.fromkeys(("pointing_um", "quadrant_zero_um"), USUAL.pointing_um)
+    sizes["tilt_urad"] = 3.6 * USUAL.pointing_um
+    if not usual_size:
+        sizes = {name: size * between(0.3, 3) for name, size in sizes.items()}
+        sizes["shapes_apart"] = bool(rng.integers(2))
+    drift = DriftSettings(kind=kind, **sizes)
+    return BenchSettings(seed=seed, crosstalk=crosstalk, identical_beams=identical, drift=drift)
+
+
+class Trial(NamedTuple):
+    assessment: object
+    separation_um: float  # the true one; 0 for one source
+    q: float
+    cpu_s: float
+
+    @property
+    def verdict(self):
+        return self.assessment.verdict
+
+    @property
+    def covered(self):
+        found = self.assessment.separation_um
+        return bool(found and found.low <= self.separation_um <= found.high)
+
+    @property
+    def limit_broken(self):
+        """Called one, though wider than the limit for its share of the light."""
+        if self.verdict != "one":
+            return False
+        equal_um, faintest_um = self.assessment.limits
+        return self.separation_um > (equal_um if 0.4 <= self.q <= 0.6 else faintest_um)
+
+
+class Lab:
+    """A rig just after its default scan. It takes scenes and references as a run does."""
+
+    def __init__(self, bench, channels=CHANNELS, rig=None, unit="V", **scan):
+        self.rig = rig or SyntheticRig(bench, channels, RATE_HZ)
+        scan = {"positions_um": ScanStep().positions_um(), "darks": 3} | scan
+        self.calibration = Calibration.fit(Scan(**self.rig.scan(**scan)._asdict(), unit=unit))
+        self.discriminator = Discriminator(self.calibration)
+        self.rng = np.random.default_rng([bench.seed, 13])
+        self.references, self._off_axis_s = [], -math.inf
+
+    @property
+    def age_s(self):
+        return self.rig.bench.clock.now_s() - self.calibration.end_time_s
+
+    def age_to(self, age_s):
+        self.rig.wait(max(age_s - self.age_s, 0.0))
+
+    def single(self, within_um):
+        return {int(self.rng.integers(1, 3)): (self.rng.uniform(-within_um, within_um), 1.0)}
+
+    def pair(self, within_um, separation_um, q=0.5):
+        x_um, half_um = self.rng.uniform(-within_um, within_um), separation_um / 2
+        half_um *= self.rng.choice([-1, 1])
+        return {1: (x_um - half_um, q), 2: (x_um + half_um, 1 - q)}
+
+    def expose(self, lit, duration_s):
+        sent = {s: (self.calibration.commanded_um(s, x), power) for s, (x, power) in lit.items()}
+        scene = self.rig.shine(sent, duration_s)
+        return scene, (self.age_s - duration_s, self.age_s)
+
+    def moments(self, scene):
+        return Moments.from_samples(self.rig.channels, scene.samples, self.rig.rate_hz)
+
+    def take(self, visits):
+        for source, x_um in visits:
+            scene, span_s = self.expose({source: (x_um, 1.0)} if source else {}, REFERENCE_DWELL_S)
+            self.references.append(Reference.of(source, x_um, sum(span_s) / 2, self.moments(scene)))
+
+    def look(self, lit):
+        scene, span_s = self.expose(lit, LOOK_S)
+        timing = Timing([span_s], self.references)
+        return self.discriminator.centre_of_light_um(self.moments(scene), timing)
+
+    def unreferenced(self, lit, duration_s=1.0, known_age=True):
+        scene, span_s = self.expose(lit, duration_s)
+        return self._judge(self.moments(scene), Timing([span_s]) if known_age else None, [scene])
+
+    def referenced(self, lit, duration_s=1.0, centre=False, visits=None):
+        """`visits` are a lab's own, in place of those that the run would choose."""
+        judge, centre_um = self.discriminator, self.look(lit)
+        for _ in range(2 * centre):
+            lit = {s: (x + judge.null_um - centre_um, power) for s, (x, power) in lit.items()}
+            centre_um = self.look(lit)
+        due = self.age_s - self._off_axis_s > 60
+        self._off_axis_s = self.age_s if due else self._off_axis_s
+        self.take(visits or judge.reference_visits(centre_um or 0.0, due))
+        parts = 1 if visits else math.ceil(duration_s / judge.reference_interval_s)
+        sums, spans_s, scenes = MomentAccumulator(self.rig.channels, self.rig.rate_hz), [], []
+        for _ in range(parts):
+            scene, span_s = self.expose(lit, duration_s / parts)
+            sums.add(scene.samples)
+            spans_s.append(span_s)
+            scenes.append(scene)
+            self.take(visits or judge.reference_visits(centre_um or 0.0, False)[::-1])
+        return self._judge(sums.moments(), Timing(spans_s, self.references), scenes)
+
+    def _judge(self, moments, timing, scenes):
+        began = time.process_time()
+        assessment = self.discriminator.assess(moments, timing)
+        cpu_s = time.process_time() - began
+        truths = [scene.truth.to_json() for scene in scenes]
+        separation_um = np.sqrt(np.mean([truth["separation_um"] ** 2 for truth in truths]))
+        return Trial(assessment, float(separation_um), truths[0]["q"], cpu_s)
