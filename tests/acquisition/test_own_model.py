@@ -11,7 +11,8 @@ from support.rigs import ALONE, PAIR, SHORT_SCAN, config_for, connected
 
 @pytest.mark.parametrize("digitizer", ["Digitizer", "HastyDigitizer"])
 def test_a_labs_own_model_runs_on_the_fast_clock(tmp_path, digitizer):
-    config = config_for(tmp_path, SHORT_SCAN, ALONE, PAIR, **own_model.devices(digitizer))
+    alone = ALONE | {"duration": "2 s"}
+    config = config_for(tmp_path, SHORT_SCAN, alone, PAIR, **own_model.devices(digitizer))
     session, log = connected(config)
     fast = []
     log.on(Mark, lambda mark: mark.kind == "scene", lambda: fast.append(session.rig.clock.fast))
