@@ -32,7 +32,8 @@ class Identity:
         serial = self.serial and f"serial {self.serial}"
         firmware = self.firmware and f"firmware {self.firmware}"
         marked = "simulated" if self.simulated and "simulated" not in self.model else ""
-        return ", ".join(filter(None, (self.model, serial, firmware, marked)))
+        warning = str(self.details.get("warning", ""))
+        return ", ".join(filter(None, (self.model, serial, firmware, marked, warning)))
 
 
 def _nobody_to_ask(request: str) -> None:
@@ -151,7 +152,9 @@ class Shutter(Device, Protocol):
         """Block until the blade has moved. Closing may come from any thread."""
         ...
 
-    def is_open(self) -> bool: ...
+    def is_open(self) -> bool | None:
+        """None if the device cannot tell until it has been set."""
+        ...
 
 
 @runtime_checkable

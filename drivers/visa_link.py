@@ -29,6 +29,7 @@ class Dialect(NamedTuple):
     if_silent: str
     baud_rate: int | None = None
     """With XON/XOFF, on a serial port."""
+    slowest_reply_s: float = 0.0
 
 
 class _Cable:
@@ -53,6 +54,7 @@ class VisaLink:
 
     def __init__(self, name: str, address: str, options: VisaOptions, dialect: Dialect) -> None:
         self._name, self._address, self._options, self._dialect = name, address, options, dialect
+        self._allowed_s = options.timeout_s + dialect.slowest_reply_s
         self._cable = self._cables.setdefault(address, _Cable())
         self.lock = self._cable.lock
         """Hold it to keep several exchanges together."""
@@ -79,13 +81,12 @@ class VisaLink:
             except (OSError, pyvisa.Error) as error:
                 raise self._link_lost(error) from None
 
-    def ask(self, command: str, reply: str, extra_s: float = 0.0) -> re.Match[str]:
+    def ask(self, command: str, reply: str) -> re.Match[str]:
         """Send, and read until a line fits the pattern `reply`; late answers are passed over."""
-        allowed_s = self._options.timeout_s + extra_s
         with self.lock:
             self.send(command)
-            deadline_s, unreadable = time.monotonic() + allowed_s, None
-            while (line := self._read_line(deadline_s)) is not None:
+            deadline_s, unreadable = time.monotonic() + self._allowed_s, None
+            while time.monotonic() < deadline_s and (line := self._read_line()) is not None:
                 if match := re.fullmatch(reply, line, re.ASCII):
                     return match
                 unreadable = line
@@ -95,20 +96,15 @@ class VisaLink:
                 f"{self._address} is the right device, and try another cable."
             )
         raise DeviceError(
-            f"{self._name}: no reply to {command} within {allowed_s:.2g} s. "
+            f"{self._name}: no reply to {command} within {self._allowed_s:.2g} s. "
             f"{self._dialect.if_silent}"
         )
 
-    def _read_line(self, deadline_s: float) -> str | None:
+    def _read_line(self) -> str | None:
         import pyvisa.constants
 
-        remaining_s = deadline_s - time.monotonic()
-        if remaining_s <= 0:
-            return None
-        resource = self._resource()
         try:
-            resource.timeout = max(1.0, 1000 * remaining_s)
-            line = resource.read_bytes(_LONGEST_REPLY, break_on_termchar=True)
+            line = self._resource().read_bytes(_LONGEST_REPLY, break_on_termchar=True)
         except (OSError, pyvisa.Error) as error:
             if getattr(error, "error_code", None) == pyvisa.constants.StatusCode.error_timeout:
                 return None
@@ -132,7 +128,8 @@ class VisaLink:
         library = self._options.visa_library
         if library is None:
             library = "" if address.upper().startswith("USB") else "@py"
-        timeout_ms = round(1000 * self._options.timeout_s)
+        # Set only here: on Windows a new timeout resets the port, and corrupts bytes on their way.
+        timeout_ms = round(1000 * self._allowed_s)
         settings = {"read_termination": dialect.terminator, "timeout": timeout_ms}
         if dialect.baud_rate and address.upper().startswith("ASRL"):
             settings["baud_rate"] = dialect.baud_rate

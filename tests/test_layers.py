@@ -21,7 +21,8 @@ ORDER = {
     "analysis": "reasons moments scan curves chi_squared | calibration | inference | models | "
     "verdict | discrimination | streaming sensitivity | alignment photons planning",
     "drivers": "errors clock motion | protocols links | "
-    "polled_stage switched_shutter visa_link contract | thorlabs newport ni manual adaptors",
+    "polled_stage stepped_stage switched_shutter visa_link contract | "
+    "thorlabs newport ni manual adaptors",
     "simulators": "bench | devices | synthetic | photon_counter | emulators",
     "acquisition": "events | storage | rig | live | sequencer | session replay | "
     "scripting | offline",

@@ -21,12 +21,17 @@ BUILT_IN: dict[DeviceKind, dict[str, str]] = {
         "simulated": "spadelab.simulators.devices:SimulatedDigitizer",
         "simulated_photons": "spadelab.simulators.photon_counter:SimulatedPhotonCounter",
         "nidaq": "spadelab.drivers.ni.digitizer:NiDigitizer",
+        "nidaq_counter": "spadelab.drivers.ni.counter:NiCounter",
     },
     "stage": {
         "simulated": "spadelab.simulators.devices:SimulatedStage",
         "kdc101": "spadelab.drivers.thorlabs.kdc101:Kdc101",
         "smc100": "spadelab.drivers.newport.smc100:Smc100",
         "conex_cc": "spadelab.drivers.newport.smc100:ConexCc",
+        "nidaq_piezo": "spadelab.drivers.ni.outputs:NiPiezo",
+        "ophyd": "spadelab.drivers.adaptors:OphydStage",
+        "qcodes": "spadelab.drivers.adaptors:QcodesStage",
+        "pymeasure": "spadelab.drivers.adaptors:PymeasureStage",
     },
     "shutter": {
         "simulated": "spadelab.simulators.devices:SimulatedShutter",
@@ -36,6 +41,7 @@ BUILT_IN: dict[DeviceKind, dict[str, str]] = {
     },
     "attenuator": {
         "simulated": "spadelab.simulators.devices:SimulatedAttenuator",
+        "nidaq_analog": "spadelab.drivers.ni.outputs:NiAttenuator",
         "manual": "spadelab.drivers.manual:ManualAttenuator",
     },
     "quadrant": {

@@ -9,7 +9,7 @@ rig:
     driver: nidaq
     options:
       device: Dev1            # as NI MAX names it
-      terminal: rse           # rse, nrse, differential or pseudo_differential: as it is wired
+      terminal: nrse          # or differential; rse only for amplifiers that run on batteries
       rate: 10 kHz
       channels:               # scanned in this order; leave out what you lack
         # `range` is the largest voltage expected. `gain` is the amplifier's knob, in any unit:
@@ -19,12 +19,12 @@ rig:
         HG20: {pin: ai2, range: 10 V, gain: 1e6}
         HG01: {pin: ai3, range: 10 V, gain: 1e5}
         HG10: {pin: ai4, range: 10 V, gain: 1e5}
-        quad_x: ai5           # short for {pin: ai5, range: 10 V}
-        quad_y: ai6
-        quad_sum: ai7
-        power: ai8
-        # Each channel leaves a ghost in the next, so the bright ones come last.
         HG00: {pin: ai9, range: 10 V, gain: 1e4}
+        power: ai8            # short for {pin: ai8, range: 10 V}
+        quad_sum: ai7
+        quad_x: ai5
+        # Each channel leaves a ghost in the next, and the last in the first: end near 0 V.
+        quad_y: ai6
 
   source_1:
     stage:
@@ -52,8 +52,11 @@ rig:
     beam_per_stage: 1
     shutter:
       driver: nidaq_ttl       # or manual
-      options: {device: Dev1, line: port0/line0, open_level: high}
+      options: {device: Dev1, line: port1/line0, open_level: high}
     attenuator: {driver: manual}
+    # attenuator:             # one that follows a voltage needs no operator
+    #   driver: nidaq_analog
+    #   options: {output: ao0, volts: [0 V, 2 V, 5 V], transmissions: [1, 0.6, 0]}
 
   # In place of the digitizer's quad_x, quad_y and quad_sum:
   # quadrant:

@@ -2,7 +2,11 @@
 
 import contextlib
 import os
+import socket
+import tempfile
 import threading
+import warnings
+import zlib
 from collections.abc import Callable, Generator
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
@@ -32,7 +36,15 @@ _ERRORS: dict[tuple[int, ...], tuple[type[DeviceError], str]] = {
     ),
     (-88709, -88705, -200045, -201003): (DeviceError, f"the card is gone. {_REPLUG}"),
     (-50405, -50808): (DeviceError, f"a USB transfer failed. {_REPLUG}"),
-    (-200170,): (
+    (-200012,): (
+        DeviceNeedsAttention,
+        "that line is only an input. On a USB-6210 and its kin, use a line of port1.",
+    ),
+    (-200284,): (
+        DeviceError,
+        "timed out. Check the card's cable, and that USB power saving is off.",
+    ),
+    (-200170, -89120, -89136): (
         DeviceNeedsAttention,
         "the card has no such pin or line. Compare the options with its pinout in NI MAX.",
     ),
@@ -42,9 +54,14 @@ _ERRORS: dict[tuple[int, ...], tuple[type[DeviceError], str]] = {
     ),
     (-200077,): (
         DeviceNeedsAttention,
-        "the card does not support a setting. Check `terminal`, `range` and `rate`.",
+        "the card does not support a setting. Check `terminal`, `range`, `rate` and `volts`.",
     ),
 }
+_WARNINGS = {
+    200011: "the channels are scanned too fast to settle, so each carries a ghost of the one "
+    "before. Lower `rate`."
+}
+_catching_warnings = threading.Lock()  # Python's filters are shared by all threads
 
 
 class CardOptions(LinkOptions):
@@ -65,8 +82,14 @@ class CardOptions(LinkOptions):
 class NiLink:
     """One long-lived task, used only by the process that made it."""
 
-    def __init__(self, name: str, options: CardOptions) -> None:
+    def __init__(self, name: str, options: CardOptions, resource: str) -> None:
         self._name, self._options = name, options
+        # The rig's locks keep a second spadelab off the card, but only among programs that share
+        # a temp directory. So a task of this name on a server can only be one that was left.
+        owner = zlib.crc32(os.fsencode(socket.gethostname() + tempfile.gettempdir()))
+        self._task_name = f"spadelab-{owner:08x}-{options.device}-{resource}".replace(
+            "/", "-"
+        ).lower()
         self._task: nidaqmx.Task | None = None
         self._channel: Any = None
         self._owner_pid = 0
@@ -74,21 +97,27 @@ class NiLink:
 
     @contextlib.contextmanager
     def opening(self) -> Generator[tuple["nidaqmx.Task", Identity]]:
-        """A new task to configure, and the card's identity. A failure leaves nothing open."""
-        import nidaqmx
+        """A new task to configure, which is then reserved, so that a busy card is found now; and
+        the card's identity. A failure leaves nothing open."""
         import nidaqmx.system
+        from nidaqmx.constants import TaskMode
 
         self.close()
         with on_error(self.close), self._translating():
-            grpc_options = None
+            grpc_options, name = None, ""
             if self._options.server:
                 from .grpc_channel import open_channel
 
                 self._channel = open_channel(self._options.server, self._options.timeout_s)
-                grpc_options = nidaqmx.GrpcSessionOptions(self._channel, "")
+                name = self._task_name
+                grpc_options = nidaqmx.GrpcSessionOptions(self._channel, name)
             identity = self._identify(nidaqmx.system.System(grpc_options))
-            self._task, self._owner_pid = nidaqmx.Task(grpc_options=grpc_options), os.getpid()
-            yield self._task, identity
+            if grpc_options:  # a server keeps the task of a client that was killed
+                nidaqmx.Task(name, grpc_options=grpc_options).close()
+            task = nidaqmx.Task(name, grpc_options=grpc_options)
+            self._task, self._owner_pid = task, os.getpid()
+            yield task, identity
+            task.control(TaskMode.TASK_RESERVE)
 
     @contextlib.contextmanager
     def task(self) -> Generator["nidaqmx.Task"]:
@@ -99,6 +128,14 @@ class NiLink:
             raise DeviceNeedsAttention(f"{self._name}: belongs to the process that connected it")
         with self._translating():
             yield task
+
+    def start(self) -> None:
+        with self.task() as task:
+            task.start()
+
+    def stop(self) -> None:
+        with self.task() as task:
+            task.stop()
 
     def close(self) -> None:
         with self._closing:
@@ -150,6 +187,19 @@ class NiLink:
             raise kind(f"{self._name}: {meaning} NI says: {detail}") from None
         except errors.Error as error:
             raise DeviceNeedsAttention(f"{self._name}: {error} Update NI-DAQmx.") from None
+
+
+@contextlib.contextmanager
+def card_warnings() -> Generator[list[str]]:
+    """What the card warns of inside the block, listed when the block ends."""
+    from nidaqmx.errors import DaqWarning
+
+    said: list[str] = []
+    with _catching_warnings, warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", DaqWarning)
+        yield said
+    codes = {w.message.error_code for w in caught if isinstance(w.message, DaqWarning)}
+    said += [f"NI warns (+{code}): {_WARNINGS.get(code, 'see its manual.')}" for code in codes]
 
 
 def optional(query: Callable[[], T], fallback: T) -> T:

@@ -1,11 +1,12 @@
 """How the signals are wired to an NI card, and which wirings cannot work."""
 
+import math
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from ...config.base import Settings
-from ...config.channels import ChannelName
+from ...config.base import Settings, key_error
+from ...config.channels import MODE_CHANNELS, ChannelName
 from ...config.units import Hertz, Seconds, Volts
 from ..links import written_like
 from .link import CardOptions
@@ -57,6 +58,9 @@ class NiDigitizerOptions(CardOptions):
             raise ValueError(clash)
         return self
 
+    def buffer_rows(self, rate_hz: float) -> int:
+        return math.ceil(self.buffer_s * rate_hz)
+
     def terminal_of(self, channel: ChannelName) -> Terminal:
         return self.channels[channel].terminal or self.terminal
 
@@ -68,7 +72,7 @@ class NiDigitizerOptions(CardOptions):
                 if wired.number // offset % 2:
                     return (
                         f"{name} cannot be differential on {wired.pin}, which is the negative pin "
-                        f"of ai{wired.number - offset}; use another pin, or `terminal: rse`"
+                        f"of ai{wired.number - offset}; use another pin, or `terminal: nrse`"
                     )
                 uses[wired.number + offset] = f"the negative side of {name}"
             for number, user in uses.items():
@@ -76,3 +80,38 @@ class NiDigitizerOptions(CardOptions):
                     return f"ai{number} is wired to both {users[number]} and {user}"
                 users[number] = user
         return None
+
+
+class CounterOptions(Settings):
+    """One photon detector's pulses."""
+
+    counter: Annotated[str, written_like(r"ctr\d", "one counter, such as ctr0")]
+    """The card's counter; most have two or four."""
+    pin: Annotated[str, written_like(r"pfi\d{1,2}", "one digital input, such as PFI0")]
+    """Where the pulses come in."""
+
+
+class NiCounterOptions(NiDigitizerOptions):
+    """An NI card's counters, and any analog inputs beside them."""
+
+    counters: dict[ChannelName, CounterOptions] = Field(min_length=1)
+    """Each of the sorter's ports that has a photon detector."""
+    channels: dict[ChannelName, InputOptions] = {}
+    """The inputs of a quadrant detector or a power photodiode, in the order of scanning."""
+    terminal: Terminal = "nrse"
+    """How those inputs are wired. It must be given if there are any."""
+    rate_hz: Hertz = Field(default=1_000.0, ge=10, le=2e6)
+    """Counting bins per second; the card may round it up."""
+
+    @model_validator(mode="after")
+    def _ports_are_counted(self) -> Self:
+        if others := [name for name in self.counters if name not in MODE_CHANNELS]:
+            raise key_error("counters", f"{others[0]} is a voltage, so it belongs in `channels`")
+        if ports := [name for name in self.channels if name in MODE_CHANNELS]:
+            raise key_error("channels", f"{ports[0]} is counted, so it belongs in `counters`")
+        if self.channels and "terminal" not in self.model_fields_set:
+            raise key_error("channels", "say with `terminal` how these inputs are wired")
+        used = [part.lower() for w in self.counters.values() for part in (w.counter, w.pin)]
+        if twice := [part for part in used if used.count(part) > 1]:
+            raise key_error("counters", f"{twice[0]} is used twice")
+        return self

@@ -13,7 +13,7 @@ from .link import CardOptions, NiLink
 class TtlShutterOptions(CardOptions, ShutterOptions):
     """A shutter that follows a TTL level."""
 
-    line: Annotated[str, written_like(r"port\d+/line\d+", "one line, such as port0/line0")]
+    line: Annotated[str, written_like(r"port\d+/line\d+", "one line, such as port1/line0")]
     """The digital output."""
     open_level: Literal["high", "low"] = "high"
     """The level that opens the shutter."""
@@ -26,30 +26,29 @@ class TtlShutter(SwitchedShutter):
 
     def __init__(self, options: TtlShutterOptions, context: DriverContext) -> None:
         self._options, self.address = options, options.address
-        self._link = NiLink(context.name, options)
+        self._link = NiLink(context.name, options, options.line)
         super().__init__(options, self._link.close)
         self._open_level = options.open_level == "high"
         self._timeout_s = math.ceil(options.timeout_s)
         self._driven = False
 
     def connect(self) -> Identity:
-        from nidaqmx.constants import LineGrouping, TaskMode
+        from nidaqmx.constants import LineGrouping
 
         options, self._driven = self._options, False
         line = f"{options.device}/{options.line.lower()}"
         with self._link.opening() as (task, identity):
             task.do_channels.add_do_chan(line, line_grouping=LineGrouping.CHAN_PER_LINE)
-            task.control(TaskMode.TASK_RESERVE)  # finds a busy line without driving it
         details = {"line": line, "open_level": options.open_level}
         return dataclasses.replace(identity, details=details)
 
-    def is_open(self) -> bool:
-        """Reading back would start to drive the line, so until it is set it counts as open."""
+    def is_open(self) -> bool | None:
+        """Reading back would start to drive the line, so until it is set nothing is known."""
         from nidaqmx.stream_readers import DigitalSingleChannelReader
 
         with self._switching, self._link.task() as task:
             if not self._driven:
-                return True
+                return None
             reader = DigitalSingleChannelReader(task.in_stream)
             return reader.read_one_sample_one_line(self._timeout_s) == self._open_level
 

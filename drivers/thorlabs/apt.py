@@ -14,6 +14,9 @@ ON, OFF = 1, 2
 _HEADER = struct.Struct("<HBBBB")
 _HAS_PAYLOAD = 0x80
 _LONGEST_PAYLOAD = 255
+# Captured cubes answer from CUBE to HOST. Other clients also expect these: no address at all,
+# a rack, or its first bay.
+_OTHER_REPLY_ROUTES = {(to, by) for to in (HOST, 0x00) for by in (CUBE, 0x00, 0x11, 0x21)}
 _SERVO_PERIOD_S = 2048 / 6e6
 _FIXED_POINT = 2**16  # speeds and accelerations have 16 bits of fraction
 Z8_COUNTS_PER_MM = 34554.96  # 512 counts a turn, geared down 67.49 times
@@ -117,6 +120,8 @@ _PAYLOAD_SIZES: dict[int, int] = {
     **dict.fromkeys([Message.SET_VELOCITY, Message.VELOCITY], VELOCITY.size),
     **dict.fromkeys([Message.SET_HOMING, Message.HOMING], HOMING.size),
 }
+# Zeros are common inside payloads, so the other routes count only for ids that a cube sends.
+_KNOWN = {*_PAYLOAD_SIZES, Message.HOMED, Message.QUADRANT}
 
 
 class Frame(NamedTuple):
@@ -139,6 +144,7 @@ class FrameParser:
 
     def __init__(self, destination: int = HOST, source: int = CUBE) -> None:
         self._route = (destination, source)
+        self._other_routes = _OTHER_REPLY_ROUTES if destination == HOST else set()
         self._pending = bytearray()
         self._frame_size = _HEADER.size
         self.skipped_bytes = 0
@@ -157,7 +163,8 @@ class FrameParser:
             size = param1 + 256 * param2 if destination & _HAS_PAYLOAD else 0
             route = (destination & ~_HAS_PAYLOAD, source)
             expected_size = _PAYLOAD_SIZES.get(message, min(size, _LONGEST_PAYLOAD))
-            if route != self._route or size != expected_size:
+            ours = route == self._route or (route in self._other_routes and message in _KNOWN)
+            if not ours or size != expected_size:
                 del pending[0]
                 self.skipped_bytes += 1
             elif len(pending) < _HEADER.size + size:

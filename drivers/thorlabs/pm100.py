@@ -45,7 +45,8 @@ class Pm100:
     def __init__(self, options: Pm100Options, context: DriverContext) -> None:
         self._options, self._name = options, context.name
         self.address = options.resource
-        self._link = VisaLink(context.name, options.resource, options, _DIALECT)
+        dialect = _DIALECT._replace(slowest_reply_s=options.averages * _SAMPLE_S)
+        self._link = VisaLink(context.name, options.resource, options, dialect)
         self._owes_a_reading = False
 
     def connect(self) -> Identity:
@@ -62,7 +63,7 @@ class Pm100:
                 # Readings all look alike, so a late one would answer the next request for ever.
                 self._link.ask("*IDN?", _FOUR_FIELDS)
             self._owes_a_reading = True
-            reading = self._link.ask("MEAS:POW?", _READING, self._options.averages * _SAMPLE_S)
+            reading = self._link.ask("MEAS:POW?", _READING)
             self._owes_a_reading = False
         power_w = float(reading[0])
         if not abs(power_w) < _OVER_RANGE_W:

@@ -6,23 +6,27 @@ from typing import Any, Self, TypeVar
 
 from ...config.base import Settings
 from ...config.bench import Fault
-from ...config.channels import MODE_CHANNELS, SOURCES, ChannelName, SourceNumber
+from ...config.channels import MODE_CHANNELS, SOURCES, SourceNumber
 from ...config.errors import InputError, suggest
 from ...config.plan import Dark, Home, ScanStep, Scene
 from ...config.problems import Place, validate
 from ...config.rig import DeviceSettings, RigSettings, SourceSettings
 from ...config.run import RunConfig
 from ...config.units import parse_quantity
-from ...drivers.ni.options import NiDigitizerOptions
+from ...drivers.motion import SpeedProfile
+from ...drivers.ni.options import NiCounterOptions, NiDigitizerOptions
+from ...drivers.ni.outputs import AttenuatorOptions, PiezoOptions, look_up
 from ...drivers.ni.ttl_shutter import TtlShutterOptions
 from ...drivers.thorlabs.kdc101 import Kdc101Options
 from ..bench.world import Bench
 from ..devices import SamplingOptions
+from ..photon_counter import CountingOptions
 from .cube import Kpa101Emulator, Ksc101Emulator
 from .faults import WireFault
 from .kdc101 import Kdc101Emulator
-from .ni_card import TtlWire
+from .ni_card import COUNTERS
 from .ni_server import NiEmulator
+from .ni_wiring import TtlWire, Wiring
 from .pm100 import Pm100Emulator
 from .server import LOOPBACK, Emulator
 from .smc100 import ConexCcEmulator, Smc100Emulator
@@ -39,6 +43,8 @@ _FAULT_ORDER = re.compile(
     r"(?:\s+at\s+(?P<at>.+?))?(?:\s+for\s+(?P<duration>.+))?",
     re.IGNORECASE,
 )
+_PIEZO = SpeedProfile(speed_um_per_s=1e5, acceleration_um_per_s2=1e8)
+_ATTENUATOR = {"volts": ["0 V", "5 V"], "transmissions": [1, 0]}
 _BENCH_FAULTS: dict[str, tuple[str, WireFault]] = {
     "overflow": ("digitizer", "overflow"),
     "digitizer_disconnect": ("digitizer", "disconnect"),
@@ -140,34 +146,75 @@ class Emulation:
 
     def _digitizer(self, given: DeviceSettings) -> DeviceSettings:
         place: Place = ("rig", "digitizer", "options")
-        if given.driver.casefold() == "simulated":
-            sampling = validate(SamplingOptions, given.options, place)
-            gains = self.bench.detectors.gains
-            channels = {
-                name: {"pin": f"ai{pin}", "gain": gains[name]}
-                for pin, name in enumerate(sampling.channels)
+        driver, counting = given.driver.casefold(), CountingOptions()
+        if driver == "simulated":
+            given = self._on_a_card(validate(SamplingOptions, given.options, place))
+        elif driver == "simulated_photons":
+            given = self._on_a_card(counting := validate(CountingOptions, given.options, place))
+        driver = given.driver.casefold()
+        if driver not in ("nidaq", "nidaq_counter"):
+            raise InputError(f"rig.digitizer: there is no emulator for '{given.driver}'")
+        model = NiDigitizerOptions if driver == "nidaq" else NiCounterOptions
+        card = validate(model, given.options, place)
+        self._wiring = Wiring(self.bench, {w.number: name for name, w in card.channels.items()})
+        if isinstance(card, NiCounterOptions):
+            self._wiring.detectors = {w.pin.lower(): name for name, w in card.counters.items()}
+            self._wiring.counting = counting
+        self._server = self._start("digitizer", NiEmulator(self._wiring)).server
+        return _device(driver, given, server=self._server)
+
+    def _on_a_card(self, sampling: SamplingOptions) -> DeviceSettings:
+        counts = isinstance(sampling, CountingOptions)
+        counted = [name for name in sampling.channels if counts and name in MODE_CHANNELS]
+        inputs = {
+            name: {"pin": f"ai{pin}", "gain": self.bench.detectors.gains[name]}
+            for pin, name in enumerate(sampling.channels)
+            if name not in counted
+        }
+        options = {"terminal": "nrse", "rate": sampling.as_typed()["rate"], "channels": inputs}
+        if counts:
+            options["counters"] = {
+                name: {"counter": f"ctr{number}", "pin": f"PFI{number}"}
+                for number, name in enumerate(counted[:COUNTERS])
             }
-            rate = sampling.as_typed()["rate"]
-            given = DeviceSettings(
-                driver="nidaq", options={"terminal": "rse", "rate": rate, "channels": channels}
-            )
-        elif given.driver.casefold() != "nidaq":
-            raise InputError(
-                f"rig.digitizer: there is no emulator for '{given.driver}'; use nidaq or simulated"
-            )
-        wiring = validate(NiDigitizerOptions, given.options, place).channels
-        pins: dict[int, ChannelName] = {wired.number: name for name, wired in wiring.items()}
-        self._ni = self._start("digitizer", NiEmulator(self.bench, pins))
-        return _device("nidaq", given, server=self._ni.server)
+        return DeviceSettings(driver="nidaq_counter" if counts else "nidaq", options=options)
 
     def _arm(self, source: SourceNumber, given: SourceSettings) -> SourceSettings:
-        mechanics = self.bench.settings.stages
-        if given.stage.driver.casefold() != "simulated":  # then these describe the lab's bench
-            given = _with(
-                given, zero_um=mechanics.axis_at_um, beam_per_stage=mechanics.beam_per_stage
-            )
-        stage, shutter = self._stage(source, given.stage), self._shutter(source, given.shutter)
-        return _with(given, stage=stage, shutter=shutter, attenuator=None)
+        mechanics, driver = self.bench.settings.stages, given.stage.driver.casefold()
+        if driver == "nidaq_piezo":
+            stage = self._piezo(source, given)
+        else:
+            stage = self._stage(source, given.stage)
+            if driver != "simulated":  # then these describe the lab's bench
+                scale = mechanics.beam_per_stage
+                given = _with(given, zero_um=mechanics.axis_at_um, beam_per_stage=scale)
+        shutter = self._shutter(source, given.shutter)
+        attenuator = given.attenuator and self._attenuator(source, given.attenuator)
+        return _with(given, stage=stage, shutter=shutter, attenuator=attenuator)
+
+    def _piezo(self, source: SourceNumber, arm: SourceSettings) -> DeviceSettings:
+        """Its table is taken to be true, so the beam goes where the config says."""
+        emulated = _device("nidaq_piezo", arm.stage, server=self._server, output=f"ao{source + 1}")
+        piezo = validate(PiezoOptions, emulated.options, _place(source, "stage"))
+        stage = self.bench.stages[source]
+
+        def move(level_v: float) -> None:
+            beam_um = arm.beam_um(look_up(level_v, piezo.volts, piezo.positions_um))
+            mechanics = stage.mechanics
+            stage.start_move(mechanics.axis_at_um + beam_um / mechanics.beam_per_stage, _PIEZO)
+
+        self._wiring.outputs[piezo.output] = move
+        return emulated
+
+    def _attenuator(self, source: SourceNumber, given: DeviceSettings) -> DeviceSettings:
+        if given.driver.casefold() != "nidaq_analog":
+            given = DeviceSettings(driver="nidaq_analog", options=_ATTENUATOR)
+        emulated = _device("nidaq_analog", given, server=self._server, output=f"ao{source - 1}")
+        table = validate(AttenuatorOptions, emulated.options, _place(source, "attenuator"))
+        self._wiring.outputs[table.output] = lambda level_v: self.bench.set_transmission(
+            source, look_up(level_v, table.volts, table.transmissions)
+        )
+        return emulated
 
     def _stage(self, source: SourceNumber, given: DeviceSettings) -> DeviceSettings:
         name, driver = f"stage_{source}", given.driver.casefold()
@@ -178,8 +225,7 @@ class Emulation:
             given = DeviceSettings(driver=driver, options=options)
         if driver == "kdc101":
             typed = _device(driver, given, port="emulated").options
-            place = ("rig", f"source_{source}", "stage", "options")
-            scale = validate(Kdc101Options, typed, place).counts_per_mm
+            scale = validate(Kdc101Options, typed, _place(source, "stage")).counts_per_mm
             cube = self._start(name, Kdc101Emulator(self.bench, source, scale))
             return _device(driver, given, port=_serial_url(cube))
         kind = Smc100Emulator if driver == "smc100" else ConexCcEmulator
@@ -193,10 +239,9 @@ class Emulation:
         if driver == "ksc101":
             cube = Ksc101Emulator(self.bench, source)
             return _device(driver, given, port=_serial_url(self._start(f"shutter_{source}", cube)))
-        emulated = _device(driver, given, server=self._ni.server, line=f"port0/line{source - 1}")
-        place = ("rig", f"source_{source}", "shutter", "options")
-        ttl = validate(TtlShutterOptions, emulated.options, place)
-        self._ni.card.shutters[ttl.line] = TtlWire(source, ttl.open_level == "high")
+        emulated = _device(driver, given, server=self._server, line=f"port1/line{source - 1}")
+        ttl = validate(TtlShutterOptions, emulated.options, _place(source, "shutter"))
+        self._wiring.shutters[ttl.line] = TtlWire(source, ttl.open_level == "high")
         return emulated
 
 
@@ -205,6 +250,10 @@ def _device(driver: str, given: DeviceSettings, **reach: str) -> DeviceSettings:
     dropped = _PARTICULAR | set(reach)
     kept = {key: value for key, value in typed.items() if key.casefold() not in dropped}
     return DeviceSettings(driver=driver, options=reach | kept)
+
+
+def _place(source: SourceNumber, kind: str) -> Place:
+    return "rig", f"source_{source}", kind, "options"
 
 
 def _serial_url(emulator: Emulator) -> str:

@@ -4,25 +4,30 @@ import functools
 import re
 import select
 import socket
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Self
 
 import grpc
 from nidaqmx._stubs import nidaqmx_pb2
 from nidaqmx.constants import ChannelType, FillMode, TaskMode, UsageTypeAI
-from nidaqmx.error_codes import DAQmxErrors
+from nidaqmx.error_codes import DAQmxErrors, DAQmxWarnings
 
-from ...config.channels import ChannelName
-from ..bench.world import Bench
 from .faults import LINK_FAULTS
 from .ni_card import Card, CardError, Task
+from .ni_wiring import Wiring
 from .server import LOOPBACK, TICK_S, Emulator, receive
 
 _Reply = dict[str, Any]
 
 _SERVICE = nidaqmx_pb2.DESCRIPTOR.services_by_name["NiDAQmx"]
 _WORKERS = 16
+_CHANNEL_TYPES = {
+    "ai": ChannelType.ANALOG_INPUT,
+    "ao": ChannelType.ANALOG_OUTPUT,
+    "ctr": ChannelType.COUNTER_INPUT,
+    "port": ChannelType.DIGITAL_OUTPUT,
+}
 _NOT_SUPPORTED = DAQmxErrors.ATTR_NOT_SUPPORTED, "Device does not support this property."
 
 
@@ -39,7 +44,8 @@ class _Service:
         self._card = card
         self._actions: dict[str, Callable[[Task, Any], _Reply | None]] = {
             "StartTask": lambda task, _: card.start(task),
-            "StopTask": lambda task, _: setattr(task, "started_s", None),
+            "StopTask": lambda task, _: card.stop(task),
+            "IsTaskDone": lambda task, _: {"is_task_done": not task.running},
             "TaskControl": self._control,
             "CreateAIVoltageChan": lambda task, asked: card.add_input(
                 task,
@@ -48,11 +54,19 @@ class _Service:
                 max(abs(asked.min_val), abs(asked.max_val)),
             ),
             "CreateDOChan": lambda task, asked: card.add_line(task, asked.lines),
-            "CfgSampClkTiming": lambda task, asked: card.set_clock(
-                task, asked.rate, asked.samps_per_chan
+            "CreateAOVoltageChan": lambda task, asked: card.add_output(
+                task, asked.physical_channel, asked.min_val, asked.max_val
             ),
-            "SetBufferAttributeUInt32": self._set_buffer,
+            "CreateCICountEdgesChan": lambda task, asked: card.add_counter(task, asked.counter),
+            "CfgSampClkTiming": lambda task, asked: card.set_clock(
+                task, asked.rate, asked.source, asked.samps_per_chan
+            ),
+            "SetBufferAttributeUInt32": self._set,
+            "SetTimingAttributeDouble": self._set,
+            "SetChanAttributeString": self._set,
             "ReadAnalogF64": self._read,
+            "ReadCounterU32Ex": self._read,
+            "WriteAnalogScalarF64": lambda task, asked: card.write_output(task, asked.value),
             "WriteDigitalLines": self._write,
             "ReadDigitalLines": self._read_back,
         }
@@ -73,19 +87,19 @@ class _Service:
     def _serve(self, name: str, request: Any, context: grpc.ServicerContext) -> Any:
         response = getattr(nidaqmx_pb2, f"{name}Response")
         try:
-            return response(**self._reply(name, request, context.peer()) or {})
+            return response(**self._reply(name, request) or {})
         except CardError as error:
             metadata = [("ni-error", str(error.code.value))]
-            if name == "ReadAnalogF64":
+            if name.startswith("Read"):
                 metadata.append(("ni-samps-per-chan-read", "0"))
             context.set_trailing_metadata(tuple(metadata))
             context.abort(grpc.StatusCode.UNKNOWN, str(error))
 
-    def _reply(self, name: str, request: Any, peer: str) -> _Reply | None:
+    def _reply(self, name: str, request: Any) -> _Reply | None:
         card = self._card
         if name == "CreateTask":
             is_new = request.session_name not in card.tasks
-            task = card.create_task(request.session_name, client=peer.rpartition(":")[2])
+            task = card.create_task(request.session_name)
             return {"task": {"name": task.name}, "new_session_initialized": is_new}
         if name == "ClearTask":
             return card.clear(request.task.name)
@@ -103,65 +117,72 @@ class _Service:
             known = {f"NIDAQ_{part}_VERSION": number for part, number in version.items()}
             return known | {"DEV_NAMES": card.name if card.present else ""}
         if name.startswith("GetDevice"):
-            card.terminal_name(request.device_name)
+            card.terminal(request.device_name)
             described = {"PRODUCT_TYPE": card.model, "SERIAL_NUM": card.serial}
             return {"IS_SIMULATED": True} | (described if card.answers_device_queries else {})
+        if _attribute_name(request) == "NAME":  # known even when the card has gone
+            return {"NAME": request.task.name}
         task = card.task(request.task.name)
         if name.startswith("GetChan"):
-            kind = ChannelType.ANALOG_INPUT if task.inputs else ChannelType.DIGITAL_OUTPUT
+            kind = next(kind for prefix, kind in _CHANNEL_TYPES.items() if task.uses(prefix))
             known = {"CHAN_TYPE": kind.value, "AI_MEAS_TYPE": UsageTypeAI.VOLTAGE.value}
             wired = task.inputs.get(request.channel)
             return known | ({"AI_MAX": wired.range_v} if wired else {})
-        channels = [*task.inputs, *(f"{card.name}/{line}" for line in task.lines)]
         return {
-            "NAME": task.name,
-            **dict.fromkeys(["CHANNELS", "CHANNELS_TO_READ"], ", ".join(channels)),
-            "NUM_CHANS": len(channels),
+            **dict.fromkeys(["CHANNELS", "CHANNELS_TO_READ"], ", ".join(task.channels)),
+            "NUM_CHANS": len(task.channels),
             "SAMP_CLK_RATE": task.rate_hz,
             "AI_CONV_RATE": task.convert_rate_hz,
             "INPUT_BUF_SIZE": task.buffer_rows,
             "AVAIL_SAMP_PER_CHAN": card.available(task),
         }
 
-    def _control(self, task: Task, request: Any) -> None:
+    def _control(self, task: Task, request: Any) -> _Reply:
         if request.action_raw == TaskMode.TASK_RESERVE.value:
             self._card.reserve(task)
+        warns = request.action_raw == TaskMode.TASK_VERIFY.value and task.too_fast_to_settle
+        return {"status": warns * DAQmxWarnings.RATE_VIOLATES_SETTLING_TIME}
 
-    def _set_buffer(self, task: Task, request: Any) -> None:
-        if _attribute_name(request) != "INPUT_BUF_SIZE":
-            raise CardError(*_NOT_SUPPORTED)
-        task.buffer_rows = request.value
+    def _set(self, task: Task, request: Any) -> None:
+        match _attribute_name(request):
+            case "INPUT_BUF_SIZE":
+                task.buffer_rows = request.value
+            case "AI_CONV_RATE":
+                self._card.set_convert_rate(task, request.value)
+            case "CI_COUNT_EDGES_TERM":
+                self._card.set_counted_pin(task, request.value)
+            case _:
+                raise CardError(*_NOT_SUPPORTED)
 
     def _read(self, task: Task, request: Any) -> _Reply:
-        volts = self._card.read(task, request.num_samps_per_chan, request.timeout)
-        timed_out = len(volts) < request.num_samps_per_chan
+        samples = self._card.read(task, request.num_samps_per_chan, request.timeout)
+        timed_out = len(samples) < request.num_samps_per_chan
         by_channel = request.fill_mode_raw == FillMode.GROUP_BY_CHANNEL.value
         # A timeout is not an RPC error: it comes with the samples that did arrive.
         return {
             "status": DAQmxErrors.SAMPLES_NOT_YET_AVAILABLE if timed_out else 0,
-            "read_array": volts.ravel("F" if by_channel else "C").tolist(),
-            "samps_per_chan_read": len(volts),
+            "read_array": samples.ravel("F" if by_channel else "C").tolist(),
+            "samps_per_chan_read": len(samples),
         }
 
     def _write(self, task: Task, request: Any) -> _Reply:
-        self._card.write(task, request.write_array)
+        self._card.write_lines(task, request.write_array)
         return {"samps_per_chan_written": 1}
 
     def _read_back(self, task: Task, request: Any) -> _Reply:
-        levels = bytes(self._card.levels.get(line, False) for line in task.lines)
+        levels = bytes(self._card.levels.get(line, False) for line in task.resources)
         return {"read_array": levels, "samps_per_chan_read": 1, "num_bytes_per_samp": 1}
 
 
 class NiEmulator(Emulator):
-    """Clients reach the gRPC server through a relay. That is where the link's faults happen, and
-    how a client that dies gives up its tasks, as it would with NI's own library."""
+    """Clients reach the gRPC server through a relay, which is where the link's faults happen."""
 
     model = "USB-6363"
     fault_kinds = (*LINK_FAULTS, "overflow", "over_range")
 
-    def __init__(self, bench: Bench, pins: Mapping[int, ChannelName]) -> None:
+    def __init__(self, wiring: Wiring) -> None:
         super().__init__()
-        self.card = Card(bench, self.faults, pins)
+        self.card = Card(wiring, self.faults)
         self._server = grpc.server(ThreadPoolExecutor(_WORKERS), [_Service(self.card).handler()])
         self._server_port = self._server.add_insecure_port(f"{LOOPBACK}:0")
         self._upstreams: dict[socket.socket, socket.socket] = {}
@@ -192,8 +213,8 @@ class NiEmulator(Emulator):
             self._upstreams[self._accept()] = upstream
 
     def _drop(self, client: socket.socket) -> None:
-        with client, self._upstreams.pop(client) as upstream:
-            self.card.clear_tasks_of(str(upstream.getsockname()[1]))
+        client.close()
+        self._upstreams.pop(client).close()
 
     def _hang_up(self) -> None:
         for client in list(self._upstreams):

@@ -3,10 +3,13 @@
 import pytest
 
 from spadelab.acquisition.rig.registry import BUILT_IN, driver_class
+from spadelab.config.problems import validate
 from spadelab.drivers import contract
 from spadelab.drivers.errors import MoveStopped
+from spadelab.drivers.protocols import DriverContext
 from spadelab.simulators.devices import BenchContext, SimulatedShutter, SimulatedStage
 
+from support import foreign_stages
 from support.emulated import Operator, quick_bench, wired
 
 
@@ -23,6 +26,10 @@ def every_driver(kind):
             yield on_bench(driver, bench)
         elif request.param == "manual":
             yield driver(driver.Options(), Operator(bench).context())
+        elif hasattr(foreign_stages, request.param):
+            options = validate(driver.Options, foreign_stages.options(request.param))
+            foreign_stages.kept.clear()
+            yield driver(options, DriverContext("adapted"))
         else:
             with wired(request.param, bench, connect=False) as link:
                 yield link.driver

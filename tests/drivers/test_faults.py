@@ -34,6 +34,10 @@ CARD_FAULTS = {
     "garbage": (DeviceError, "no usable reply"),
     "disconnect": (DeviceError, "the card is gone. Unplug"),
 }
+DIGITIZER_FAULTS = CARD_FAULTS | {
+    "timeout": (DeviceError, "timed out"),
+    "overflow": (SamplesLost, "overwritten"),
+}
 EXPECTED = {
     "kdc101": STAGE_FAULTS,
     "smc100": STAGE_FAULTS,
@@ -41,12 +45,15 @@ EXPECTED = {
     "kpa101": READER_FAULTS,
     "pm100": READER_FAULTS,
     "nidaq_ttl": CARD_FAULTS,
-    "nidaq": CARD_FAULTS
-    | {"timeout": (DeviceError, "timed out"), "overflow": (SamplesLost, "overwritten")},
+    "nidaq_analog": {"disconnect": CARD_FAULTS["disconnect"]},
+    "nidaq": DIGITIZER_FAULTS,
+    "nidaq_counter": DIGITIZER_FAULTS,
 }
+FIFTH_COUNTER = {"HG00": {"counter": "ctr4", "pin": "PFI0"}}
 USES = {
     "stage": lambda stage: stage.move_to(2100),
     "shutter": lambda shutter: shutter.set_open(False),
+    "attenuator": lambda attenuator: attenuator.set_transmission(0.5),
     "quadrant": lambda quadrant: quadrant.read(),
     "power_meter": lambda meter: meter.read_w(),
     "digitizer": lambda card: (card.start(), card.read(100)),
@@ -125,5 +132,7 @@ def test_each_failed_first_contact_says_what_to_do():
         ("nidaq", "nidaq", (("device", "Dev2"),), DeviceError, r"Dev2 \(found: Dev1\)"),
         ("nidaq", "nidaq", (("rate", "200 kHz"),), attention, "Lower `rate`"),
         ("nidaq_ttl", "nidaq", (("line", "port7/line0"),), attention, "no such pin or line"),
+        ("nidaq_counter", "nidaq", (("counters", FIFTH_COUNTER),), attention, "no such pin"),
+        ("nidaq_analog", "nidaq", (("volts", ("0 V", "12 V")),), attention, "`volts`"),
     ]
     side_by_side(refuses_to_connect, cases)

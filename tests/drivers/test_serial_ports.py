@@ -8,6 +8,7 @@ import threading
 import types
 
 import pytest
+import serial
 
 from spadelab.drivers.errors import DeviceError
 
@@ -69,6 +70,26 @@ def test_a_stage_moves_with_the_right_line_settings(name, baud, rts_cts, xon_xof
         iflag, _, cflag, _, speed, _, _ = termios.tcgetattr(terminal)
     assert speed == getattr(termios, baud) and cflag & termios.CSIZE == termios.CS8
     assert (bool(cflag & termios.CRTSCTS), bool(iflag & termios.IXON)) == (rts_cts, xon_xoff)
+
+
+@pytest.mark.parametrize("name", ["kdc101", "smc100", "pm100"])
+def test_a_port_is_never_set_up_again_once_it_is_in_use(name, monkeypatch):
+    """On Windows that corrupts the bytes which are still being sent."""
+    calls = []
+    for method in ("write", "_reconfigure_port"):
+        original = getattr(serial.Serial, method)
+
+        def noting(*given, method=method, original=original, **named):
+            calls.append(method)
+            return original(*given, **named)
+
+        monkeypatch.setattr(serial.Serial, method, noting)
+    with on_a_terminal(name) as (path, _):
+        reach = {"resource": f"ASRL{path}::INSTR"} if name == "pm100" else {"port": path}
+        with contextlib.closing(driver_for(name, 0, **reach)) as device:
+            device.connect()
+            device.read_w() if name == "pm100" else device.move_to(2010)
+    assert set(calls[calls.index("write") :]) == {"write"}
 
 
 def test_a_cube_is_found_by_its_serial_number_and_a_busy_port_is_named(monkeypatch):

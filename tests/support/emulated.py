@@ -17,17 +17,20 @@ from spadelab.drivers.protocols import DriverContext
 from spadelab.simulators.bench.world import Bench
 from spadelab.simulators.emulators.cube import Kpa101Emulator, Ksc101Emulator
 from spadelab.simulators.emulators.kdc101 import Kdc101Emulator
-from spadelab.simulators.emulators.ni_card import TtlWire
 from spadelab.simulators.emulators.ni_server import NiEmulator
+from spadelab.simulators.emulators.ni_wiring import TtlWire, Wiring
 from spadelab.simulators.emulators.pm100 import Pm100Emulator
 from spadelab.simulators.emulators.smc100 import ConexCcEmulator, Smc100Emulator
 
 KINDS = {
     "kdc101": "stage", "smc100": "stage", "conex_cc": "stage", "ksc101": "shutter",
     "nidaq_ttl": "shutter", "kpa101": "quadrant", "pm100": "power_meter", "nidaq": "digitizer",
+    "nidaq_counter": "digitizer", "nidaq_piezo": "stage", "nidaq_analog": "attenuator",
 }  # fmt: skip
 QUICK = {"speed": "10 mm/s", "home_speed": "10 mm/s", "acceleration": "500 mm/s^2"}
 PINS = {name: f"ai{pin}" for pin, name in enumerate(CHANNELS)}
+COUNTERS = {"HG00": {"counter": "ctr0", "pin": "PFI0"}, "HG10": {"counter": "ctr1", "pin": "PFI1"}}
+PIEZO = {"volts": ["0 V", "10 V"], "positions": ["0 mm", "25 mm"], "step": "50 um"}
 
 
 class Wired(NamedTuple):
@@ -54,9 +57,10 @@ def quick_bench(**mechanics):
 
 def emulator_for(name, bench):
     if name.startswith("nidaq"):
-        emulator = NiEmulator(bench, dict(enumerate(CHANNELS)))
-        emulator.card.shutters["port0/line0"] = TtlWire(1)
-        return emulator
+        wiring = Wiring(bench, dict(enumerate(CHANNELS)))
+        wiring.shutters["port1/line0"] = TtlWire(1)
+        wiring.detectors = {wired["pin"].lower(): name for name, wired in COUNTERS.items()}
+        return NiEmulator(wiring)
     emulator = {
         "kdc101": lambda: Kdc101Emulator(bench, 1),
         "smc100": lambda: Smc100Emulator(bench, {1: 1, 2: 2}),
@@ -78,8 +82,12 @@ def driver_for(name, tcp_port, **options):
         "smc100": {"port": visa} | QUICK,
         "conex_cc": {"port": visa} | QUICK,
         "pm100": {"resource": visa},
-        "nidaq": server | {"terminal": "rse", "channels": PINS},
-        "nidaq_ttl": server | {"line": "port0/line0"},
+        "nidaq": server | {"terminal": "nrse", "channels": PINS},
+        "nidaq_counter": server | {"counters": COUNTERS},
+        "nidaq_ttl": server | {"line": "port1/line0"},
+        "nidaq_piezo": server | {"output": "ao0", "speed": "10 mm/s"} | PIEZO,
+        "nidaq_analog": server
+        | {"output": "ao0", "volts": ["0 V", "5 V"], "transmissions": [0, 1]},
     }.get(name, {"port": url})
     driver = driver_class(KINDS[name], name)
     return driver(validate(driver.Options, reach | options), DriverContext(f"my {name}", source=1))
@@ -107,9 +115,9 @@ def dead_port():
 def side_by_side(check, cases):
     """Run `check(*case)` for all cases at once: they spend their time waiting for deadlines."""
     with ThreadPoolExecutor(len(cases)) as pool:
-        futures = {case: pool.submit(check, *case) for case in cases}
+        futures = [pool.submit(check, *case) for case in cases]
     failures = []
-    for case, future in futures.items():
+    for case, future in zip(cases, futures, strict=True):
         if (error := future.exception()) is not None:
             error.add_note(f"in the case {case}")
             failures.append(error)

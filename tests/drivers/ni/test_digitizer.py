@@ -1,11 +1,15 @@
+import time
+
 import numpy as np
 import pytest
 
 from spadelab.config.channels import CHANNELS
 from spadelab.config.errors import InputError
+from spadelab.config.loading import load_config
 from spadelab.drivers.errors import DeviceNeedsAttention, SamplesLost
 
 from support.emulated import PINS, driver_for, quick_bench, wired
+from support.rigs import until
 
 
 def numbered_bench(rate_hz=1e4):
@@ -121,10 +125,58 @@ def test_a_reader_that_falls_behind_loses_samples_and_resumes_in_the_same_task()
         card.start()
         (task,) = emulator.card.tasks.values()
         task.started_s -= 9
-        assert card.backlog() >= 90_000 and len(card.read(10)) == 10
-        task.started_s -= 2
+        assert card.backlog() >= 89_000 and len(card.read(500)) == 500
+        rows_read = task.rows_read
+        for _ in range(19):  # it catches up without asking the card again
+            card.read(500)
+        assert task.rows_read == rows_read and card.backlog() >= 79_000
+        task.started_s -= 3
         with pytest.raises(SamplesLost):
             card.read(10)
         card.stop()
         card.start()
         assert len(card.read(10)) == 10 and list(emulator.card.tasks.values()) == [task]
+
+
+def test_samples_that_wait_on_the_card_count_as_backlog():
+    with wired("nidaq", rate="100 Hz") as (card, emulator, bench):
+        card.start()
+        (task,) = emulator.card.tasks.values()
+        emulator.card.transfer_s = 1e6
+        until(lambda: bench.clock.now_s() > task.started_s + 0.3)
+        unread = (bench.clock.now_s() - task.started_s) * 100 - task.rows_read
+        lag = card._first_sample_s - time.perf_counter() + bench.clock.now_s() - task.started_s
+        assert emulator.card.available(task) == 0 and card.backlog() >= unread - 100 * lag - 2
+
+
+def ghosts_v(**options):
+    """What slow sources add to each channel, with a beam on the axis."""
+    bench = quick_bench()
+    shares = bench.optics.response(bench.beams[1], np.zeros(1))[0] * bench.detectors.gains_v
+    bench.sample = lambda start_s, rows, rate_hz: np.tile(shares, (rows, 1))
+    channels = {name: PINS[name] for name in options.pop("order")}
+    with wired("nidaq", bench, channels=channels, **options) as (card, emulator, _):
+        emulator.card.wiring.settling_s = 3e-6
+        card.start()
+        errors_v = card.read(200) - [shares[CHANNELS.index(name)] for name in channels]
+    return dict(zip(channels, np.abs(errors_v).max(axis=0), strict=True))
+
+
+def test_the_template_keeps_ghosts_and_ground_loops_out_of_the_dim_ports():
+    template = load_config("real-rig").rig.digitizer.options
+    order = list(template["channels"])
+    found = ghosts_v(order=order, terminal=template["terminal"])
+    assert max(found[name] for name in CHANNELS[1:6]) < 0.005
+    assert ghosts_v(order=["HG30", *CHANNELS[4:], "HG20", "HG10", "HG00"])["HG30"] > 0.1
+    assert ghosts_v(order=["HG30"], terminal="rse")["HG30"] > 0.001
+    assert ghosts_v(order=["HG30"], terminal=template["terminal"])["HG30"] < 1e-9
+
+
+def test_the_converter_is_slowed_where_the_rate_leaves_time():
+    assert ghosts_v(order=["HG00", "HG10"])["HG10"] < 1e-5  # at NI's own pace it would be 0.1 V
+
+
+def test_the_cards_warning_about_settling_is_kept_and_shown():
+    with wired("nidaq", connect=False, rate="80 kHz") as (card, _, _):
+        identity = card.connect()
+    assert "+200011" in identity.details["warning"] and "too fast to settle" in str(identity)

@@ -8,7 +8,6 @@ import pytest
 from spadelab.drivers.errors import DeviceError, DeviceNeedsAttention
 
 from support.emulated import driver_for, wired
-from support.rigs import until
 
 
 def test_a_card_that_fails_its_queries_after_a_replug_still_connects():
@@ -17,18 +16,21 @@ def test_a_card_that_fails_its_queries_after_a_replug_still_connects():
         assert card.connect().model == "NI card"
 
 
-@pytest.mark.parametrize("name", ["nidaq", "nidaq_ttl"])
-def test_a_reserved_card_is_reported_and_is_free_once_its_user_has_gone(name):
-    with (
-        wired(name) as (first, emulator, _),
-        contextlib.closing(driver_for(name, emulator.port)) as second,
-    ):
-        with pytest.raises(DeviceError, match="another task has reserved the card"):
+@pytest.mark.parametrize("name", ["nidaq", "nidaq_ttl", "nidaq_counter", "nidaq_piezo"])
+def test_a_task_left_by_a_killed_client_is_cleared_but_never_another_computers(name, monkeypatch):
+    with wired(name) as (killed, emulator, _):
+        tasks = dict(emulator.card.tasks)
+        emulator.card.clear = lambda name: None  # the card never hears of its end
+        killed.close()
+        del emulator.card.clear
+        with monkeypatch.context() as patch:
+            patch.setattr("socket.gethostname", lambda: "another")
+            with pytest.raises(DeviceError, match="another task has reserved the card"):
+                driver_for(name, emulator.port).connect()
+        assert emulator.card.tasks == tasks
+        with contextlib.closing(driver_for(name, emulator.port)) as second:
             second.connect()
-        first._link._channel.close()  # as when its process is killed
-        first._link._task = None
-        until(lambda: not emulator.card.tasks)
-        second.connect()
+        assert not emulator.card.tasks
 
 
 def test_only_the_process_that_connected_may_use_the_card(monkeypatch):

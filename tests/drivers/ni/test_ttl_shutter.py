@@ -3,7 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from spadelab.drivers.errors import DeviceError
+from spadelab.config.loading import load_config
+from spadelab.drivers.errors import DeviceError, DeviceNeedsAttention
 
 from support.emulated import driver_for, wired
 from support.rigs import until
@@ -38,3 +39,19 @@ def test_a_ttl_shutter_that_fell_shut_in_a_replug_is_not_taken_for_open():
         emulator.faults.clear()
         with pytest.raises(DeviceError, match="the card is gone"):
             shutter.is_open()
+
+
+def test_a_ttl_shutter_is_neither_open_nor_closed_until_it_is_set():
+    with wired("nidaq_ttl") as (shutter, _, _):
+        assert shutter.is_open() is None
+        shutter.set_open(False)
+        assert shutter.is_open() is False
+
+
+def test_a_usb_6210_takes_the_templates_line_and_explains_port_0():
+    line = load_config("real-rig").rig.source_2.shutter.options["line"]
+    with wired("nidaq_ttl", connect=False, line=line) as (shutter, emulator, _):
+        emulator.card.model = "USB-6210"
+        shutter.connect()
+        with pytest.raises(DeviceNeedsAttention, match=r"only an input.*port1.*-200012"):
+            driver_for("nidaq_ttl", emulator.port, line="port0/line0").connect()

@@ -92,3 +92,10 @@ def test_noise_raises_nothing_and_the_parser_finds_its_way_back(pieces):
                 apt.Status.decode(frame.payload)
         assert 0 < parser.missing_bytes <= 255
     assert parser.feed(MOVED * 15)[-1] == only_frame(MOVED)
+
+
+@pytest.mark.parametrize("route", [(0x01, 0x50), (0x00, 0x00), (0x01, 0x11), (0x01, 0x21)])
+def test_a_reply_is_read_whichever_address_the_firmware_signs_with(route):
+    reply = apt.Frame(Message.POSITION, payload=apt.COUNTS.pack(1, 7))
+    assert apt.FrameParser().feed(bytes(12) + reply.encode(*route)) == [reply]
+    assert apt.FrameParser().feed(reply.encode()) == []  # an echo of our own

@@ -1,6 +1,7 @@
 """`spadelab emulate`, and whole runs through the real drivers."""
 
 import contextlib
+import math
 import re
 import subprocess
 import sys
@@ -91,7 +92,7 @@ def faults_come_from_the_command_line_and_the_keyboard_and_check_reports_them_al
     with pytest.raises(InputError, match="already exists"):
         _refuse_to_overwrite(written)
     assert "error: 'stage_3' has no emulator of its own" in said
-    assert done.returncode == 1 and "2 of 7 devices failed" in done.stderr
+    assert done.returncode == 1 and "2 of 9 devices failed" in done.stderr
     assert "shutter 1: " in done.stderr and "power meter: unreadable reply" in done.stderr
 
 
@@ -124,6 +125,29 @@ def test_the_real_rigs_config_keeps_its_wiring_and_reaches_nothing_but_emulators
             rig.close()
     assert signals.channels == list(real.rig.digitizer.options["channels"])
     assert signals.simulated and signals.gains["HG00"] == 1e4
+
+
+def test_piezos_attenuators_and_counters_on_the_card_make_the_scene_asked_for(tmp_path):
+    piezo = {"output": "ao0", "volts": ["0 V", "10 V"], "positions": ["0 um", "100 um"]}
+    arm = {"stage": {"driver": "nidaq_piezo", "options": piezo | {"speed": "5 mm/s"}}}
+    arm |= {"zero": "50 um", "beam_per_stage": -3, "shutter": {"driver": "simulated"}}
+    arm |= {"attenuator": {"driver": "manual"}}
+    counters = {"driver": "simulated_photons", "options": {"channels": ["HG00", "HG10", "quad_x"]}}
+    bench = {"stages": {"backlash": "0 um"}}
+    config = config_for(tmp_path, source_1=arm, digitizer=counters, bench=bench)
+    with Emulation(config) as emulation:
+        rig = Rig(emulation.config.rig)
+        with contextlib.closing(rig):
+            assert rig.connect().unit == "counts"
+            arm = rig.arms[1]
+            arm.home()
+            arm.move_to(60, lambda: None)
+            arm.set_transmission(0.25)
+            arm.set_open(True)
+            rig.digitizer.start()
+            counts, _, x_v = rig.digitizer.read(100).mean(axis=0)
+    assert counts == pytest.approx(0.25 * 2000 * math.exp(-((60 / 330) ** 2)), rel=0.04)
+    assert x_v == pytest.approx(0.25 * 4 * math.erf(2**0.5 * 60 / 340), rel=0.05)
 
 
 def test_real_and_simulated_devices_mix(tmp_path):

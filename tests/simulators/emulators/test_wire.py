@@ -109,4 +109,4 @@ def test_plain_nidaqmx_with_its_default_terminal_mode_subtracts_ai8_from_ai0():
             task.ai_channels.add_ai_voltage_chan(f"Dev1/ai{pin}")
         task.timing.cfg_samp_clk_timing(10_000, sample_mode=AcquisitionType.CONTINUOUS)
         assert task.in_stream.input_buf_size == 10_000
-        assert np.array(task.read(100))[:, -1].tolist() == [-4, 4]
+        assert np.array(task.read(100))[:, -1] == pytest.approx([-4, 4], abs=0.0021)  # RSE hums
