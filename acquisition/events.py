@@ -192,15 +192,16 @@ class ReferenceRead(Event):
 
     @classmethod
     def of(cls, source: int, position_um: float | None, start: int, moments: "Moments") -> Self:
+        from ..analysis.calibration.ageing import Reference
+
+        read = Reference.of(source, position_um, 0.0, moments)
         return cls(
             source=source,
             position_um=position_um,
             start=start,
-            duration_s=moments.duration_s,
-            mean=moments.means,
-            variance=dict(
-                zip(moments.channels, moments.covariance.diagonal().tolist(), strict=True)
-            ),
+            duration_s=read.duration_s,
+            mean=dict(read.mean),
+            variance=dict(read.variance),
         )
 
 
@@ -230,6 +231,11 @@ class ScanPoint(Outcome):
 class CalibrationChanged(Outcome):
     saved: Json
     """As in a saved calibration file."""
+    age_s: float | None = None
+    """At this event. None for one that the run has fitted, whose age its own times give."""
+    age_known: bool = False
+    references: list[Json] = field(default_factory=list)
+    """Those that it has had before this run."""
     calibration: "Calibration | None" = field(default=None, repr=False, compare=False)
 
 

@@ -1,5 +1,8 @@
 """Events as people read them: in the terminal, in the dashboard's log and in a report."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from . import events
 
 
@@ -28,3 +31,19 @@ def log_line(event: events.Event, signals: events.Connected | None) -> tuple[str
         case events.Request(text=str(text)):
             return "info", f"waiting for the operator: {text}"
     return None
+
+
+def age_text(age_s: float | None) -> str:
+    if age_s is None:
+        return "of unknown age"
+    for unit, unit_s, fewest in (("days", 86_400, 2), ("h", 3600, 1), ("min", 60, 2)):
+        if age_s >= fewest * unit_s:
+            return f"{age_s / unit_s:.{int(age_s < 10 * unit_s)}f} {unit} old"
+    return f"{age_s:.0f} s old"
+
+
+def describe_age(result: Mapping[str, Any]) -> str:
+    """The calibration's age at a result, and what made up for it."""
+    count = result.get("references")
+    used = f", with {count} reference{'s' * (count > 1)}" if count else ""
+    return age_text(result.get("calibration_age_s")) + used

@@ -11,6 +11,7 @@ from ..config.analysis import AnalysisSettings
 from ..config.channels import QUAD_SUM, QUAD_X, QUADRANT_CHANNELS
 from ..config.errors import InputError
 from .calibration import Calibration
+from .calibration.ageing import Timing
 from .discrimination import Discriminator
 from .moments import Moments
 from .verdict.assessment import Assessment
@@ -80,6 +81,7 @@ def sensitivity_report(
     rate_hz: float,
     clip_v: Mapping[str, float] | None = None,
     whole: Moments | None = None,
+    timing: Timing | None = None,
 ) -> SensitivityReport:
     """`samples` is rows x channels. Give their moments as `whole` if they include slow readings."""
     whole = whole or Moments.from_samples(channels, samples, rate_hz, clip_v)
@@ -87,7 +89,7 @@ def sensitivity_report(
     variations = []
     for setting, value, changed in _other_settings(baseline):
         try:
-            assessment = baseline.with_settings(changed).assess(whole)
+            assessment = baseline.with_settings(changed).assess(whole, timing)
             variations.append(Variation(setting, value, (assessment,)))
         except InputError as error:
             variations.append(Variation(setting, value, refused=str(error)))
@@ -96,11 +98,27 @@ def sensitivity_report(
         if length >= _LEAST_WINDOW:
             count = len(samples) // length
             starts = length * np.unique(np.linspace(0, count - 1, _MAX_WINDOWS).astype(int))
-            windows = (samples[start : start + length] for start in starts)
-            moments = (Moments.from_samples(channels, rows, rate_hz, clip_v) for rows in windows)
-            assessments = tuple(map(baseline.assess, moments))
+            assessments = tuple(
+                baseline.assess(
+                    Moments.from_samples(
+                        channels, samples[start : start + length], rate_hz, clip_v
+                    ),
+                    timing and _part_of(timing, start / rate_hz, length / rate_hz),
+                )
+                for start in starts
+            )
             variations.append(Variation("window", f"{length / rate_hz:.3g} s", assessments))
-    return SensitivityReport(baseline.assess(whole), tuple(variations))
+    return SensitivityReport(baseline.assess(whole, timing), tuple(variations))
+
+
+def _part_of(timing: Timing, skipped_s: float, duration_s: float) -> Timing:
+    """The timing of some of its samples, counted without the breaks between them."""
+    spans_s = []
+    for start_s, end_s in timing.spans_s:
+        first_s = start_s + skipped_s
+        spans_s.append((max(first_s, start_s), min(first_s + duration_s, end_s)))
+        skipped_s -= end_s - start_s
+    return timing._replace(spans_s=[(a, b) for a, b in spans_s if b > a] or timing.spans_s)
 
 
 def _other_settings(baseline: Discriminator) -> Iterator[tuple[str, str, AnalysisSettings]]:

@@ -27,10 +27,10 @@ from ..events import (
     SlowReading,
     Update,
 )
-from ..storage.calibration_format import calibration_of
 from ..storage.scenes import Part, SceneReader, SceneRecord
 
 if TYPE_CHECKING:
+    from ...analysis.calibration.ageing import Timing
     from ...analysis.discrimination import Discriminator
     from ...analysis.streaming.tracking import SceneTracker
 
@@ -99,7 +99,7 @@ class _Judging:
         self._blocks += 1
         if self._blocks % BLOCKS_PER_UPDATE:
             return None
-        window, so_far, changed = tracker.update()
+        window, so_far, changed = tracker.update(self._timing)
         self._changes_s += [float(piece.time_s[0])] * changed
         return Update(
             number=number,
@@ -111,11 +111,15 @@ class _Judging:
             scene_assessment=so_far,
         )
 
+    def _timing(self, rows: int) -> "Timing | None":
+        return self.scene.calibration and self.scene.calibration.timing(self._whole.spans_s(rows))
+
     def verdict(self, number: int) -> SceneEnded:
         if self._tracker is None or not self._whole.count:
             return SceneEnded(number=number, result=None)
         seen = {"changes": len(self._changes_s), "changes_s": self._changes_s}
-        case = self._whole.case(self._tracker.discriminator, seen)
+        timeline = self.scene.calibration and self.scene.calibration.timeline
+        case = self._whole.case(self._tracker.discriminator, timeline, seen)
         assessment = case.assess()
         result = case.to_json(assessment) | self.scene.quality(self._signals, case.discriminator)
         return SceneEnded(number=number, result=result, assessment=assessment)
@@ -178,7 +182,7 @@ class Engine:
         if reader.calibration and reader.signals:
             try:
                 settings = validate(AnalysisSettings, reader.analysis)
-                calibration = calibration_of(reader.calibration)
+                calibration = reader.calibration.calibration
                 self._discriminator = reader.signals.discriminator(calibration, settings)
             except InputError as error:
                 self._emit(Notice(level="error", text=f"no verdict is possible: {error}"))

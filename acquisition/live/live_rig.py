@@ -1,6 +1,7 @@
 """A connected rig that is streaming: its readers, its engine, and what it judges with."""
 
 import contextlib
+import time
 from collections.abc import Generator
 from typing import TYPE_CHECKING
 
@@ -8,7 +9,9 @@ from ...config.analysis import AnalysisSettings
 from ...config.errors import InputError
 from ..events import CalibrationChanged, Connected, Event, Mark, SettingsChanged
 from ..rig.assembly import Rig
-from ..storage.calibration_format import calibration_of
+from ..storage.ages import age_by_dates
+from ..storage.calibration_format import calibration_to_json
+from ..storage.scenes import SceneReader
 from .engine import Engine
 from .readers import BlockReader, SlowReader
 from .stream import Consumer, Stream
@@ -24,13 +27,14 @@ class LiveRig:
     ) -> None:
         self.rig, self.stream, self.signals = rig, stream, signals
         self.analysis = analysis
-        self._calibration: CalibrationChanged | None = None
+        self.reader = SceneReader()
+        """Knows the calibration in use, its age and its references."""
         self._discriminator: Discriminator | None = None
         self._consumers: list[Consumer] = []
         self._parts = contextlib.ExitStack()
         with contextlib.ExitStack() as parts:
-            stream.subscribe(self._note_calibration)
-            parts.callback(stream.unsubscribe, self._note_calibration)
+            stream.subscribe(self._take_note)
+            parts.callback(stream.unsubscribe, self._take_note)
             parts.enter_context(self.feeding(Consumer("engine", Engine(stream.publish).handle)))
             self.announce()
             self._blocks = parts.enter_context(
@@ -52,7 +56,7 @@ class LiveRig:
 
     @property
     def calibration(self) -> "Calibration | None":
-        return self._calibration and calibration_of(self._calibration)
+        return self.reader.calibration and self.reader.calibration.calibration
 
     @contextlib.contextmanager
     def feeding(self, consumer: Consumer) -> Generator[None]:
@@ -69,12 +73,11 @@ class LiveRig:
     def announce(self) -> None:
         """Publish all that a listener who joins now needs to make sense of what follows."""
         with self.stream.lock:
+            known = self.reader.announcement()
             self.stream.publish(Connected(**vars(self.signals)))
             self.stream.publish(SettingsChanged(analysis=self.analysis.as_typed()))
-            if known := self._calibration:
-                self.stream.publish(
-                    CalibrationChanged(saved=known.saved, calibration=known.calibration)
-                )
+            if known:
+                self.stream.publish(known)
             self.stream.publish(Mark(kind="idle"))
 
     def set_analysis(self, analysis: AnalysisSettings) -> None:
@@ -85,11 +88,15 @@ class LiveRig:
         self.stream.publish(SettingsChanged(analysis=analysis.as_typed()))
 
     def set_calibration(self, calibration: "Calibration") -> None:
-        from ..storage.calibration_format import calibration_to_json
-
         self.signals.discriminator(calibration, self.analysis)
         saved = calibration_to_json(calibration)
-        self.stream.publish(CalibrationChanged(saved=saved, calibration=calibration))
+        bench_age_s = self.rig.settings.bench.age_s * self.signals.simulated
+        age_s, known = age_by_dates(saved, time.time() + bench_age_s)
+        if self.signals.simulated:  # in whole minutes, so that a seeded run can be repeated
+            age_s = 60.0 * round(age_s / 60)
+        self.stream.publish(
+            CalibrationChanged(saved=saved, calibration=calibration, age_s=age_s, age_known=known)
+        )
 
     def require_discriminator(self) -> "Discriminator":
         if (calibration := self.calibration) is None:
@@ -112,6 +119,7 @@ class LiveRig:
         self.rig.clock.set_fast(False)  # or the readers would wait for this thread to sleep
         self._parts.close()
 
-    def _note_calibration(self, event: Event) -> None:
+    def _take_note(self, event: Event) -> None:
+        self.reader.take(event)
         if isinstance(event, CalibrationChanged):
-            self._calibration, self._discriminator = event, None
+            self._discriminator = None

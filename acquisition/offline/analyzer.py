@@ -21,6 +21,8 @@ def analyze(
     unit: str | None = None,
     sensitivity: bool = False,
     workers: int | None = 1,
+    age: str | float | None = None,
+    references: Any = None,
     **settings: Any,
 ) -> Results:
     """A result for each table or recorded scene, or for each window of it.
@@ -34,10 +36,22 @@ def analyze(
     sensitivity: also report how the verdict moves with the prior, the window and the quadrant.
     workers: processes to use on a long input, or None for one per core. For more than one, a
         script needs `if __name__ == "__main__":`.
+    age: the time from the calibration to the data, such as "8 h", where the files do not say.
+    references: a scan table of later readings, on the data's clock.
     settings: keys of the `analysis` block as in YAML, such as model="paper" or prior={"q0": 0.05}.
     """
     choices = Choices(
-        calibration, config, settings, window, rate, columns, unit, sensitivity, workers
+        calibration,
+        config,
+        settings,
+        window,
+        rate,
+        columns,
+        unit,
+        sensitivity,
+        workers,
+        age,
+        references,
     )
     items = data if isinstance(data, list | tuple | Iterator) else [data]
     return Results(result for item in items for result in results_of(item, choices))

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
+from ..wording import age_text, describe_age
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -54,6 +56,7 @@ def describe_briefly(result: Mapping[str, Any]) -> str:
         detail += f"   separation {_interval(result, 'separation_um')}"
     detail = "   ".join([detail, *result.get("notes", ())])
     start = f"{result['start_s']:9.3f} s"
+    detail += f"   (calibration {age_text(result.get('calibration_age_s'))})"
     return f"{_name(result):<20} {start}  {_verdict(result):<21}  {detail}{_mark(result)}"
 
 
@@ -82,8 +85,10 @@ def _details(result: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
             for name, each in result["hypotheses"].items()
         ]
         yield "posterior", ", ".join(posteriors)
-        yield "evidence", f"log Bayes factor {result['log_bayes_factor']:.1f}, two against one"
+        rival = result.get("rival") or "one source"
+        yield "evidence", f"log Bayes factor {result['log_bayes_factor']:.1f}, two against {rival}"
     yield "data", _data(result)
+    yield "calibration", describe_age(result)
     for key in ("truth", "measured", "commanded"):
         if result.get(key):
             yield key, _scene(result[key])

@@ -7,11 +7,11 @@ from ...analysis.sensitivity import SensitivityReport
 from ...analysis.streaming.windows import Case, Windower
 from ...config.errors import InputError, naming
 from ..events import Json
-from ..storage.calibration_format import calibration_of
 from ..storage.recording import Recording
 from ..storage.scenes import SceneRecord
 from .assessing import assessed
 from .choices import Choices, sensitivity_of, warn
+from .timelines import Start
 
 _WITHOUT_SAMPLES = "This is the run's own verdict: the scene's samples are not to be found."
 
@@ -39,18 +39,25 @@ def cases(
         windower = Windower(
             signals.channels, signals.rate_hz, signals.clip_v, choices.window_s, choices.keep_rows
         )
+    began = None  # the first scene, in which a given age holds
     for scene, pieces in recording.with_samples(wanted):
         if not scene.parts:
             warn(f"{recording.folder}: the samples of '{scene.name}' are not to be found")
             yield from [(None, (scene, None))] * (choices.window_s is None)
             continue
-        own = scene.calibration and calibration_of(scene.calibration)
-        calibration = choices.calibration or own or recording.calibration()
+        own = scene.calibration and (scene.calibration.calibration, scene.calibration.timeline)
+        calibration = choices.calibration or (own[0] if own else recording.calibration())
         with naming(recording.folder):
             discriminator = choices.discriminator(calibration, scene.analysis, signals.described())
+            began = began or (
+                scene.epoch_s,
+                next(iter(scene.parts.values())).start / signals.rate_hz,
+            )
+            start = Start(began[0] - scene.epoch_s + began[1], (scene.epoch_s,), of_a_run=True)
+            timeline = choices.timeline(calibration, start, own)
         seen = scene.outcome.result if scene.outcome and choices.window_s is None else None
         for window in windower.cut(pieces, one_scene=True):
-            case = window.case(discriminator, seen)
+            case = window.case(discriminator, timeline, seen)
             yield case, (scene, sensitivity_of(windower, window, case))
     if choices.window_s and (shortfall := windower.shortfall()):
         raise InputError(f"{recording.folder}: its longest scene {shortfall}")

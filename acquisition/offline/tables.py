@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from ...analysis.discrimination import Discriminator, Signals
 from ...analysis.moments import Moments
 from ...analysis.reasons import Reason
 from ...analysis.streaming.pieces import Piece, Samples
+from ...analysis.streaming.timeline import Timeline
 from ...analysis.streaming.windows import Case, Windower
 from ...config.channels import FUNDAMENTAL, MODE_CHANNELS, POWER, QUAD_X
 from ...config.errors import InputError, naming
@@ -21,6 +22,7 @@ from ..storage.tables.opening import is_path
 from ..storage.tables.samples import SampleTable, Stretch
 from .assessing import assessed
 from .choices import Choices, sensitivity_of
+from .timelines import Start
 
 _FEW_SAMPLES = 30
 _SLOW_IF_EMPTIER = 0.5  # the share of empty cells from which a column counts as read slowly
@@ -29,10 +31,10 @@ _LIKE_THE_SCAN = 3.0  # counts per bin within this factor of the scan's raise no
 
 def analyze_table(data: Any, choices: Choices) -> Iterator[Json]:
     own = exported_scene(data) if is_path(data) else {}
-    if (source := choices.calibration or own.get("calibration")) is None:
+    recorded = own.get("calibration") and choices.load_calibration(own["calibration"])
+    if not (calibration := choices.calibration or recorded):
         name = data if is_path(data) else "table"
         raise InputError(f"{name}: a table needs a calibration; give one with --calibration")
-    calibration = load_calibration(source)
     expected = calibration.scan.unit
     table = SampleTable(data, choices.channel_map, choices.rate_hz, choices.unit, expected)
     file = table.table
@@ -44,7 +46,15 @@ def analyze_table(data: Any, choices: Choices) -> Iterator[Json]:
         by_default = settings.model == "robust" and settings.use_quadrant and not settings.channels
         if by_default and QUAD_X in calibration.channels and QUAD_X not in table.channels:
             file.warn("has no quad_x, so the calibration's quadrant goes unused")
-        cases = _cases(table, discriminator, choices, own)
+
+        def timeline_from(time_s: float) -> Timeline:
+            start = Start(time_s, own.get("epochs_s", file.epochs_s), of_a_run=bool(own))
+            with naming(file.name):
+                return choices.timeline(
+                    calibration, start, recorded and (recorded, own["timeline"])
+                )
+
+        cases = _cases(table, discriminator, choices, own, timeline_from)
         for case, (about, rival, missing), assessment in assessed(cases, choices.processes):
             assert case and assessment
             if rival and assessment.decided and rival.assess().verdict != assessment.verdict:
@@ -58,7 +68,11 @@ def analyze_table(data: Any, choices: Choices) -> Iterator[Json]:
 
 
 def _cases(
-    table: SampleTable, discriminator: Discriminator, choices: Choices, own: Json
+    table: SampleTable,
+    discriminator: Discriminator,
+    choices: Choices,
+    own: Json,
+    timeline_from: Callable[[float], Timeline],
 ) -> Iterator[tuple[Case, tuple[Json, Case | None, list[str]]]]:
     """With each: more keys for its result, a rival reading of it, and its empty cells' places."""
     file, counts, stretches = table.table, table.unit == "counts", table.stretches(bool(own))
@@ -70,10 +84,14 @@ def _cases(
         fewest = 1 if counts else 2  # counts bring their own noise, so one row of totals is enough
         limits = choices.window_s, choices.keep_rows, fewest
         windower = Windower(sampled, table.rate_hz, own.get("clip_v"), *limits)
+    timeline = timeline_from(latest_s := float(first.time_s[0]))
     for window in windower.cut(pieces, one_scene=bool(own)):
+        if window.time_s(0) < latest_s:  # the clock has started again, so it is not the references'
+            timeline = timeline_from(window.time_s(0))._replace(references=())
+        latest_s = window.time_s(0)
         if window.count < _FEW_SAMPLES and not counts:
             file.warn(f"fewer than {_FEW_SAMPLES} samples are too few to tell their own noise")
-        case, rival = window.case(discriminator, None if choices.window_s else own), None
+        case, rival = window.case(discriminator, timeline, None if choices.window_s else own), None
         if counts and (other := _if_bins_differ(discriminator, case.moments)):
             rival = case._replace(discriminator=other)
             file.warn(

@@ -148,7 +148,7 @@ def _new_run(config: RunConfig, earlier: Recording | None, done: dict[str, Outco
     if earlier:
         since_s = (started - datetime.datetime.fromisoformat(earlier.run.started)).total_seconds()
         times_s = [point.time_s for point in done.values() if isinstance(point, ScanPoint)]
-        origin_s = max(earlier.run.time_origin_s + since_s, *times_s, 0.0)
+        origin_s = max(earlier.run.time_origin_s + max(since_s, earlier.duration_s), *times_s, 0.0)
     return RunStarted(
         run_id=str(uuid.uuid4()),
         started=started.isoformat(timespec="milliseconds"),

@@ -63,6 +63,7 @@ def _load(source: Any, columns: Columns, unit: str | None) -> Calibration:
         created=datetime.datetime.now().astimezone().isoformat(timespec="seconds"),
         simulated=table.simulated,
         origin=Path(table.name).name,
+        epochs_s=tuple(table.epochs_s),
     )
     table.issue_warnings()
     with naming(table.name):

@@ -14,11 +14,24 @@ import numpy as np
 from ...analysis.streaming.pieces import Piece, Samples
 from ...config.errors import InputError
 from ...config.files import claim, name_anew, new_file, write_new
-from ..events import Block, Event, Gap, Json, Mark, ScanPoint, SlowReading
+from ..events import (
+    Block,
+    CalibrationChanged,
+    Connected,
+    Event,
+    Gap,
+    Json,
+    Mark,
+    ReferenceRead,
+    RunStarted,
+    ScanPoint,
+    SlowReading,
+)
 from .calibration_format import calibration_text
-from .export_index import INDEX_FILE, index_text
+from .export_index import INDEX_FILE, Index
 from .recording.reader import Recording
 from .scan_points import scan_of
+from .scenes import SceneReader
 from .spreadsheets import SIMULATED_MARK, as_text
 
 _DRAFTS = ".unfinished"
@@ -27,7 +40,7 @@ _RESULT_COLUMNS = (
     "separation_um.estimate", "separation_um.low", "separation_um.high",
     "commanded.sources", "commanded.separation_um", "commanded.centroid_um", "commanded.q",
     "measured.separation_um", "measured.centroid_um", "measured.q", "lost_samples", "reason",
-    "changes", "file",
+    "changes", "calibration_age_s", "references", "file",
 )  # fmt: skip
 
 
@@ -48,6 +61,7 @@ def export(
         tables = _Tables(recording, drafts)
         tables.scenes()
         tables.scans()
+        tables.references()
         tables.marks()
         tables.slow_readings()
         if all_samples:
@@ -75,22 +89,39 @@ class _Tables:
         self._calibrations: dict[str, str] = {}  # each file's name, by its text
 
     def scenes(self) -> None:
-        rows, index = [], {}
+        rows, index = [], Index(self._signals.clip_v)
         for number, (scene, pieces) in enumerate(self._recording.with_samples(), 1):
             result = scene.to_json()
             if scene.parts:
                 self.samples(name := f"scene-{number:03d}", pieces, self._signals.slow_channels)
                 result["file"] = f"{name}.csv"
-                index[result["file"]] = {
-                    "calibration": scene.calibration and self._calibration(scene.calibration.saved),
-                    "analysis": scene.analysis,
-                    "clip_v": self._signals.clip_v,
-                    "changes": result.get("changes", 0),
-                    "changes_s": result.get("changes_s", []),
-                }
+                used = scene.calibration
+                index.add(result["file"], scene, used and self._calibration(used.event.saved))
             rows.append([as_text(_at(result, column)) for column in _RESULT_COLUMNS])
         self._write("results", _RESULT_COLUMNS, rows)
-        write_new(self._folder / INDEX_FILE, index_text(index))
+        write_new(self._folder / INDEX_FILE, index.text())
+
+    def references(self) -> None:
+        """As a scan table, whose positions are those that the stages were sent to."""
+        reader, channels, rows = SceneReader(), self._signals.all_channels, []
+        for event in self._recording.events(
+            RunStarted, Connected, CalibrationChanged, ReferenceRead
+        ):
+            reader.take(event)
+            if isinstance(event, ReferenceRead) and reader.calibration:
+                to_stage = reader.calibration.calibration.commanded_um
+                x_um = float(to_stage(event.source, event.position_um)) if event.source else ""
+                time_s = event.start / self._signals.rate_hz + event.duration_s / 2
+                samples = round(event.duration_s * self._signals.rate_hz)
+                rows.append(
+                    [time_s, event.source or "dark", x_um, *map(event.mean.get, channels), samples]
+                )
+        if rows:
+            self._write(
+                "references",
+                ["time_s", "source", "position_um", *self._headings(channels), "samples"],
+                rows,
+            )
 
     def _calibration(self, saved: Json) -> str:
         known, text = self._calibrations, calibration_text(saved)
@@ -102,7 +133,7 @@ class _Tables:
     def scans(self) -> None:
         """One table per calibration fitted, since a recalibration must not mix with the last."""
         groups: list[list[ScanPoint]] = [[]]
-        step = None
+        step, origin_s = None, self._recording.run.time_origin_s
         for point in self._recording.events(ScanPoint):
             if step not in (None, point.key.rpartition("/")[0]):
                 groups.append([])
@@ -112,7 +143,12 @@ class _Tables:
         for number, points in enumerate(filter(None, groups), 1):
             scan = scan_of(points, self._signals)
             rows = [
-                [point.time_s, point.source or "dark", float(x_um) if point.source else "", *values]
+                [
+                    point.time_s - origin_s,
+                    point.source or "dark",
+                    float(x_um) if point.source else "",
+                    *values,
+                ]
                 for point, x_um, values in zip(
                     points, scan.position_um, scan.readings.tolist(), strict=True
                 )

@@ -6,12 +6,13 @@ fault, never does. A watch is a scene however it ends.
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ...analysis.streaming.pieces import Piece, Samples
+from ...config.units import parse_quantity
 from ..events import (
     JUDGED_MARKS,
     Block,
@@ -21,10 +22,14 @@ from ..events import (
     Gap,
     Json,
     Mark,
+    ReferenceRead,
+    RunStarted,
+    ScanPoint,
     SceneResult,
     SettingsChanged,
     SlowReading,
 )
+from .ages import CalibrationInUse, unix_s
 
 if TYPE_CHECKING:
     from ...analysis.discrimination import Discriminator
@@ -72,7 +77,9 @@ class SceneRecord:
 
     name: str
     analysis: Json
-    calibration: CalibrationChanged | None
+    calibration: CalibrationInUse | None
+    epoch_s: float
+    """The Unix time of its run's first sample, plus the age of a simulated bench."""
     parts: dict[int, Part] = field(default_factory=dict)
     """By their marks' numbers. Empty if its samples are in an earlier run."""
     outcome: SceneResult | None = None
@@ -115,22 +122,39 @@ class SceneReader:
     def __init__(self) -> None:
         self.signals: Connected | None = None
         self.analysis: Json = {}
-        self.calibration: CalibrationChanged | None = None
+        self.calibration: CalibrationInUse | None = None
         self.scenes: list[SceneRecord] = []
         self.attempt: SceneRecord | None = None
         """The latest."""
         self.part: Part | None = None
         """Under the latest mark, if that is of a scene."""
+        self.time_s = 0.0
+        """Of the latest event."""
+        self._run: RunStarted | None = None
+        self._epoch_s: float | None = None
+
+    def announcement(self) -> CalibrationChanged | None:
+        return self.calibration and self.calibration.announcement(self.time_s)
 
     def take(self, event: Event) -> None:
+        rate_hz = self.signals.rate_hz if self.signals else 1.0
+        origin_s = self._run.time_origin_s if self._run else 0.0
+        before_s, self.time_s = self.time_s, event.next_sample / rate_hz
         match event:
+            case RunStarted():
+                self._run = event
+                if known := self.calibration:  # the clock starts again
+                    self.calibration = replace(known, scan_ended_s=known.scan_ended_s - before_s)
             case Connected():
                 self.signals, self.scenes = event, []
                 self.calibration = self.attempt = self.part = None
+                self._epoch_s = self._run and _epoch_s(self._run, event)
             case SettingsChanged():
                 self.analysis = event.analysis
             case CalibrationChanged():
-                self.calibration = event
+                self.calibration = CalibrationInUse.of(event, self.time_s, origin_s, self._epoch_s)
+            case ReferenceRead() | ScanPoint() if self.calibration:
+                self.calibration = self.calibration.with_reading(event, rate_hz, origin_s)
             case Gap() if self.part:
                 self.part.gaps.append(event)
             case Mark():
@@ -147,7 +171,9 @@ class SceneReader:
         if mark.kind not in JUDGED_MARKS or self.signals is None:
             return
         if self.attempt is None or mark.scene not in self.attempt.parts:
-            self.attempt = SceneRecord(mark.name, self.analysis, self.calibration)
+            self.attempt = SceneRecord(
+                mark.name, self.analysis, self.calibration, self._epoch_s or 0.0
+            )
             self.scenes += [self.attempt] * (mark.kind == "watch")
         self.part = Part(mark.sample, self.signals.rate_hz, mark.samples or math.inf)
         self.attempt.parts[mark.number] = self.part
@@ -155,9 +181,17 @@ class SceneReader:
     def _file(self, outcome: SceneResult) -> None:
         scene, result = self.attempt, outcome.result
         if outcome.carried or scene is None or outcome.number not in scene.parts:
-            scene = SceneRecord(outcome.name, self.analysis, self.calibration)
+            scene = SceneRecord(outcome.name, self.analysis, self.calibration, self._epoch_s or 0.0)
         elif not result["changes"]:  # the engine may have ended it early, once it was decided
             *earlier, last = scene.parts.values()
             last.most_rows = result["samples"] - sum(part.rows for part in earlier)
+        if "calibration_age_s" not in result:  # as in version 1
+            known = scene.calibration if scene.parts else None
+            result["calibration_age_s"] = known and known.age_s(result["start_s"])
         scene.outcome = outcome
         self.scenes += [scene] * (scene not in self.scenes[-1:])
+
+
+def _epoch_s(run: RunStarted, signals: Connected) -> float:
+    bench_age = run.config["rig"]["bench"].get("age") if signals.simulated else None
+    return unix_s(run.started) + (parse_quantity(bench_age, "s") if bench_age else 0.0)

@@ -28,6 +28,7 @@ class CalibrationInfo:
 
     gains: Mapping[str, float] = field(default_factory=dict)
     created: str | None = None  # ISO 8601
+    epochs_s: tuple[float, ...] = field(default=(), kw_only=True)  # a dated table's zero, Unix time
     simulated: bool = False
     origin: str = ""
     bin_s: float | None = None  # of photon counts: the time that one reading covers

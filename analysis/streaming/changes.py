@@ -95,7 +95,8 @@ class ChangeDetector:
         width_um = calibration.rayleigh_limit_um
         pointing_um = max(2 * rig.pointing_drift_um, _LEAST_POINTING_DRIFT_WIDTHS * width_um)
         around = slopes[max(nearest - 2, 0) : nearest + 3] * brightness * pointing_um
-        drift = (rig.drift[:, columns] * rig.pattern(signal, brightness, columns)).sum(axis=0)
+        variances = (rig.drift + rig.visit_noise)[:, columns]
+        drift = (variances * rig.pattern(signal, brightness, columns)).sum(axis=0)
 
         built_up = max(lag_s / _DRIFT_TIME_S, _LEAST_DRIFT_SHARE)
         covariance = noise + np.diag(2 * built_up * drift + 0.2 * np.diag(noise))

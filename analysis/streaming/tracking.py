@@ -1,11 +1,12 @@
 """Follows a stream of samples: the latest window, and the whole scene since it last changed."""
 
 from collections import deque
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from ..calibration.ageing import Timing
 from ..discrimination import Discriminator
 from ..moments import MomentAccumulator, Moments
 from ..reasons import Reason
@@ -62,23 +63,31 @@ class SceneTracker:
         self._window.clear()
         self._so_far, self._moved = self._so_far[:1], self._scene is not None
 
-    def update(self) -> LiveAssessment:
-        """Assess what has come in. With no samples, both assessments say so, as a misfit."""
+    def update(
+        self, timing_of: Callable[[int], Timing | None] = lambda rows: None
+    ) -> LiveAssessment:
+        """Assess what has come in. With no samples, both assessments say so, as a misfit.
+
+        `timing_of` says when that many of the latest samples were taken.
+        """
+
+        def assess(moments: Moments, fault: Reason | None = None) -> Assessment:
+            return self.discriminator.assess(moments, timing_of(moments.count), fault)
+
         fresh, earlier, self._changed = self._fresh, self._changed, False
         if self._absorb() or earlier:
             # These samples straddle the change, so they may look like a pair and are not kept.
-            mixed = self.discriminator.assess(fresh.moments())
+            mixed = assess(fresh.moments())
             if mixed.verdict != "misfit":
                 mixed = mixed.overruled("undecided", Reason("just_changed"))
             self._latest, self._outdated = LiveAssessment(mixed, mixed, False), False
             return LiveAssessment(mixed, mixed, True)
         if self._latest is None or (self._outdated and self._scene):
-            assess = self.discriminator.assess
             window = scene = assess(self._so_far[-1] if self._so_far else fresh.moments())
             if self._so_far[1:]:
                 # The scene holds the window, so what is wrong with the one is with the other.
                 fault = window.reason if window.verdict == "misfit" else None
-                scene = assess(self._so_far[0], None, fault)
+                scene = assess(self._so_far[0], fault)
             self._latest, self._outdated = LiveAssessment(window, scene, False), False
         return self._latest
 

@@ -1,5 +1,6 @@
 """Cuts a stream of samples into windows, whether it comes from a rig, a recording or a table."""
 
+import itertools
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,11 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...config.errors import InputError
+from ..calibration.ageing import Timing
 from ..discrimination import Assessment, Discriminator
 from ..moments import MomentAccumulator, Moments
 from ..reasons import Reason
 from .changes import detector_for
 from .pieces import Piece, Samples
+from .timeline import Timeline
 
 _ROWS_PER_SUM = 50_000  # summing costs per call, not per row
 
@@ -22,14 +25,18 @@ class Case(NamedTuple):
 
     discriminator: Discriminator
     moments: Moments
+    timing: Timing | None
     start_s: float
     changes: int
     changes_s: Sequence[float]
 
     def assess(self) -> Assessment:
         if self.changes:  # the average of two scenes can look like a third
-            return Assessment("misfit", Reason("scene_changed"), self.moments.count)
-        return self.discriminator.assess(self.moments)
+            age_s = self.timing and self.timing.age_s
+            return Assessment(
+                "misfit", Reason("scene_changed"), self.moments.count, calibration_age_s=age_s
+            )
+        return self.discriminator.assess(self.moments, self.timing)
 
     def to_json(self, assessment: Assessment) -> dict[str, Any]:
         changes = {"changes": self.changes, "changes_s": list(self.changes_s)}
@@ -68,7 +75,21 @@ class Window:
         first = max(first for first in self.starts_s if first <= row)
         return self.starts_s[first] + (row - first) / self._sums.rate_hz
 
-    def case(self, discriminator: Discriminator, seen: Mapping[str, Any] | None = None) -> Case:
+    def spans_s(self, latest_rows: int) -> list[tuple[float, float]]:
+        """When each unbroken stretch of that many samples began and ended."""
+        first = max(self.count - latest_rows, 0)
+        rows = [first, *(row for row in self.starts_s if row > first), self.count]
+        return [
+            (self.time_s(start), self.time_s(start) + (end - start) / self._sums.rate_hz)
+            for start, end in itertools.pairwise(rows)
+        ]
+
+    def case(
+        self,
+        discriminator: Discriminator,
+        timeline: Timeline | None,
+        seen: Mapping[str, Any] | None = None,
+    ) -> Case:
         """`seen` has the `changes` and `changes_s` that were seen live, which may be briefer
         than a long window can show."""
         self._sum()
@@ -77,7 +98,8 @@ class Window:
         changes, changes_s = len(rows), [round(self.time_s(row), 6) for row in rows]
         if seen and not changes:
             changes, changes_s = seen["changes"], seen["changes_s"]
-        return Case(discriminator, moments, self.starts_s[0], changes, changes_s)
+        timing = timeline and timeline.timing(self.spans_s(self.count))
+        return Case(discriminator, moments, timing, self.starts_s[0], changes, changes_s)
 
     def _sum(self) -> None:
         if self._unsummed:

@@ -33,6 +33,16 @@ def analyze(
     rate: Annotated[
         str | None, Option("--rate", metavar="RATE", help="For tables with no times, as in 10kHz.")
     ] = None,
+    age: Annotated[
+        str | None,
+        Option(
+            metavar="TIME", help="From the calibration to the data, where the files do not say."
+        ),
+    ] = None,
+    references: Annotated[
+        Path | None,
+        Option(metavar="TABLE", help="A scan table of later readings, on the data's clock."),
+    ] = None,
     columns: Map = None,
     unit: Unit = None,
     model: Annotated[str | None, Option(metavar="robust|paper", help="The likelihood.")] = None,
@@ -72,7 +82,17 @@ def analyze(
     failed = False
     with warnings_printed():
         choices = Choices(
-            calibration, config, changes, window, rate, columns, unit, sensitivity, workers
+            calibration,
+            config,
+            changes,
+            window,
+            rate,
+            columns,
+            unit,
+            sensitivity,
+            workers,
+            age,
+            references,
         )
         for path in data:
             try:

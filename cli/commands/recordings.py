@@ -17,6 +17,7 @@ app = typer.Typer()
 def info(run: Run, as_json: AsJson = False) -> None:
     """Describe a run, finished or not."""
     from ...acquisition.storage.recording import Recording
+    from ...acquisition.wording import age_text
     from ...drivers.protocols import Identity
     from ..output.dry_run import as_clock
 
@@ -42,6 +43,7 @@ def info(run: Run, as_json: AsJson = False) -> None:
         "scenes": [
             f"{scene['scene']}: {scene['verdict'] or 'no verdict was filed'}"
             + "; its light changed" * bool(scene["changes"])
+            + f" (calibration {age_text(scene['calibration_age_s'])})"
             for scene in about["scenes"]
         ],
     }

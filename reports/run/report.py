@@ -10,7 +10,7 @@ from typing import Any
 from ...acquisition.events import CalibrationChanged, Finding, Gap, Notice
 from ...acquisition.storage.calibration_format import calibration_of
 from ...acquisition.storage.recording import Recording
-from ...acquisition.wording import log_line
+from ...acquisition.wording import describe_age, log_line
 from ...analysis.inference.hypotheses import VERDICTS
 from ...analysis.inference.rates import Rate
 from ...config.document import to_yaml
@@ -65,12 +65,21 @@ def scene_rows(recording: Recording) -> Iterator[Row]:
         row |= {f"true_{key}": truth.get(key) for key in ("sources", *_ESTIMATES)}
         row |= {
             key: result.get(key)
-            for key in ("start_s", "samples", "lost_samples", "changes", "exact")
+            for key in (
+                "start_s",
+                "samples",
+                "lost_samples",
+                "changes",
+                "calibration_age_s",
+                "references",
+                "exact",
+            )
         }
         yield row | {
             "truth_from": _TRUTHS.get(origin),
             "reason": " ".join([result["reason"], *result.get("notes", ())]),
-            "calibration": scene.calibration and calibrations.index(scene.calibration.saved) + 1,
+            "calibration": scene.calibration
+            and calibrations.index(scene.calibration.event.saved) + 1,
             "from_resumed_run": bool(scene.outcome and scene.outcome.carried),
             "simulated": recording.signals.simulated or result.get("simulated", False),
         }
@@ -158,7 +167,7 @@ def _verdicts(page: Page, scenes: list[Row]) -> None:
             "Verdict",
             "log Bayes factor",
             "Separation / µm, with 95\u00a0% interval",
-            "Cal.",
+            "Calibration",
             "Reason",
         ],
         (
@@ -172,7 +181,7 @@ def _verdicts(page: Page, scenes: list[Row]) -> None:
                 )
                 if row["verdict"] == "two"
                 else None,
-                row["calibration"],
+                f"No. {row['calibration']}, {describe_age(row)}" if row["calibration"] else None,
                 row["reason"],
             ]
             for row in scenes

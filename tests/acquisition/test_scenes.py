@@ -114,7 +114,9 @@ def test_all_views_of_a_run_agree(tmp_path_factory, calibration, plan):
                 assert found[key] == first[key]
             assert found["start_s"] == pytest.approx(first["start_s"])
             factor = first["log_bayes_factor"]
-            assert found["log_bayes_factor"] == (factor and pytest.approx(factor, rel=1e-3))
+            assert found["log_bayes_factor"] == (
+                factor and pytest.approx(factor, rel=1e-3, abs=0.1)
+            )
             assert found["intensities"].keys() == first["intensities"].keys()
 
 

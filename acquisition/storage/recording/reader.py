@@ -26,6 +26,7 @@ from ...events import (
     Mark,
     Notice,
     Outcome,
+    ReferenceRead,
     RunEnded,
     RunStarted,
     SettingsChanged,
@@ -42,6 +43,7 @@ if TYPE_CHECKING:
 Status = Literal["running", "complete", "aborted", "failed", "interrupted"]
 E = TypeVar("E", bound=Event)
 
+_ABOUT_A_SCENE = ("scene", "verdict", "reason", "changes", "calibration_age_s")
 _BLOCKS_PER_READ = 100
 _UNREADABLE = (OSError, KeyError, ValueError, TypeError, RuntimeError, zlib.error)
 
@@ -203,7 +205,8 @@ class Recording:
     def scenes(self) -> list[SceneRecord]:
         """Those of a run that this one resumes come first."""
         reader = SceneReader()
-        for event in self.events(Connected, SettingsChanged, Mark, Gap, Outcome):
+        kinds = RunStarted, Connected, SettingsChanged, Mark, Gap, ReferenceRead, Outcome
+        for event in self.events(*kinds):
             reader.take(event)
         reader.take(Mark(kind="idle", sample=round(self.duration_s * self.signals.rate_hz)))
         return [scene for scene in reader.scenes if scene.outcome or scene.rows]
@@ -286,7 +289,6 @@ class Recording:
             "versions": self.run.versions,
             "resumes": self.run.resumes,
             "scenes": [
-                {key: scene.to_json().get(key) for key in ("scene", "verdict", "reason", "changes")}
-                for scene in self.scenes
+                {key: scene.to_json().get(key) for key in _ABOUT_A_SCENE} for scene in self.scenes
             ],
         }

@@ -220,7 +220,7 @@ def test_windows_before_a_bad_place_are_still_given(lab, calibration):
     moments = Moments.from_samples(CHANNELS, pd.read_csv(lab / "pair.csv")[list(CHANNELS)], 1e4)
 
     def jobs():
-        yield from ((Case(judge, moments, 0.0, 0, []), number) for number in range(3))
+        yield from ((Case(judge, moments, None, 0.0, 0, []), number) for number in range(3))
         raise InputError("line 4 is bad")
 
     given = []

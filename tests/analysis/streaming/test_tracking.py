@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from spadelab.analysis.calibration.ageing import Timing
 from spadelab.analysis.streaming.changes import ChangeDetector
 from spadelab.analysis.streaming.tracking import SceneTracker
 from spadelab.analysis.verdict.diagnosis import Diagnosis
@@ -12,7 +13,7 @@ def follow(tracker, samples):
     updates = []
     for block in np.split(samples, len(samples) // 1000):
         tracker.add(block.astype(np.float32))
-        updates.append(tracker.update())
+        updates.append(tracker.update(lambda rows: Timing.at(0, rows / 1e4)))
     return updates
 
 
@@ -26,7 +27,7 @@ def test_the_window_slides_while_the_scene_grows():
     assert [each.window.samples for each in updates] == [1000, 2000, 3000, 3000, 3000, 3000]
     assert [each.window is each.scene for each in updates] == [True] * 3 + [False] * 3
     for found, rows in ((updates[-1].window, samples[3000:]), (updates[-1].scene, samples)):
-        expected = discriminator().assess(moments_of(rows))
+        expected = discriminator().assess(moments_of(rows), Timing.at(0, len(rows) / 1e4))
         assert found.samples == expected.samples
         assert found.log_bayes_factor == pytest.approx(expected.log_bayes_factor, rel=0.01)
 
@@ -63,7 +64,10 @@ def test_ordinary_drift_is_no_change(lit):
 def test_evidence_saturates_at_the_drift_floor():
     samples = new_rig(identical_beams=True).pair(0, 6, duration_s=10.0).samples
     model = discriminator(identical=True)
-    one_s, ten_s = (model.assess(moments_of(samples[:n])).log_bayes_factor for n in (10_000, None))
+    one_s, ten_s = (
+        model.assess(moments_of(samples[:n]), Timing.at(0, n / 1e4)).log_bayes_factor
+        for n in (10_000, 100_000)
+    )
     assert 3 < ten_s < 1.5 * one_s
 
 

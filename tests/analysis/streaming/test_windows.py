@@ -14,7 +14,7 @@ def case_of(*parts):
     """One scene, whose stages were away between its parts."""
     pieces = [Samples(10 * n + np.arange(len(p)) / 1e4, p, True) for n, p in enumerate(parts)]
     (window,) = Windower(CHANNELS, 1e4).cut(pieces, one_scene=True)
-    return window.case(discriminator())
+    return window.case(discriminator(), None)
 
 
 @given(st.lists(st.tuples(st.integers(1, 30), st.booleans()), min_size=1), st.integers(2, 20))
