@@ -1,7 +1,6 @@
 """Newport's SMC100 and CONEX-CC motion controllers, which share one command set."""
 
 import contextlib
-import math
 import re
 import time
 
@@ -43,6 +42,7 @@ _REFUSALS = {
     "M": "it is moving",
     "N": "the position is beyond its own limits",
 }
+_FARTHEST_UM = 1e7  # no stage is so long, so only a damaged reply says more
 _RESTART_S, _RESTART_POLL_S = 10.0, 0.15
 
 
@@ -132,7 +132,7 @@ class Smc100(PolledStage):
             if (code := self._state_code()) not in _NOT_REFERENCED:
                 raise
             homed, position_um = False, None
-        if position_um is not None and not math.isfinite(position_um):
+        if position_um is not None and not abs(position_um) < _FARTHEST_UM:
             raise DeviceError(f"{self._name}: unreadable position. Try another cable.")
         faults = [fault for bit, fault in _FAULTS.items() if self._error_bits & bit]
         return StageState(

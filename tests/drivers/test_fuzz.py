@@ -5,9 +5,12 @@ import random
 import socket
 import threading
 
+import pytest
+
 from spadelab.drivers.errors import DeviceError
 from spadelab.drivers.thorlabs import apt
 
+from support.codec_fuzz import converse, damaged, parse_in_pieces
 from support.emulated import (
     KINDS,
     emulator_for,
@@ -17,31 +20,12 @@ from support.emulated import (
 )
 
 SERIAL_DEVICES = ["kdc101", "smc100", "ksc101", "kpa101", "pm100"]
-ODD_TEXT = [
-    b"",
-    b"nan",
-    b"-inf",
-    b"1e999",
-    b"9" * 400,
-    b",",
-    b"\xff\xfe",
-    b"\n",
-    b"-",
-    b"1,5",
-    b"?",
-]
 USES = {
     "stage": ["is_homed", "position_um", "stop", "connect"],
     "shutter": ["is_open", "connect"],
     "quadrant": ["read", "connect"],
     "power_meter": ["read_w", "connect"],
 }
-
-
-def damaged(data, rng):
-    start = rng.randrange(len(data))
-    end = rng.choice([start, start + 1, len(data) - 1])
-    return data[:start] + rng.choice([rng.randbytes(1), rng.choice(ODD_TEXT)]) + data[end:]
 
 
 def driver_survives(name, seed):
@@ -63,6 +47,12 @@ def test_damaged_replies_give_an_answer_or_a_device_error(monkeypatch):
     monkeypatch.setattr(threading, "excepthook", crashes.append)
     side_by_side(driver_survives, [(name, seed) for name in SERIAL_DEVICES for seed in range(5)])
     assert crashes == []
+
+
+@pytest.mark.parametrize("name", ["kdc101", "ksc101", "kpa101", "smc100"])
+def test_the_first_seeds_of_the_long_fuzz(name):
+    assert 0 < sum(converse(name, seed) for seed in range(12)) < 12 * 101
+    parse_in_pieces(name)
 
 
 def requests(name, rng):
