@@ -1,8 +1,12 @@
-"""The command that opens the dashboard."""
+"""Commands that open the dashboard, now or from the desktop."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from ..options import Config
+from ..output.text import show
 
 app = typer.Typer()
 
@@ -24,3 +28,20 @@ def gui(
     from ...gui.launch import open_dashboard
 
     raise typer.Exit(open_dashboard(None, path))
+
+
+@app.command()
+def shortcut(
+    config: Config,
+    folder: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Where to put it; by default the desktop.")
+    ] = None,
+) -> None:
+    """Make a shortcut that opens the dashboard on a config."""
+    from ...config.loading import bundled_configs, find_config
+    from ...gui.shortcut import desktop, make_shortcut
+
+    path = find_config(config)
+    # Runs are recorded where the dashboard starts, which must not be inside the package.
+    start_in = Path.cwd() if path in bundled_configs().values() else path.resolve().parent
+    show(f"wrote {make_shortcut(path.resolve(), start_in, folder or desktop())}")

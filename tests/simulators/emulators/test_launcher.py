@@ -36,7 +36,7 @@ from support.rigs import (
 def emulating(config, written, *arguments):
     command = [*SPADELAB, "emulate", config, "--write-config", written, *arguments]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    with subprocess.Popen(command, text=True, **pipes) as server:
+    with subprocess.Popen(command, encoding="utf-8", **pipes) as server:
         try:
             until(lambda: written.exists() or server.poll() is not None, 120)
             assert server.poll() is None, server.stdout.read()
