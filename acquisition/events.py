@@ -67,6 +67,8 @@ class Gap(Event):
 
     lost: int
     cause: str
+    thinned: bool = False
+    """They were read, but left out of the recording because the run was only waiting."""
 
     @property
     def next_sample(self) -> int:
@@ -250,9 +252,12 @@ class SceneResult(Outcome):
     measured: Json | None = None
     truth: Json | None = None
     """From the simulated bench."""
+    doubted: bool = field(default=False, compare=False)
+    """Set once a later check finds the calibration stale."""
 
     def to_json(self, result: Json | None = None) -> Json:
         known = {"commanded": self.commanded, "measured": self.measured, "truth": self.truth}
+        known |= {"doubted": self.doubted}
         return {"scene": self.name, **(result or self.result)} | {
             k: v for k, v in known.items() if v
         }
@@ -260,7 +265,7 @@ class SceneResult(Outcome):
 
 @dataclass(kw_only=True)
 class Finding(Outcome):
-    step: Literal["warm_up", "scale", "check", "sweep", "centre"]
+    step: Literal["warm_up", "scale", "check", "sweep", "centre", "repeat"]
     summary: str
     values: Json
 

@@ -53,7 +53,7 @@ def _completed(
 def connect_and_run(session: Session, earlier: Recording | None, caught: list[str]) -> RunReport:
     """Block until the run has ended, and stop it once a signal is `caught`."""
     plan = session.config.plan
-    judges = any(isinstance(step, ScanStep) for step in plan.steps[:-1])
+    judges = any(isinstance(step, ScanStep) for step in plan.flattened()[:-1])
     connecting = session.connect(compile_kernels=judges or bool(plan.calibration or earlier))
     running = session.resume_run(earlier) if earlier else session.run()
     awaited(connecting, session, caught)

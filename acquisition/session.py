@@ -1,6 +1,7 @@
 """A rig under command. The dashboard, the terminal and scripts all drive this one object."""
 
 import atexit
+import itertools
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import partial
@@ -18,6 +19,7 @@ from .live.live_rig import LiveRig
 from .live.stream import Stream
 from .live.subscriber import Subscriber
 from .rig.assembly import Rig
+from .sequencer.alerts import Alerts
 from .sequencer.controls import Controls
 from .sequencer.points import Point
 from .sequencer.preflight import examine
@@ -52,6 +54,7 @@ class Session:
         self.rig = Rig(config.rig, context, self.stream.publish)
         self._connected: Controls | None = None
         self._point: Point | None = None
+        self._by_hand = itertools.count(1)
         self._subscribers: list[Subscriber] = []
         self._worker = Worker(self.rig.clock, self._end_task, self._disconnect)
         self._aside = ThreadPoolExecutor(1, "settings")
@@ -99,7 +102,7 @@ class Session:
 
         def rest() -> RunReport:
             config = config_to_resume(earlier).model_copy(update={"rig": self.config.rig})
-            return self._run(config, earlier)
+            return self._run(config.with_output(notify=self.config.output.notify), earlier)
 
         return self._worker.submit(Task(rest, is_run=True))
 
@@ -227,15 +230,26 @@ class Session:
     def _run(self, config: RunConfig, earlier: Recording | None = None) -> RunReport:
         controls = self._controls
         config = config.model_copy(update={"analysis": controls.live.analysis})
-        return perform_run(config, controls, self._begin_point, earlier)
+        alerts = Alerts(config.output.notify, self.stream)
+        self.stream.subscribe(alerts)
+        try:
+            report = perform_run(config, controls, self._begin_point, earlier)
+        except Exception as error:
+            alerts.send("failed", str(error))
+            raise
+        finally:
+            self.stream.unsubscribe(alerts)
+        alerts.send(report.status, report.reason)
+        return report
 
     def _do(self, steps: tuple[ManualStep, ...]) -> Outcome | None:
         controls = self._controls
         config = self.config.model_copy(update={"plan": plan.Plan(steps=steps)})
-        points = examine(config, self.rig, controls.attended).points
+        calibrated, key = controls.live.calibration is not None, f"by hand {next(self._by_hand)}"
+        points = examine(config, self.rig, controls.attended, calibrated, key).points
         controls.outcomes.pop("", None)
         try:
-            Runner(controls, points, before=self._begin_point).run()
+            Runner(controls, points, self._begin_point).run()
         except Exception:
             self.rig.halt(close_shutters=controls.task.state is RunState.STOPPING)
             self.rig.report()
@@ -252,7 +266,7 @@ class Session:
         self._point = None
         self._set_pace(None)
         if self._connected:
-            self._connected.run = None
+            self._connected.run, self._connected.earlier = None, {}
         for subscriber in self._subscribers:
             subscriber.catch_up()
 

@@ -11,7 +11,7 @@ def log_line(event: events.Event, signals: events.Connected | None) -> tuple[str
     match event:
         case events.Notice():
             return event.level, event.text
-        case events.Gap() if signals:
+        case events.Gap(thinned=False) if signals:
             at_s, lost_s = event.sample / signals.rate_hz, event.lost / signals.rate_hz
             return "warning", f"gap at {at_s:.2f} s: {lost_s:.2f} s were lost: {event.cause}"
         case events.RunStarted():

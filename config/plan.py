@@ -1,6 +1,9 @@
 """What a run does, step by step. Positions are those of the beam at the sorter."""
 
+import datetime
 import math
+import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -10,16 +13,21 @@ from pydantic import (
     Field,
     SerializeAsAny,
     ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
     model_validator,
 )
 
 from .base import Settings, Span, key_error
 from .channels import SOURCES, SourceNumber
 from .errors import suggest
+from .spelling import with_decimal_point
 from .units import Micrometres, Seconds
 
 MAX_POINTS = 100_000  # in one step
 MAX_READINGS = 500_000  # in a plan: several days of measuring without a break
+SHORTEST_S = 0.01
+_MOST_IN_A_RANGE = 1000
 _FEWEST_POSITIONS = 8
 _WEEK_S = 7 * 86_400
 
@@ -30,7 +38,31 @@ def _as_list(value: Any) -> Any:
     return value
 
 
-Duration = Annotated[Seconds, Field(ge=0.01, le=_WEEK_S)]
+def _spread(given: Any, validate: ValidatorFunctionWrapHandler) -> tuple[float, ...]:
+    """A list of values, or a range such as {from: 1 um, to: 20 um, count: 8, spacing: log}."""
+    if not isinstance(given, dict):
+        return validate(given)
+    keys = {"spacing": "linear"} | {str(key).casefold(): value for key, value in given.items()}
+    if set(keys) != {"from", "to", "count", "spacing"}:
+        raise ValueError("a range has the keys 'from', 'to' and 'count', and may have 'spacing'")
+    ends = [keys["from"], keys["to"]]
+    first, last = validate([with_decimal_point(e) if isinstance(e, str) else e for e in ends])
+    count, spacing = keys["count"], str(keys["spacing"]).casefold()
+    if not isinstance(count, int) or not 2 <= count <= _MOST_IN_A_RANGE:
+        raise key_error("count", f"must be a whole number from 2 to {_MOST_IN_A_RANGE}")
+    if spacing not in ("linear", "log", "logarithmic"):
+        raise key_error("spacing", f"'{spacing}' is not known; expected linear or log")
+    if spacing != "linear" and first * last <= 0:
+        raise key_error("spacing", "a logarithmic range can neither reach nor cross zero")
+    shares = [index / (count - 1) for index in range(count)]
+    if spacing == "linear":
+        return tuple(round(first + (last - first) * share, 9) for share in shares)
+    return tuple(round(first * (last / first) ** share, 9) for share in shares)
+
+
+_OrRange = WrapValidator(_spread)
+Power = Annotated[float, Field(gt=0, le=2)]
+Duration = Annotated[Seconds, Field(ge=SHORTEST_S, le=_WEEK_S)]
 Share = Annotated[float, Field(gt=0, lt=1)]
 Sources = Annotated[
     tuple[SourceNumber, ...],
@@ -52,6 +84,10 @@ class Step(Settings):
     def __pydantic_init_subclass__(cls, **options: Any) -> None:
         if isinstance(name := cls.model_fields["step"].default, str):
             STEP_TYPES[name] = cls
+
+    def flattened(self) -> Iterator["Step"]:
+        """This step, and any inside it."""
+        yield self
 
 
 class Home(Step):
@@ -167,7 +203,7 @@ def _evenly(low_um: float, high_um: float, spacing_um: float) -> list[float]:
 class Shining(Step):
     """What the steps that set the attenuators have in common."""
 
-    power: float = Field(default=1.0, gt=0, le=2)
+    power: Power = 1.0
     """Total brightness, in units of one unattenuated source. Needs attenuators unless 1."""
 
 
@@ -206,16 +242,23 @@ class Scene(Arrange, Observing):
 
 
 class Sweep(Observing):
-    """Scenes over every combination, shuffled among one-source controls, with success rates."""
+    """Scenes over every combination, shuffled among one-source controls, with success rates.
+
+    Each list may be given as a range, such as `{from: 1 um, to: 20 um, count: 8, spacing: log}`.
+    """
 
     step: str = "sweep"
     placed_by = "centroids"
-    separations_um: tuple[Micrometres, ...] = Field(min_length=1)
+    separations_um: Annotated[tuple[Micrometres, ...], _OrRange] = Field(min_length=1)
     """Separations; a negative one puts source 1 on the right."""
-    centroids_um: tuple[Micrometres, ...] = Field(default=(0.0,), min_length=1)
+    centroids_um: Annotated[tuple[Micrometres, ...], _OrRange] = Field(default=(0.0,), min_length=1)
     """Midpoints."""
-    qs: tuple[Share, ...] = Field(default=(0.5,), min_length=1)
+    qs: Annotated[tuple[Share, ...], _OrRange] = Field(default=(0.5,), min_length=1)
     """Source 1's shares of the light."""
+    powers: Annotated[tuple[Power, ...], _OrRange] = ()
+    """Several values of `power`, in its place."""
+    durations_s: Annotated[tuple[Duration, ...], _OrRange] = ()
+    """Several values of `duration`, in its place."""
     repeats: int = Field(default=10, ge=1)
     """Scenes per combination."""
     controls: int = Field(default=10, ge=0)
@@ -223,10 +266,20 @@ class Sweep(Observing):
     check_every: int = Field(default=0, ge=0)
     """Run the plan's latest `check` step (or a default one) after this many scenes; 0 for never."""
 
+    @property
+    def axes(self) -> dict[str, tuple[float, ...]]:
+        """The values that each of a scene's keys takes."""
+        return {
+            "separation_um": self.separations_um,
+            "centroid_um": self.centroids_um,
+            "q": self.qs,
+            "power": self.powers or (self.power,),
+            "duration_s": self.durations_s or (self.duration_s,),
+        }
+
     @model_validator(mode="after")
     def _is_finite(self) -> Self:
-        combinations = len(self.separations_um) * len(self.centroids_um) * len(self.qs)
-        if combinations * self.repeats + self.controls > MAX_POINTS:
+        if math.prod(map(len, self.axes.values())) * self.repeats + self.controls > MAX_POINTS:
             raise key_error("repeats", f"a sweep may have at most {MAX_POINTS} scenes")
         return self
 
@@ -243,11 +296,11 @@ class Check(Step):
     dwell_s: Duration = 0.5
     """Length of one reading."""
     if_stale: Literal["stop", "recalibrate", "continue"] = "stop"
-    """`recalibrate` repeats the plan's latest `scan` step, or runs a default one."""
+    """`recalibrate` repeats the latest `scan` step, or a default one, then the scenes in doubt."""
 
 
 class Wait(Step):
-    """Does nothing for a while."""
+    """Does nothing for a while, and records only a glimpse of the signal every five seconds."""
 
     step: str = "wait"
     duration_s: Duration
@@ -335,6 +388,39 @@ def _of_its_kind(given: Any, info: ValidationInfo) -> Step:
 Steps = tuple[Annotated[SerializeAsAny[Step], BeforeValidator(_of_its_kind)], ...]
 
 
+class Repeat(Step):
+    """Does other steps again and again: a number of times, until a time of day, or both."""
+
+    step: str = "repeat"
+    placed_by = "steps"
+    times: int | None = Field(default=None, ge=1, le=MAX_POINTS)
+    """How many rounds, at most."""
+    until: str | None = None
+    """A time of day, such as 07:30, after which no round begins."""
+    every_s: Seconds = Field(default=0.0, ge=0, le=_WEEK_S)
+    """From the start of one round to that of the next, if the round is shorter."""
+    steps: Steps = Field(min_length=1)
+    """One round."""
+
+    @model_validator(mode="after")
+    def _ends(self) -> Self:
+        if self.times is None and self.until is None:
+            raise ValueError("give 'times', 'until' or both")
+        if self.until is not None and not re.fullmatch(r"([01]?\d|2[0-3]):[0-5]\d", self.until):
+            raise key_error("until", f"'{self.until}' is not a time of day such as 07:30 or 19:00")
+        return self
+
+    def end_after(self, start: datetime.datetime) -> datetime.datetime:
+        """When the computer's clock next shows `until`."""
+        hour, minute = map(int, str(self.until).split(":"))
+        local = start.astimezone().replace(tzinfo=None)
+        end = local.replace(hour=hour, minute=minute, second=0, microsecond=0)
+        return (end + datetime.timedelta(days=end <= local)).astimezone()
+
+    def flattened(self) -> Iterator[Step]:
+        return (inner for step in self.steps for inner in step.flattened())
+
+
 class Plan(Settings):
     """What the run does."""
 
@@ -346,3 +432,6 @@ class Plan(Settings):
     """Seeds the order of sweeps."""
     steps: Steps = ()
     """Done in order."""
+
+    def flattened(self) -> list[Step]:
+        return [inner for step in self.steps for inner in step.flattened()]

@@ -25,6 +25,8 @@ class OutputSettings(Settings):
     """Stored with the recording."""
     keep_free_mb: Megabytes = Field(default=200.0, ge=0)
     """The run stops before the disk has less room than this."""
+    notify: tuple[str, ...] = ()
+    """A program and its arguments, called when the run ends or needs a person."""
 
 
 class RunConfig(Settings):

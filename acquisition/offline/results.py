@@ -70,7 +70,8 @@ def _verdict(result: Mapping[str, Any]) -> str:
 
 
 def _mark(result: Mapping[str, Any]) -> str:
-    return "  [simulated data]" if result.get("simulated") else ""
+    marks = {"doubted": "  [in doubt: a later check failed]", "simulated": "  [simulated data]"}
+    return "".join(mark for key, mark in marks.items() if result.get(key))
 
 
 def _details(result: Mapping[str, Any]) -> Iterator[tuple[str, str]]:

@@ -1,5 +1,6 @@
 """The few things that every step is made of: arrange the light, read it, judge it, wait."""
 
+import datetime
 import math
 import threading
 from collections.abc import Callable, Collection, Mapping
@@ -22,6 +23,7 @@ from ..events import (
     SceneEnded,
 )
 from ..live.live_rig import LiveRig
+from ..live.thinning import WAITING
 from .light import Lit
 from .state import Interrupted, RunState, Task
 from .worker import Worker
@@ -44,6 +46,8 @@ class Controls:
         self.attended = attended
         self.run: RunStarted | None = None
         self.outcomes: dict[str, Outcome] = {}
+        self.earlier: Mapping[str, Outcome] = {}
+        """The outcomes of the run that this one resumes."""
         self.answered = threading.Event()
         self.needs_making_safe = True
         self.on_tick: Callable[[], None] = lambda: None
@@ -59,6 +63,16 @@ class Controls:
     def time_s(self) -> float:
         origin_s = self.run.time_origin_s if self.run else 0.0
         return origin_s + self.live.stream.head / self.live.signals.rate_hz
+
+    @property
+    def now(self) -> datetime.datetime:
+        """By the samples of the run, so that on a fast clock the night passes quickly too."""
+        assert self.run is not None
+        elapsed = datetime.timedelta(seconds=self.live.stream.head / self.live.signals.rate_hz)
+        return datetime.datetime.fromisoformat(self.run.started) + elapsed
+
+    def began_earlier(self, key: str) -> bool:
+        return any(other.startswith(f"{key}/") for other in self.earlier)
 
     def checkpoint(self) -> None:
         self.task.raise_if_stopping()
@@ -149,6 +163,11 @@ class Controls:
     def wait(self, duration_s: float) -> None:
         end_s = self.rig.clock.now_s() + duration_s
         self._wait(lambda: self.rig.clock.now_s() >= end_s, duration_s)
+
+    def rest(self, duration_s: float) -> None:
+        """Wait with nothing to measure, so that the recording can be thinned."""
+        self.mark("idle", WAITING)
+        self.wait(duration_s)
 
     def ask(self, text: str) -> None:
         if not self.attended:

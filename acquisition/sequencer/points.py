@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import singledispatch
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from ...config import plan
 from ...config.channels import SourceNumber
@@ -20,20 +20,33 @@ S = TypeVar("S", plan.ScanStep, plan.Check)
 @dataclass(frozen=True)
 class Point:
     label: str
-    action: Callable[[Controls], "Outcome | Sequence[Point] | None"]
-    """Gives its outcome, or further points to do next."""
+    action: Callable[[Controls], "Yield"]
     exposures: Sequence[Exposure] = ()
     """What the action will do, for checking limits and estimating time beforehand."""
     extra_s: float | None = 0.0
     """Time beyond that of the exposures; None if it lasts until it is stopped."""
+    idle_s: float = 0.0
+    """The part of `extra_s` in which it only waits, and the recording is thinned."""
     key: str = ""
     """Under which its outcome is kept. A resumed run skips a point whose outcome it has."""
     may_reach: Sequence[Lit] = ()
     """The furthest that it may take the beams, if that depends on what it finds."""
     only_moves: bool = False
     """It touches no shutter or attenuator, whatever its exposures say."""
+    only_waits: bool = False
+    """It leaves nothing behind that later points need."""
     judged: bool = False
     """The engine gives verdicts during it, so it is worth watching in real time."""
+
+
+class Retake(NamedTuple):
+    """A finished point, to be done again."""
+
+    key: str
+
+
+Yield = Outcome | Sequence[Point | Retake] | None
+"""What a point gives: its outcome, or what to do next."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +63,8 @@ class StepContext:
     key: str = ""
     place: Place = ()
     earlier_steps: Sequence[plan.Step] = ()
+    rounds: tuple[int, ...] = ()
+    """Of the repeats that it is inside."""
     problems: dict[Problem, None] = field(default_factory=dict)
     """Of the whole plan, each once and in order."""
 
@@ -59,7 +74,18 @@ class StepContext:
         return found[-1] if found else kind()
 
     def within(self, name: str | int) -> "StepContext":
-        return replace(self, key=f"{self.key}/{name}")
+        return replace(self, key=f"{self.key}/{name}".lstrip("/"))
+
+    def steps(self, steps: Sequence[plan.Step]) -> Iterator[tuple[plan.Step, "StepContext"]]:
+        """Each of a list of steps that stands here, with its own context."""
+        earlier = self.earlier_steps
+        for index, step in enumerate(steps):
+            place = (*self.place, "steps", index)
+            yield (
+                step,
+                replace(self.within(index + 1), step=step, place=place, earlier_steps=earlier),
+            )
+            earlier = (*earlier, *step.flattened())
 
     def refuse(self, message: str, *keys: str) -> None:
         self.problems[Problem((*self.place, *keys), message)] = None

@@ -1,6 +1,7 @@
 """All that can be known to be wrong with a plan before anything moves."""
 
 import itertools
+import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,6 +14,7 @@ from ...config.errors import InputError
 from ...config.loading import find_config, parse_config
 from ...config.problems import ConfigError, Problem
 from ...config.run import RunConfig
+from ..live.thinning import KEPT_BLOCKS
 from ..rig.assembly import Rig
 from ..storage.recording.recorder import EVENT_BYTES_PER_S
 from ..storage.recording.segment import SAMPLE_TYPE
@@ -45,7 +47,11 @@ class CheckedPlan:
 
     @property
     def size_mb(self) -> float:
-        return self.duration_s * self.mb_per_s
+        return recorded_s(self.points, self.duration_s) * self.mb_per_s
+
+
+def recorded_s(points: Sequence[Point], duration_s: float) -> float:
+    return duration_s - (1 - KEPT_BLOCKS) * sum(point.idle_s for point in points)
 
 
 def load_checked(
@@ -61,31 +67,30 @@ def load_checked(
 
 
 def examine(
-    config: RunConfig, rig: Rig, attended: bool = True, calibrated: bool = False
+    config: RunConfig, rig: Rig, attended: bool = True, calibrated: bool = False, key: str = ""
 ) -> CheckedPlan:
-    """Raises every problem at once. `calibrated` says that a calibration is already in force."""
+    """Raises every problem at once. `calibrated` says that a calibration is already in force.
+    `key` comes before those of the points."""
     attended = attended and not config.plan.unattended
     context = StepContext(config, rig, attended, calibrated or config.plan.calibration is not None)
     if missing := [name for name in config.analysis.channels or () if name not in rig.channels]:
         context.refuse(f"the rig has no channel {missing[0]}", "analysis", "channels")
+    if (command := config.output.notify) and not shutil.which(command[0]):
+        context.refuse(f"there is no program '{command[0]}'", "output", "notify")
     calibration = _named_calibration(context)
     everything: list[Point] = []
     counts, readings, homed, unhomed = [], 0, set(), set()
-    for index, step in enumerate(config.plan.steps):
-        place, earlier = ("plan", "steps", index), config.plan.steps[:index]
-        context = replace(
-            context, step=step, key=str(index + 1), place=place, earlier_steps=earlier
-        )
+    for step, its_context in replace(context, place=("plan",), key=key).steps(config.plan.steps):
         points = []
-        for point in points_of(step, context):
+        for point in points_of(step, its_context):
             points.append(point)
             if (readings := readings + max(1, len(point.exposures))) > plan.MAX_READINGS:
                 message = f"a plan may take at most {plan.MAX_READINGS:,} readings"
-                raise ConfigError([Problem(place, message)])
+                raise ConfigError([Problem(its_context.place, message)])
         everything += points
         counts.append(len(points))
-        _check_devices(step, context, points)
-        homed |= set(step.sources) if isinstance(step, plan.Home) else set()
+        _check_devices(step, its_context, points)
+        homed |= {s for h in step.flattened() if isinstance(h, plan.Home) for s in h.sources}
         unhomed |= set(_reach_um(points)) - homed
     if context.problems:
         raise ConfigError(list(context.problems))

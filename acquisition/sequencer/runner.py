@@ -2,30 +2,28 @@
 
 import dataclasses
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 from ...drivers.errors import DeviceError, DeviceNeedsAttention
 from ..events import Notice, Outcome, Progress
 from ..live.readers import RETRY_PAUSES_S
+from ..live.thinning import WAITING
 from .controls import POLL_S, Controls
-from .points import Point, durations_s
+from .points import Point, Retake, Yield, durations_s
 from .state import Aborted, Interrupted, RunState
 
 _PROGRESS_EVERY_S = 0.25
 
 
 class Runner:
-    """`earlier` holds the outcomes of the run being resumed. `before` sees each point first."""
+    """`before` sees each point first."""
 
     def __init__(
-        self,
-        controls: Controls,
-        points: Sequence[Point],
-        earlier: Mapping[str, Outcome] | None = None,
-        before: Callable[[Point], None] = lambda point: None,
+        self, controls: Controls, points: Sequence[Point], before: Callable[[Point], None]
     ) -> None:
         self._controls, self._task, self._clock = controls, controls.task, controls.rig.clock
-        self._earlier, self._before = earlier or {}, before
+        self._earlier, self._before = controls.earlier, before
+        self._finished: dict[str, Point] = {}
         self._waiting: deque[tuple[Point, float]] = deque()
         self._done_s = self._total_s = self._reported_s = 0.0
         self._endless = any(point.extra_s is None for point in points)
@@ -46,11 +44,16 @@ class Runner:
                 raise
             finally:
                 self._controls.on_tick = lambda: None
+            if isinstance(gave, Sequence):  # these stand for it, in the estimate too
+                self._total_s -= expected_s
+                self._do_next([self._again(p) if isinstance(p, Retake) else p for p in gave])
+                continue
             self._done_s += expected_s
-            if isinstance(gave, Outcome):
+            if gave:
                 self._keep(point, gave)
-            elif gave:
-                self._do_next(gave)
+
+    def _again(self, retake: Retake) -> Point:
+        return dataclasses.replace(self._finished[retake.key], key=f"{retake.key}/again")
 
     def _do_next(self, points: Sequence[Point]) -> None:
         timed = list(zip(points, durations_s(points, self._controls.rig), strict=True))
@@ -58,11 +61,11 @@ class Runner:
         self._waiting.extendleft(reversed(timed))
 
     def _keep(self, point: Point, outcome: Outcome) -> None:
-        outcome.key = point.key
+        outcome.key, self._finished[point.key] = point.key, point
         self._controls.outcomes[point.key] = outcome
         self._controls.publish(outcome)
 
-    def _finish(self, point: Point, expected_s: float) -> Outcome | Sequence[Point] | None:
+    def _finish(self, point: Point, expected_s: float) -> Yield:
         controls, pauses_s = self._controls, iter(RETRY_PAUSES_S)
         reconnect_after_s: float | None = None
         while True:
@@ -99,6 +102,7 @@ class Runner:
                 paused = True
                 controls.notify("paused")
             self._report(point, 0.0, paused=task.state is RunState.PAUSED)
+            controls.mark("idle", WAITING)
             while task.state is RunState.PAUSED and not task.by_hand:
                 controls.wait(POLL_S)
             if task.by_hand:

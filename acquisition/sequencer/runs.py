@@ -14,6 +14,7 @@ from ...drivers.protocols import needs_operator
 from ..events import CalibrationChanged, EndStatus, Notice, Outcome, RunEnded, RunStarted, ScanPoint
 from ..interrupts import kept_awake
 from ..live.stream import Consumer
+from ..live.thinning import Thinner
 from ..rig.assembly import Rig
 from ..storage.calibration_format import calibration_of
 from ..storage.provenance import versions
@@ -22,7 +23,7 @@ from ..storage.recording.folder import new_run_folder, require_room
 from ..storage.recording.recorder import Recorder
 from .controls import Controls
 from .points import Point, durations_s
-from .preflight import CheckedPlan, examine
+from .preflight import CheckedPlan, examine, recorded_s
 from .runner import Runner
 from .state import Aborted
 
@@ -42,7 +43,8 @@ def config_to_resume(earlier: Recording) -> RunConfig:
     """The rest of a run goes into a new folder beside it; its own files are never changed."""
     if earlier.status in ("running", "complete"):
         raise InputError(f"{earlier.folder}: this run is {earlier.status}, so it cannot be resumed")
-    config = earlier.config().with_output(folder=earlier.folder.resolve().parent)
+    # A recording may come from anyone, so no command is ever taken from one.
+    config = earlier.config().with_output(folder=earlier.folder.resolve().parent, notify=())
     return config.with_plan(calibration=None)  # the recording holds it, wherever the file has gone
 
 
@@ -61,15 +63,15 @@ def perform_run(
         live.set_calibration(checked.calibration)
 
     run = controls.run = _new_run(config, earlier, outcomes)
-    controls.outcomes = {}
+    controls.outcomes, controls.earlier = {}, outcomes
     with kept_awake(), contextlib.closing(Recorder(run, live.signals, config.output)) as recorder:
-        writer = Consumer("recorder", recorder.handle)
+        writer = Consumer("recorder", Thinner(recorder.handle))
         with contextlib.ExitStack() as recording:
             with stream.lock:
                 recording.enter_context(live.feeding(writer))
                 stream.publish(run)
                 live.announce()
-            runner = Runner(controls, checked.points, outcomes, before_point)
+            runner = Runner(controls, checked.points, before_point)
             status, reason = _to_the_end(runner, controls)
             with stream.lock:
                 stream.publish(RunEnded(status=status, reason=reason))
@@ -139,7 +141,7 @@ def _require_ready(
                 f"stage {source}: not homed; home it first, or begin the plan with 'step: home'"
             )
     to_do = [point for point in checked.points if point.key not in done]
-    require_room(config.output, sum(durations_s(to_do, rig)) * checked.mb_per_s)
+    require_room(config.output, recorded_s(to_do, sum(durations_s(to_do, rig))) * checked.mb_per_s)
 
 
 def _new_run(config: RunConfig, earlier: Recording | None, done: dict[str, Outcome]) -> RunStarted:
@@ -153,7 +155,7 @@ def _new_run(config: RunConfig, earlier: Recording | None, done: dict[str, Outco
         run_id=str(uuid.uuid4()),
         started=started.isoformat(timespec="milliseconds"),
         folder=str(new_run_folder(config.output, started)),
-        config=config.as_typed(),
+        config=config.with_output(notify=()).as_typed(),
         versions=versions(),
         resumes=earlier.folder.resolve().name if earlier else None,
         time_origin_s=origin_s,

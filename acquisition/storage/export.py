@@ -40,7 +40,7 @@ _RESULT_COLUMNS = (
     "separation_um.estimate", "separation_um.low", "separation_um.high",
     "commanded.sources", "commanded.separation_um", "commanded.centroid_um", "commanded.q",
     "measured.separation_um", "measured.centroid_um", "measured.q", "lost_samples", "reason",
-    "changes", "calibration_age_s", "references", "file",
+    "changes", "calibration_age_s", "references", "doubted", "file",
 )  # fmt: skip
 
 
@@ -208,7 +208,7 @@ class _Tables:
 
 def _mark_cells(event: Mark | Gap) -> list[Any]:
     if isinstance(event, Gap):
-        return ["gap", event.lost, as_text(event.cause)]
+        return ["thinned" if event.thinned else "gap", event.lost, as_text(event.cause)]
     return [event.kind, event.samples, as_text(event.name)]
 
 

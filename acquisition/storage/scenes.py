@@ -19,6 +19,7 @@ from ..events import (
     CalibrationChanged,
     Connected,
     Event,
+    Finding,
     Gap,
     Json,
     Mark,
@@ -161,6 +162,9 @@ class SceneReader:
                 self._begin(event)
             case SceneResult():
                 self._file(event)
+            case Finding(values={"doubted": keys}):
+                for outcome in filter(None, (scene.outcome for scene in self.scenes)):
+                    outcome.doubted |= outcome.key in keys
         judging = self.part and event.sample < self.part.end
         if self.attempt and (judging or (isinstance(event, Mark) and event.kind == "verdict")):
             self.attempt.analysis, self.attempt.calibration = self.analysis, self.calibration

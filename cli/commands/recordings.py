@@ -43,6 +43,7 @@ def info(run: Run, as_json: AsJson = False) -> None:
         "scenes": [
             f"{scene['scene']}: {scene['verdict'] or 'no verdict was filed'}"
             + "; its light changed" * bool(scene["changes"])
+            + "; in doubt, since a later check failed" * bool(scene["doubted"])
             + f" (calibration {age_text(scene['calibration_age_s'])})"
             for scene in about["scenes"]
         ],

@@ -2,9 +2,9 @@
 
 import datetime
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import lru_cache
 from pathlib import Path
 
 from ....analysis.inference.prior import fit_prior
@@ -12,12 +12,13 @@ from ....analysis.scan import DARK
 from ....config import plan
 from ....config.channels import FUNDAMENTAL, SOURCES, SourceNumber
 from ....config.errors import InputError, SpadelabError
-from ...events import CalibrationChanged, Finding, Notice, ScanPoint
+from ...events import CalibrationChanged, Finding, Notice, Outcome, ScanPoint, SceneResult
 from ...storage.scan_points import scan_of
 from ..controls import Controls
 from ..light import Beam, Exposure
-from ..points import Point, StepContext, points_of
+from ..points import Point, Retake, StepContext, points_of
 
+_MOST_RETAKES = 2  # of one scene; a rig that keeps going stale must not stretch the plan for ever
 _Visit = tuple[SourceNumber, float] | None
 """A source and its position, or None for a dark."""
 
@@ -30,10 +31,13 @@ def dark(step: plan.Dark, context: StepContext) -> Iterator[Point]:
 
 @points_of.register
 def scan(step: plan.ScanStep, context: StepContext) -> Iterator[Point]:
+    from ....analysis.models.protocol import MODELS
+
     context.require_channels(FUNDAMENTAL)
     analysis = context.config.analysis
+    model = MODELS[analysis.model][context.rig.digitizer.unit]
     try:
-        fit_prior(analysis.prior, step.range_um, analysis.model != "paper")
+        fit_prior(analysis.prior, step.range_um, model.either_side)
     except InputError as error:
         replace(context, place=()).refuse(str(error), "analysis", "prior")
     numbers = itertools.count()
@@ -41,8 +45,7 @@ def scan(step: plan.ScanStep, context: StepContext) -> Iterator[Point]:
         label = f"scanning source {source}, pass {scan_pass} of {step.passes}"
         for visit in _turn(step, source, context):
             yield _dwell(label, visit, step.dwell_s, f"{context.key}/{next(numbers)}")
-    keys = (context.key, *_keys_of_unused_darks(context))
-    yield Point("fitting the calibration", partial(_fit, keys), key=f"{context.key}/fit")
+    yield Point("fitting the calibration", _fit, key=f"{context.key}/fit")
     yield Point("saving the calibration", _save)
 
 
@@ -56,14 +59,6 @@ def _turn(step: plan.ScanStep, source: SourceNumber, context: StepContext) -> It
         yield source, position_um
         if step.revisit_every and count % step.revisit_every == 0:
             yield source, reference_um
-
-
-def _keys_of_unused_darks(context: StepContext) -> Iterator[str]:
-    for index, step in reversed(list(enumerate(context.earlier_steps, 1))):
-        if isinstance(step, plan.ScanStep):
-            return
-        if isinstance(step, plan.Dark):
-            yield str(index)
 
 
 def _dwell(label: str, visit: _Visit, dwell_s: float, key: str) -> Point:
@@ -86,17 +81,25 @@ def _dwell(label: str, visit: _Visit, dwell_s: float, key: str) -> Point:
     return Point(label, action, [exposure], key=key)
 
 
-def _fit(keys: Sequence[str], controls: Controls) -> CalibrationChanged:
+def _since(controls: Controls, is_start: Callable[[Outcome], bool]) -> list[Outcome]:
+    latest_first = reversed(controls.outcomes.values())
+    return list(itertools.takewhile(lambda outcome: not is_start(outcome), latest_first))[::-1]
+
+
+def _vouches(outcome: Outcome) -> bool:
+    """Whether it told how the calibration stood at the time."""
+    is_check = isinstance(outcome, Finding) and outcome.step == "check"
+    return is_check or isinstance(outcome, CalibrationChanged)
+
+
+def _fit(controls: Controls) -> CalibrationChanged:
     from ....analysis.calibration import Calibration, CalibrationInfo
     from ...storage.calibration_format import calibration_to_json
 
     controls.mark("idle")
     signals = controls.live.signals
-    points = [
-        outcome
-        for key, outcome in controls.outcomes.items()
-        if isinstance(outcome, ScanPoint) and key.rpartition("/")[0] in keys
-    ]
+    since = _since(controls, lambda outcome: isinstance(outcome, CalibrationChanged))
+    points = [outcome for outcome in since if isinstance(outcome, ScanPoint)]
     info = CalibrationInfo(
         gains=signals.gains,
         created=datetime.datetime.now().astimezone().isoformat(timespec="seconds"),
@@ -151,19 +154,28 @@ def check(step: plan.Check, context: StepContext) -> Iterator[Point]:
         faults = [found.reason for found in checks if not found.fits]
         summary = f"the calibration is stale: {faults[0]}" if faults else "the calibration holds"
         values = {"stale": bool(faults), "points": [found.to_json() for found in checks]}
+        since = _since(controls, _vouches) if faults else []
+        if doubted := [each.key for each in since if isinstance(each, SceneResult) and each.key]:
+            summary += f" {len(doubted)} scene(s) since the last check are in doubt."
+            sums = [
+                each.key for each in since if isinstance(each, Finding) and each.step == "sweep"
+            ]
+            values |= {"doubted": doubted, "summaries": sums}
         return Finding(step="check", summary=summary, values=values)
 
-    def act(controls: Controls) -> list[Point]:
+    def act(controls: Controls) -> list[Point | Retake]:
         finding = controls.outcomes[key]
         if not isinstance(finding, Finding) or not finding.values["stale"]:
             return []
         if step.if_stale == "stop" and not finding.carried:
             raise SpadelabError(finding.summary)
+        doubted = finding.values.get("doubted", ()) if step.if_stale != "continue" else ()
+        again = [Retake(key) for key in doubted if key.count("/again") < _MOST_RETAKES]
+        again += map(Retake, finding.values.get("summaries", ()))
         if step.if_stale == "stop":  # resumed after that stop: has the rig been put right?
-            return list(check(step, context.within("again")))
-        controls.publish(Notice(level="warning", text=finding.summary))
+            return [*check(step, context.within("again")), *again]
         afresh = replace(context.within("recalibration"), earlier_steps=())
-        return list(scan(rescan, afresh)) if rescan else []
+        return [*(scan(rescan, afresh) if rescan else ()), *again]
 
     yield Point("checking the calibration", measure, exposures, key=key)
     ends = [dict.fromkeys(SOURCES, Beam(x_um)) for x_um in (rescan.range_um if rescan else ())]

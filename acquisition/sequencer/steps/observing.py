@@ -62,7 +62,7 @@ def scene(step: plan.Scene, context: StepContext) -> Iterator[Point]:
             number=number,
             name=name,
             result=result,
-            commanded=_layout(commanded),
+            commanded=_layout(commanded) | {"duration_s": step.duration_s},
             measured=_measured(list(lit), before, after) if alone else None,
             truth=truth,
         )
@@ -108,17 +108,14 @@ def _layout(beams: dict[int, tuple[float, float]]) -> Json:
     }
 
 
-def sweep_scenes(step: plan.Sweep, seed: int) -> list[plan.Scene]:
+def sweep_scenes(step: plan.Sweep, seed: Sequence[int]) -> list[plan.Scene]:
     """Shuffled, so that drift cannot pass for a trend with separation."""
     rng = np.random.default_rng(seed)
     common = {name: getattr(step, name) for name in plan.Observing.model_fields if name != "step"}
-    pairs = [
-        plan.Scene(
-            name=f"pair, d = {d_um:g} µm, xc = {xc_um:g} µm, q = {q:g}",
-            separation_um=d_um, centroid_um=xc_um, q=q, **common,
-        )
-        for d_um, xc_um, q in itertools.product(step.separations_um, step.centroids_um, step.qs)
-    ]  # fmt: skip
+    name = "pair, d = {separation_um:g} µm, xc = {centroid_um:g} µm, q = {q:g}"
+    name += ", power {power:g}" * bool(step.powers) + ", {duration_s:g} s" * bool(step.durations_s)
+    cells = [dict(zip(step.axes, at, strict=True)) for at in itertools.product(*step.axes.values())]
+    pairs = [plan.Scene(name=name.format(**cell), **common | cell) for cell in cells]
     scenes = pairs * step.repeats
     for source in itertools.islice(itertools.cycle(SOURCES), step.controls):
         alone = {"sources": (source,), "name": f"control, source {source}"}
@@ -128,7 +125,8 @@ def sweep_scenes(step: plan.Sweep, seed: int) -> list[plan.Scene]:
 
 @points_of.register
 def sweep(step: plan.Sweep, context: StepContext) -> Iterator[Point]:
-    scenes = sweep_scenes(step, context.config.plan.seed + len(context.earlier_steps))
+    seed = context.config.plan.seed + len(context.earlier_steps)
+    scenes = sweep_scenes(step, [seed, *context.rounds])
     for count, each in enumerate(scenes, 1):
         yield from scene(each, context.within(count))
         if step.check_every and count % step.check_every == 0:
@@ -144,7 +142,11 @@ def _summarise(key: str, controls: Controls) -> Finding:
 
     tallies: dict[tuple[float, ...], Counter[str]] = defaultdict(Counter)
     for outcome in controls.outcomes.values():
-        if isinstance(outcome, SceneResult) and outcome.key.startswith(f"{key}/"):
+        if (
+            isinstance(outcome, SceneResult)
+            and outcome.key.startswith(f"{key}/")
+            and not outcome.doubted
+        ):
             shown = outcome.commanded or {}
             pair = (shown["separation_um"], shown["centroid_um"], shown["q"])
             tallies[pair if shown["sources"] == 2 else ()][outcome.result["verdict"]] += 1
@@ -188,4 +190,4 @@ def watch(step: plan.Watch, context: StepContext) -> Iterator[Point]:
             end = live.stream.head + round(step.duration_s * live.signals.rate_hz)
         controls.watch(end, keep)
 
-    yield Point("watching", action, extra_s=step.duration_s, judged=True)
+    yield Point("watching", action, extra_s=step.duration_s, judged=True, only_waits=True)

@@ -20,6 +20,7 @@ from ....config.channels import (
 )
 from ....config.errors import SpadelabError
 from ...events import Finding
+from ...live.thinning import WAITING
 from ..controls import Controls
 from ..light import Beam, Exposure
 from ..points import Point, StepContext, points_of
@@ -49,22 +50,19 @@ def home(step: plan.Home, context: StepContext) -> Iterator[Point]:
 
 @points_of.register
 def wait(step: plan.Wait, context: StepContext) -> Iterator[Point]:
-    def action(controls: Controls) -> None:
-        controls.mark("idle")
-        controls.wait(step.duration_s)
-
-    yield Point("waiting", action, extra_s=step.duration_s)
+    time_s = step.duration_s
+    yield Point("waiting", lambda c: c.rest(time_s), (), time_s, idle_s=time_s, only_waits=True)
 
 
 @points_of.register
 def prompt(step: plan.Prompt, context: StepContext) -> Iterator[Point]:
     def action(controls: Controls) -> None:
-        controls.mark("idle")
+        controls.mark("idle", WAITING)
         controls.ask(step.message)
 
     if not context.attended:
         context.refuse("needs the operator, but this run is unattended")
-    yield Point("waiting for the operator", action)
+    yield Point("waiting for the operator", action, only_waits=True)
 
 
 @points_of.register
@@ -130,8 +128,7 @@ def warm_up(step: plan.WarmUp, context: StepContext) -> Iterator[Point]:
                 if waited_s > step.timeout_s:
                     raise SpadelabError(f"the rig has not settled after {waited_s:.0f} s: {state}")
                 controls.notify(f"warming up: {state}")
-            controls.mark("idle")
-            controls.wait(max(0.0, next_s - clock.now_s()))
+            controls.rest(max(0.0, next_s - clock.now_s()))
 
     # A resumed run may follow a power cut, so this outcome is not one to carry over.
     yield Point("warming up", action, exposures, (_WARM_UP_READINGS - 1) * step.interval_s)

@@ -43,7 +43,7 @@ if TYPE_CHECKING:
 Status = Literal["running", "complete", "aborted", "failed", "interrupted"]
 E = TypeVar("E", bound=Event)
 
-_ABOUT_A_SCENE = ("scene", "verdict", "reason", "changes", "calibration_age_s")
+_ABOUT_A_SCENE = ("scene", "verdict", "reason", "changes", "doubted", "calibration_age_s")
 _BLOCKS_PER_READ = 100
 _UNREADABLE = (OSError, KeyError, ValueError, TypeError, RuntimeError, zlib.error)
 
@@ -118,11 +118,12 @@ class Recording:
 
     @cached_property
     def gaps(self) -> list[Gap]:
-        return list(self.events(Gap))
+        """Where samples were lost, as opposed to left out of a wait."""
+        return [gap for gap in self.events(Gap) if not gap.thinned]
 
-    @property
+    @cached_property
     def duration_s(self) -> float:
-        return (self.rows + sum(gap.lost for gap in self.gaps)) / self.signals.rate_hz
+        return (self.rows + sum(gap.lost for gap in self.events(Gap))) / self.signals.rate_hz
 
     @cached_property
     def ending(self) -> tuple[Status, str]:
