@@ -17,8 +17,13 @@ Map = Annotated[
         help="Your own column names, as in HG00=ai0,HG10=ai1, or a YAML file of them.",
     ),
 ]
+ScanMap = Annotated[
+    list[str] | None,
+    Option("--scan-map", metavar="NAME=HEADING", help="The same for the scan, where it differs."),
+]
 Unit = Annotated[
-    str | None, Option(metavar="V|counts", help="Say 'counts' for tables of photon counts.")
+    str | None,
+    Option("--unit", metavar="UNIT", help="Of channels that state none: counts, V, mV, W..."),
 ]
 
 

@@ -29,6 +29,7 @@ _KINDS = {
 }
 # pint's full registry takes a third of a second to load, and would accept "5 mile".
 _DEFINITIONS = """
+pico- = 1e-12 = p-
 nano- = 1e-9 = n-
 micro- = 1e-6 = u- = µ- = μ-
 milli- = 1e-3 = m-
@@ -41,9 +42,11 @@ micron = 1e-6 * meter
 second = [time] = s = sec
 minute = 60 * second = min
 hour = 60 * minute = h = hr
+day = 24 * hour = d
 hertz = 1 / second = Hz
 volt = [voltage] = V
 watt = [power] = W
+ampere = [current] = A = amp
 byte = [size] = B
 """
 _NUMBER_AND_UNIT = re.compile(
@@ -84,6 +87,17 @@ def _scale(given: str, unit: str) -> float:
         return float(_registry().Quantity(1.0, given).to(unit).magnitude)
     except (pint.PintError, ValueError):
         raise InputError(f"'{given}' is not a unit of {_KINDS[unit]}, such as '{unit}'") from None
+
+
+def in_base_unit(text: str) -> tuple[str, float] | None:
+    """The base unit of a table's unit, such as 'mv' or 'seconds', and its size in that."""
+    registry = _registry()
+    for prefix, name, _ in registry.parse_unit_name(text, case_sensitive=False):
+        one = registry.Quantity(1.0, prefix + name)
+        for base in ("s", "um", "V", "W", "A"):
+            if one.is_compatible_with(base):
+                return base, float(f"{one.m_as(base):.15g}")
+    return None
 
 
 def _in_unit(unit: str) -> tuple[BeforeValidator, PlainSerializer, WithJsonSchema]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..storage.tables.columns import Columns
-from ..storage.tables.opening import run_path
+from ..storage.tables.opening import grouped, run_path
 from .choices import Choices, Config
 from .results import Result, Results
 from .tables import analyze_table
@@ -18,6 +18,7 @@ def analyze(
     window: str | float | None = None,
     rate: str | float | None = None,
     columns: Columns = None,
+    scan_columns: Columns = None,
     unit: str | None = None,
     sensitivity: bool = False,
     workers: int | None = 1,
@@ -32,7 +33,8 @@ def analyze(
     config: a YAML file with an `analysis` block, or `AnalysisSettings`.
     window, rate: such as "0.1 s" and "10 kHz", or numbers in seconds and hertz.
     columns: a channel map, such as {"HG00": "Dev1/ai0"}.
-    unit: "counts" for photon counts.
+    scan_columns: the scan's own channel map, where it differs.
+    unit: "counts" for photon counts, or the unit of channels that state none, such as "mV".
     sensitivity: also report how the verdict moves with the prior, the window and the quadrant.
     workers: processes to use on a long input, or None for one per core. For more than one, a
         script needs `if __name__ == "__main__":`.
@@ -52,8 +54,10 @@ def analyze(
         workers,
         age,
         references,
+        scan_columns,
     )
     items = data if isinstance(data, list | tuple | Iterator) else [data]
+    items = grouped(items, choices.channel_map)
     return Results(result for item in items for result in results_of(item, choices))
 
 

@@ -15,7 +15,6 @@ from ...analysis.sensitivity import SENSITIVITY_ROWS, SensitivityReport, sensiti
 from ...analysis.streaming.timeline import Timeline
 from ...analysis.streaming.windows import Case, Window, Windower
 from ...config.analysis import AnalysisSettings
-from ...config.channels import SignalUnit
 from ...config.errors import InputError, naming
 from ...config.problems import validate
 from ...config.units import parse_quantity
@@ -48,6 +47,7 @@ class Choices:
         workers: int | None = 1,
         age: str | float | None = None,
         references: Any = None,
+        scan_columns: Columns = None,
     ) -> None:
         self.processes = worker_count(workers)
         self.window_s = positive_quantity("window", window, "s")
@@ -57,7 +57,7 @@ class Choices:
             raise InputError("the sensitivity report tries its own windows; leave out the window")
         self.keep_rows = SENSITIVITY_ROWS * sensitivity
         self.channel_map = ChannelMap.of(columns)
-        self.unit: SignalUnit | None = signal_unit(unit)
+        self.unit = signal_unit(unit)
         if isinstance(config, str | os.PathLike):
             from ...config.loading import load_analysis_settings
 
@@ -67,14 +67,15 @@ class Choices:
         self._latest: tuple[object, Discriminator] | None = None
         self.calibration: Calibration | None = None
         if calibration is not None:
-            self.calibration = load_calibration(calibration, columns, unit)
+            self.calibration = load_calibration(calibration, scan_columns or columns, unit)
             for check in self.calibration.grade.checks:
                 if check.level == "poor":
                     warn(f"the calibration is poor: {check.text}")
         self._references = None
         if references is not None:
-            unit = self.calibration.scan.unit if self.calibration else self.unit
-            self._references = ReferenceTable(references, self.channel_map, unit)
+            counted = self.calibration and self.calibration.scan.unit == "counts"
+            given = signal_unit("counts") if counted else self.unit
+            self._references = ReferenceTable(references, self.channel_map, given)
         self.load_calibration = functools.cache(load_calibration)
 
     def timeline(

@@ -35,8 +35,7 @@ def analyze_table(data: Any, choices: Choices) -> Iterator[Json]:
     if not (calibration := choices.calibration or recorded):
         name = data if is_path(data) else "table"
         raise InputError(f"{name}: a table needs a calibration; give one with --calibration")
-    expected = calibration.scan.unit
-    table = SampleTable(data, choices.channel_map, choices.rate_hz, choices.unit, expected)
+    table = SampleTable(data, choices.channel_map, choices.rate_hz, choices.unit, calibration)
     file = table.table
     try:
         with naming(file.name):

@@ -8,13 +8,15 @@ import numpy as np
 from ...analysis.calibration import Calibration
 from ...analysis.calibration.ageing import NIGHT_S, Reference, references_in
 from ...analysis.streaming.timeline import Timeline
-from ...config.channels import FUNDAMENTAL, SignalUnit
+from ...config.channels import FUNDAMENTAL
 from ...config.errors import InputError, naming
 from ..storage.ages import scan_dates_s
 from ..storage.calibration_format import calibration_to_json
 from ..storage.tables.columns import ChannelMap
 from ..storage.tables.scans import read_scan
+from ..storage.tables.signals import check_units
 from ..storage.tables.timing import clock_offset_s
+from ..storage.tables.units import Unit
 
 _NEAR_ZERO_S = 1.0  # a clock that reads less at a table's first row was started for that table
 _OTHER_CLOCK_S = 1e8  # three years: times further apart are on different kinds of clock
@@ -51,7 +53,8 @@ def same_scan(first: Calibration, second: Calibration) -> bool:
 class ReferenceTable:
     """A scan table of later readings, on the data's clock."""
 
-    def __init__(self, data: Any, channel_map: ChannelMap, unit: SignalUnit | None) -> None:
+    def __init__(self, data: Any, channel_map: ChannelMap, unit: Unit | None) -> None:
+        self._unit = unit
         self._scan, self._table = read_scan(data, channel_map, unit)
         self._table.issue_warnings()
         if self._scan.time_s is None:
@@ -65,6 +68,7 @@ class ReferenceTable:
             raise table.error(
                 f"is in {scan.unit}, but the calibration is in {calibration.scan.unit}"
             )
+        check_units(table, calibration, self._unit)
         with naming(table.name):
             offset_s = clock_offset_s(table.epochs_s, start.epochs_s)
             if offset_s is None and (table.epochs_s or (start.epochs_s and not start.of_a_run)):

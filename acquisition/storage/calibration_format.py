@@ -79,7 +79,9 @@ def _info_from(saved: Mapping[str, Any]) -> CalibrationInfo:
     known = {field.name for field in dataclasses.fields(CalibrationInfo)}
     gains = {name: float(gain) for name, gain in saved["gains"].items()}
     info = CalibrationInfo(**{key: saved[key] for key in known & set(saved)})
-    return dataclasses.replace(info, gains=gains, epochs_s=tuple(map(float, info.epochs_s)))
+    epochs_s = tuple(map(float, info.epochs_s))
+    units = {name: str(unit) for name, unit in saved.get("units", {}).items()}
+    return dataclasses.replace(info, gains=gains, units=units, epochs_s=epochs_s)
 
 
 def _plain(value: Any) -> Any:

@@ -16,6 +16,7 @@ from .migrations import CALIBRATION
 from .tables.columns import ChannelMap, Columns, signal_unit
 from .tables.opening import is_path, run_path
 from .tables.scans import read_scan
+from .tables.signals import stated_units
 from .tables.table import read_errors_named
 from .tables.timing import positive_quantity
 
@@ -64,6 +65,8 @@ def _load(source: Any, columns: Columns, unit: str | None) -> Calibration:
         simulated=table.simulated,
         origin=Path(table.name).name,
         epochs_s=tuple(table.epochs_s),
+        bin_s=table.bin_s,
+        units=stated_units(table),
     )
     table.issue_warnings()
     with naming(table.name):

@@ -32,6 +32,7 @@ class CalibrationInfo:
     simulated: bool = False
     origin: str = ""
     bin_s: float | None = None  # of photon counts: the time that one reading covers
+    units: Mapping[str, str] = field(default_factory=dict)  # as the scan's table stated them
 
 
 class Band(NamedTuple):

@@ -10,14 +10,14 @@ from typer import Argument, Option
 
 from ..options import AsJson, Workers
 from ..output.text import complain
-from ..table_options import Map, Unit, warnings_printed
+from ..table_options import Map, ScanMap, Unit, warnings_printed
 
 app = typer.Typer()
 
 
 @app.command()
 def analyze(
-    data: Annotated[list[Path], Argument(help="Runs, or tables: CSV, TSV, LVM, TDMS or .npy.")],
+    data: Annotated[list[Path], Argument(help="Runs, or tables such as CSV, TDMS, HDF5 or PTU.")],
     calibration: Annotated[
         Path | None,
         Option(
@@ -44,6 +44,7 @@ def analyze(
         Option(metavar="TABLE", help="A scan table of later readings, on the data's clock."),
     ] = None,
     columns: Map = None,
+    scan_columns: ScanMap = None,
     unit: Unit = None,
     model: Annotated[str | None, Option(metavar="robust|paper", help="The likelihood.")] = None,
     channels: Annotated[
@@ -69,6 +70,7 @@ def analyze(
     """Tell one source from two in recordings or tables."""
     from ...acquisition.offline.analyzer import results_of
     from ...acquisition.offline.choices import Choices
+    from ...acquisition.storage.tables.opening import grouped
     from ...config.errors import InputError
     from ..output.results import print_result
 
@@ -93,8 +95,9 @@ def analyze(
             workers,
             age,
             references,
+            scan_columns,
         )
-        for path in data:
+        for path in grouped(data, choices.channel_map):
             try:
                 for result in results_of(path, choices):
                     print_result(result, as_json, brief=window is not None)

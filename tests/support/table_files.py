@@ -1,8 +1,11 @@
 """Small tables for the readers' tests, with the numbers that they hold."""
 
+import struct
+from types import SimpleNamespace
+
 import numpy as np
 
-from spadelab.acquisition.storage.tables.columns import ChannelMap
+from spadelab.acquisition.storage.tables.columns import ChannelMap, signal_unit
 from spadelab.acquisition.storage.tables.samples import SampleTable
 
 MODES = ("HG00", "HG10", "HG20", "HG30")
@@ -29,9 +32,12 @@ def write(folder, content, name="table.csv"):
     return path
 
 
-def read(data, columns=None, **options):
+def read(data, columns=None, unit=None, expected_unit=None, **options):
     """The opened table, and all its samples."""
-    table = SampleTable(data, ChannelMap.of(columns), **options)
+    if expected_unit:
+        scan = SimpleNamespace(unit=expected_unit)
+        options["calibration"] = SimpleNamespace(scan=scan, channels=())
+    table = SampleTable(data, ChannelMap.of(columns), unit=signal_unit(unit), **options)
     return table, np.concatenate([stretch.samples for stretch in table.stretches()])
 
 
@@ -51,4 +57,38 @@ def write_scan(path, scan, unit=""):
 def write_samples(path, channels, samples, rate_hz=10_000):
     rows = np.column_stack([np.arange(len(samples)) / rate_hz, samples])
     np.savetxt(path, rows, "%.9g", ",", header=",".join(["time_s", *channels]), comments="")
+    return path
+
+
+def acquisitions(table):
+    """The samples of each that an opened table holds."""
+    found = []
+    for stretch in table.stretches():
+        if stretch.hole_s or not found:
+            found.append([])
+        found[-1].append(stretch.samples)
+    return [np.concatenate(parts) for parts in found]
+
+
+def write_ptu(path, ticks, inputs, t3=False, tick_s=1e-9):
+    """As a MultiHarp saves them, by PicoQuant's description. Input -1 is the sync, in T2."""
+    bits = 10 if t3 else 25
+    wraps = np.diff(ticks >> bits, prepend=0)
+    assert wraps.max(initial=0) < 1 << bits
+    photons = np.where(inputs < 0, 1 << 31, inputs << 25) | ticks & (1 << bits) - 1 | t3 << 12
+    places = np.flatnonzero(wraps)
+    records = np.insert(photons, places, 0x7F << 25 | wraps[places]).astype("<u4")
+    tags = {
+        "File_CreatingTime": (0x21000008, "d", 46_098.5),  # noon on 17 March 2026
+        "Measurement_Mode": (0x10000008, "q", 3 if t3 else 2),
+        "TTResultFormat_TTTRRecType": (0x10000008, "q", 0x00010307 if t3 else 0x00010207),
+        "TTResultFormat_BitsPerRecord": (0x10000008, "q", 32),
+        "MeasDesc_GlobalResolution": (0x20000008, "d", tick_s),
+        "TTResult_NumberOfRecords": (0x10000008, "q", len(records)),
+        "Header_End": (0xFFFF0008, "q", 0),
+    }
+    header = [
+        struct.pack(f"<32siI{f}", k.encode(), -1, kind, v) for k, (kind, f, v) in tags.items()
+    ]
+    path.write_bytes(b"".join([b"PQTTTR\0\0", b"1.0.00\0\0", *header, records.tobytes()]))
     return path

@@ -1,1 +1,1 @@
-"""Labs' own files: scan tables and sample tables, as text, TDMS, .npy or arrays."""
+"""Labs' own files: scan tables and sample tables, in whatever form they were saved."""

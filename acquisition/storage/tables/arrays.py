@@ -1,163 +1,180 @@
-"""Tables whose columns are arrays: .npy and TDMS files, data frames and dicts."""
+"""Tables whose columns are arrays: data frames, dicts, and the variables of a container file."""
 
-import contextlib
 import functools
-import logging
-import tokenize
+import math
+import re
 from collections import Counter
-from collections.abc import Generator, Iterator
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .cells import parser_for
-from .columns import SOURCE, TIME, ChannelMap, Column, is_unit
-from .table import MAX_COLUMNS, Chunk, Table, numbered, shown
+from .cells import TimeCells, from_local_s
+from .columns import FILE, SOURCE, TIME, ChannelMap, Column
+from .table import MAX_COLUMNS, Chunk, Table, damage_named, shown
+from .timing import stated_rate_hz
+from .units import unit_of
 
 CHUNK_ROWS = 50_000
+_UNIT_KEYS = ("units", "unit", "unit_string")
+
+
+class Variable(NamedTuple):
+    """`array` has a shape and a dtype, and can be indexed; it need not be in memory."""
+
+    name: str
+    array: Any
+    attributes: Mapping[str, Any] = {}
+    group: str = ""
+
+
+class _Series(NamedTuple):
+    name: str
+    group: str
+    rows: int
+    read: Callable[[slice], NDArray]
+    variable: Variable
 
 
 class ArrayTable(Table):
-    """A data frame, a dict of columns, a structured array, or a plain two-dimensional one."""
+    """A variable's heading is its name, or `group/name` where that is needed to tell it apart.
 
-    def __init__(self, data: Any, channel_map: ChannelMap, name: str = "table") -> None:
+    The columns of a two-dimensional one are numbered, and its longer axis is time.
+    """
+
+    kind = "a table"
+    dates_in_utc = False
+
+    def __init__(self, name: str, channel_map: ChannelMap, variables: Iterable[Variable]) -> None:
         super().__init__(name, channel_map)
-        self._data = data
-        headings, arrays = self._columns()
-        self.find_columns(headings)
-        shapes = {arrays[column.place].shape for column in self.columns.values()}
-        if len(shapes) > 1 or any(len(shape) != 1 for shape in shapes):
-            raise self.error("its columns must be one-dimensional, and equally long")
-        self._rows = shapes.pop()[0] if shapes else 0
+        with damage_named(name, self.kind):
+            self._series, settings = [], {}
+            for variable in variables:
+                settings |= {key: _text(value) for key, value in variable.attributes.items()}
+                if math.prod(variable.array.shape) == 1 and not variable.array.dtype.names:
+                    settings[variable.name] = _text(variable.array[...])
+                self._series += _series_in(variable) if len(self._series) <= MAX_COLUMNS else []
+            if any(series.rows > 1 for series in self._series):
+                self._series = [series for series in self._series if series.rows != 1]
+            self.rate_hz = stated_rate_hz(settings)
+            self._find_series()
 
-    def _columns(self) -> tuple[list[str], list[NDArray]]:
-        data = self._data
-        if hasattr(data, "items"):
-            items = list(data.items())
-            if getattr(getattr(data, "index", None), "name", None):  # a frame indexed by time
-                items.append((data.index.name, data.index))
-            return [str(key) for key, _ in items], [np.asarray(values) for _, values in items]
-        array = np.asarray(data)
-        if array.dtype.names:
-            return list(array.dtype.names), [array[name] for name in array.dtype.names]
-        if array.ndim != 2:
-            raise self.error(f"has the shape {array.shape}; expected rows and columns")
-        by_column = array if array.shape[0] < array.shape[1] else array.T  # DAQs give either
-        return numbered(min(len(by_column), MAX_COLUMNS + 1)), list(by_column[: MAX_COLUMNS + 1])
-
-    def _pieces(self, places: list[int]) -> Iterator[list[NDArray]]:
-        """Equally long pieces of these columns, in order."""
-        arrays = self._columns()[1]
-        for start in range(0, self._rows, CHUNK_ROWS):
-            yield [arrays[place][start : start + CHUNK_ROWS] for place in places]
+    def _find_series(self) -> None:
+        repeats = Counter(series.name for series in self._series)
+        paths = [f"{series.group}/{series.name}".lstrip("/") for series in self._series]
+        headings = [
+            path if repeats[series.name] > 1 or self.channel_map.name_of(path) else series.name
+            for path, series in zip(paths, self._series, strict=True)
+        ]
+        units = [_unit_text(series.variable).partition(" since ") for series in self._series]
+        self.find_columns(headings, [unit for unit, _, _ in units])
+        if TIME in self.columns and (since := units[self.columns[TIME].place][2]):
+            start_s = (cells := TimeCells())(since)
+            self.epochs_s = tuple(epoch_s + start_s for epoch_s in cells.epochs_s)
 
     def stored_chunks(self, columns: dict[str, Column]) -> Iterator[Chunk]:
         row = 1
-        for pieces in self._pieces([column.place for column in columns.values()]):
-            values = {k: self._as_numbers(v, k, row) for k, v in zip(columns, pieces, strict=True)}
-            yield Chunk(values, np.arange(row, row := row + len(pieces[0])))
+        with damage_named(self.name, self.kind):
+            for pieces in self._pieces(columns):
+                values = {
+                    name: self._as_numbers(piece, name, row) for name, piece in pieces.items()
+                }
+                rows = len(next(iter(values.values())))
+                yield Chunk(values, np.arange(row, row + rows))
+                row += rows
+
+    def _pieces(self, columns: dict[str, Column]) -> Iterator[dict[str, NDArray]]:
+        """Equally long pieces of these columns, in order."""
+        used = {name: self._series[column.place] for name, column in columns.items()}
+        for start in range(0, self._common_length(columns), CHUNK_ROWS):
+            rows = slice(start, start + CHUNK_ROWS)
+            yield {k: _unpacked(s.read(rows), s.variable.attributes) for k, s in used.items()}
+
+    def _common_length(self, columns: dict[str, Column]) -> int:
+        rows = {column.heading: self._series[column.place].rows for column in columns.values()}
+        if len(set(rows.values())) > 1:
+            sizes = ", ".join(f"{heading} has {count}" for heading, count in rows.items())
+            raise self.error(f"its columns must be equally long: {sizes}")
+        return max(rows.values())
 
     def _as_numbers(self, values: NDArray, name: str, first_row: int) -> NDArray:
         if values.dtype.kind in "mM" and name == TIME:
             origin = np.datetime64(0, "s") if values.dtype.kind == "M" else np.timedelta64(0, "s")
-            return (values - origin) / np.timedelta64(1, "s")
-        if values.dtype.kind in "fiu" and name != SOURCE:
+            time_s = (values - origin) / np.timedelta64(1, "s")
+            self.columns[TIME] = self.columns[TIME]._replace(unit=unit_of("s"))
+            if values.dtype.kind == "M" and first_row == 1 and np.isfinite(time_s[0]):
+                whole_s = round(time_s[0])
+                self.epochs_s = (0.0 if self.dates_in_utc else from_local_s(whole_s) - whole_s,)
+            return time_s
+        if values.dtype.kind in "fiu" and name not in (SOURCE, FILE):
             return values.astype(float)
-        parse, numbers = functools.cache(parser_for(name)), []
+        parse, numbers = functools.cache(self.parser_for(name)), []
         for row, text in enumerate(values.astype(str).tolist(), first_row):
             try:
                 numbers.append(parse(text))
             except ValueError as expected:
                 raise self.error(f"{shown(text)} is not {expected}", row, name) from None
-        return np.array(numbers)
+        return np.array(numbers, float)
 
 
-class NpyTable(ArrayTable):
-    def __init__(self, path: Path, channel_map: ChannelMap) -> None:
-        super().__init__(None, channel_map, str(path))
-
-    def _columns(self) -> tuple[list[str], list[NDArray]]:
-        try:
-            self._data = np.lib.format.open_memmap(self.name, mode="r")
-        except (ValueError, EOFError, SyntaxError, OverflowError, tokenize.TokenError):
-            cause = "is cut off, is damaged, or holds pickled objects, which are never loaded"
-            raise self.error(cause) from None
-        return super()._columns()
-
-    def _pieces(self, places: list[int]) -> Iterator[list[NDArray]]:
-        for start in range(0, self._rows, CHUNK_ROWS):
-            arrays = self._columns()[1]  # mapped anew, so that pages already read leave memory
-            yield [arrays[place][start : start + CHUNK_ROWS] for place in places]
+def variables_in(data: Any) -> Iterator[Variable]:
+    """Of a data frame, a dict of columns, an xarray dataset or an array."""
+    if not hasattr(data, "items"):
+        yield Variable("", np.asarray(data))
+        return
+    items = [*data.items(), *getattr(data, "coords", {}).items()]
+    if getattr(getattr(data, "index", None), "name", None):  # a frame indexed by time
+        items.append((data.index.name, data.index))
+    for key, values in items:
+        own = getattr(values, "attrs", {}) if hasattr(values, "dims") else {}
+        yield Variable(str(key), np.asarray(values), own)
 
 
-class TdmsTable(ArrayTable):
-    """A channel's heading is its name, or `group/name` where that is needed to tell it apart."""
+def _series_in(variable: Variable) -> list[_Series]:
+    name, array, _, group = variable
+    shape, inner = array.shape, f"{group}/{name}".strip("/")
+    axes = sorted(range(len(shape)), key=lambda axis: -shape[axis])
+    if not shape or any(shape[axis] != 1 for axis in axes[2:]):
+        return []
 
-    def __init__(self, path: Path, channel_map: ChannelMap) -> None:
-        Table.__init__(self, str(path), channel_map)
-        with self._opened() as file:
-            channels = _channels(file)
-            cut_off = file.file_status.incomplete_final_segment
-        if not channels:
-            raise self.error("is not a TDMS file with any channels")
-        paths = [f"{channel.group_name}/{channel.name}" for channel in channels]
-        repeats = Counter(channel.name for channel in channels)
-        headings = [
-            path if repeats[channel.name] > 1 or channel_map.knows(path) else channel.name
-            for path, channel in zip(paths, channels, strict=True)
-        ]
-        units = [str(channel.properties.get("unit_string", "")) for channel in channels]
-        self.find_columns(headings, [unit * is_unit(unit) for unit in units])
+    def read(rows: slice, column: int = 0, field: str | None = None) -> NDArray:
+        index = dict(zip(axes, (rows, column), strict=False))
+        values = np.asarray(array[tuple(index.get(axis, 0) for axis in range(len(shape)))])
+        return values[field] if field else values
 
-        used = [channels[column.place] for column in self.columns.values()]
-        if cut_off:
-            self.warn("the file is cut off; its whole rows are read")
-        elif len({len(channel) for channel in used}) > 1:
-            sizes = ", ".join(f"{channel.name} has {len(channel)}" for channel in used)
-            raise self.error(f"its channels differ in length: {sizes}")
-        steps_s = {channel.properties.get("wf_increment") for channel in used} - {None}
-        if len(steps_s) > 1:
-            raise self.error("its channels were sampled at different rates")
-        if steps_s and isinstance(step_s := steps_s.pop(), float) and step_s > 0:
-            self.rate_hz = 1 / step_s
-
-    @contextlib.contextmanager
-    def _opened(self) -> Generator[Any]:
-        from nptdms import TdmsFile
-        from nptdms.log import log_manager
-
-        log_manager.set_level(logging.ERROR)  # a cut-off file gets our own warning
-        # Given a stream, npTDMS ignores any .tdms_index, which may be stale after a crash.
-        with Path(self.name).open("rb") as stream:
-            try:
-                yield TdmsFile.open(stream)
-            except Exception as error:  # npTDMS has no exception type of its own
-                raise self.error(f"is not a TDMS file that can be read ({error})") from None
-
-    def _pieces(self, places: list[int]) -> Iterator[list[NDArray]]:
-        with self._opened() as file:
-            channels = [_channels(file)[place] for place in places]
-            waiting: list[list[NDArray]] = [[] for _ in places]
-            # In the file's own order: asking npTDMS for a slice rereads all that is around it.
-            for stored in file.data_chunks():
-                for channel, parts in zip(channels, waiting, strict=True):
-                    if len(part := stored[channel.group_name][channel.name]):
-                        parts.append(np.asarray(part[:]))
-                if min(sum(map(len, parts)) for parts in waiting) >= CHUNK_ROWS:
-                    yield from _whole_rows(waiting)
-            yield from _whole_rows(waiting) if all(waiting) else ()
+    rows, width = shape[axes[0]], min(math.prod(shape[at] for at in axes[1:]), MAX_COLUMNS + 1)
+    if array.dtype.names:
+        fields = [field for field in array.dtype.names if not array.dtype[field].shape]
+        readers = {field: functools.partial(read, field=field) for field in fields if width == 1}
+    elif width == 1:
+        return [_Series(name, group, rows, read, variable)]
+    else:
+        readers = {str(at + 1): functools.partial(read, column=at) for at in range(width)}
+    return [_Series(key, inner, rows, reader, variable) for key, reader in readers.items()]
 
 
-def _whole_rows(waiting: list[list[NDArray]]) -> Iterator[list[NDArray]]:
-    """Takes out the rows that every column has."""
-    arrays = [np.concatenate(parts) if len(parts) > 1 else parts[0] for parts in waiting]
-    rows = min(map(len, arrays))
-    waiting[:] = [[array[rows:]] for array in arrays]
-    for start in range(0, rows, CHUNK_ROWS):
-        yield [array[start : min(start + CHUNK_ROWS, rows)] for array in arrays]
+def _text(value: Any) -> str:
+    array = np.asarray(value)
+    item = array.item() if array.size == 1 else ""
+    return item.decode(errors="replace") if isinstance(item, bytes) else str(item)
 
 
-def _channels(file: Any) -> list[Any]:
-    return [channel for group in file.groups() for channel in group.channels()]
+def _unit_text(variable: Variable) -> str:
+    stated = {key.lower(): value for key, value in variable.attributes.items()}
+    text = next((_text(stated[key]) for key in _UNIT_KEYS if key in stated), "")
+    # Whole volts are a converter's codes, under a scale that we do not know.
+    raw = variable.array.dtype.kind in "iu" and "scale_factor" not in stated
+    return "" if raw and re.fullmatch("v|volts?", text.lower()) else text
+
+
+def _unpacked(values: NDArray, attributes: Mapping[str, Any]) -> NDArray:
+    """As the conventions of NetCDF have it, which many writers of HDF5 follow too."""
+    if values.dtype.kind in "fiu":
+        for key in ("_FillValue", "missing_value"):
+            if key in attributes:
+                values = np.where(np.isin(values, attributes[key]), np.nan, values)
+        if "scale_factor" in attributes or "add_offset" in attributes:
+            values = values.astype(float) * attributes.get("scale_factor", 1)
+            values += attributes.get("add_offset", 0)
+    return values

@@ -7,54 +7,58 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ....config.channels import CHANNELS, MODE_CHANNELS, SignalUnit
+from ....config.channels import CHANNELS, MODE_CHANNELS
 from ....config.errors import InputError, suggest
+from .units import SIGNAL_BASES, Unit, is_any_unit, says_no_unit, unit_of
 
 TIME, SOURCE, POSITION, SAMPLES = "time_s", "source", "position_um", "samples"
+FILE, FROM, TO = "file", "from_s", "to_s"  # where a scan's reading is kept, if not in its row
 
 # A channel map as a user gives it: see `ChannelMap.of`.
 Columns = Mapping[str, str | int] | Sequence[str] | str | os.PathLike | None
 
-# Each unit's size in seconds, micrometres or volts, under its folded spellings.
-_TIME_UNITS = {"s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60}
-_LENGTH_UNITS = {"um": 1.0, "micron": 1.0, "microns": 1.0, "mm": 1e3, "nm": 1e-3, "m": 1e6}
-_VOLT_UNITS = {"v": 1.0, "volt": 1.0, "volts": 1.0, "mv": 1e-3, "uv": 1e-6}
-COUNT_UNITS = {"counts": 1.0, "count": 1.0, "photons": 1.0}
-_UNITS: dict[str, Mapping[str, float]] = {
-    TIME: _TIME_UNITS,
-    SOURCE: {},
-    SAMPLES: {},
-    POSITION: _LENGTH_UNITS,
-    **dict.fromkeys(CHANNELS, _VOLT_UNITS),
-    **dict.fromkeys(MODE_CHANNELS, _VOLT_UNITS | COUNT_UNITS),
+# The units that each column may be in, with any prefix.
+_BASES: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys((TIME, FROM, TO), ("s",)),
+    **dict.fromkeys((SOURCE, SAMPLES, FILE), ()),
+    POSITION: ("um",),
+    **dict.fromkeys(CHANNELS, SIGNAL_BASES),
+    **dict.fromkeys(MODE_CHANNELS, (*SIGNAL_BASES, "counts")),
 }
-_STEMS = {TIME: ("time", "t", "timestamp"), POSITION: ("position", "pos")}
+_OTHER_STEMS = {"t": TIME, "timestamp": TIME, "datetime": TIME, "pos": POSITION}
+_MAPPED_RANK, _STANDARD_RANK = 1, 3  # one more with a unit that does not fit; 0 if mapped whole
 _BEFORE_NAME = re.compile(r",(?=[^,=]*=)")
-_TRAILING_UNIT = re.compile(r"(?:[(\[]([^()\[\]]{0,12})[)\]]|[_/ ]([^\W_]{1,12}))$")
+_BRACKETS = re.compile(r"[(\[]([^()\[\]]{0,20})[)\]]")
+_LAST_WORD = re.compile(r"[_/ ](?![aA]$)([^\W_]{1,12})$")  # 'Channel A' is not in amperes
 
 
 def fold(text: str) -> str:
     """Letters and digits only, so that `Position (µm)` and `position_um` are one name."""
     text = unicodedata.normalize("NFKC", text).casefold()
-    # A µ saved in a Windows code page reaches us as the replacement character.
     return "".join(filter(str.isalnum, text.replace("μ", "u").replace("\ufffd", "u")))
 
 
-_MEANINGS = {
-    fold(stem) + joint + unit: (name, unit)
-    for name, units in _UNITS.items()
-    for stem in _STEMS.get(name, (name,))
-    for joint, unit in [("", ""), *((joint, unit) for unit in units for joint in ("", "in"))]
-} | {"xvalue": (TIME, "s")}  # LabVIEW's name for its time column
+class _Meaning(NamedTuple):
+    name: str
+    unit: Unit | None = None  # as the channel map gives it
+
+
+class _Match(NamedTuple):
+    rank: int  # of several headings for one name, the lowest wins
+    meaning: _Meaning
+    unit_text: str = ""  # as the heading gives it
+
+
+_STANDARD = {fold(re.sub("_(s|um)$", "", name)): _Meaning(name) for name in _BASES} | {
+    stem: _Meaning(name) for stem, name in _OTHER_STEMS.items()
+}
+_STANDARD["xvalue"] = _Meaning(TIME, unit_of("s"))  # LabVIEW's name for its time column
 
 
 class Column(NamedTuple):
     place: int
     heading: str
-    unit: str  # folded; empty where the table does not say
-
-    def scale(self, name: str) -> float:
-        return _UNITS[name].get(self.unit, 1.0)
+    unit: Unit | None
 
 
 class ChannelMap:
@@ -62,24 +66,31 @@ class ChannelMap:
 
     The columns of a table with no headings are called 1, 2, 3... An empty heading leaves the
     column out. Columns that the map does not find are looked for under their standard names.
+    A name may be given several headings, for tables that call it differently.
     """
 
     def __init__(self, pairs: Iterable[tuple[str, str | int]] = ()) -> None:
         self.headings: dict[str, str] = {}
         self.left_out: set[str] = set()
-        self._meanings: dict[str, tuple[str, str]] = {}
+        self._meanings: dict[str, _Meaning] = {}
         for key, heading in pairs:
-            if fold(key) not in _MEANINGS:
-                raise InputError(f"channel map: '{key}' is no column; {suggest(key, _UNITS)}")
-            name, unit = _MEANINGS[fold(key)]
-            folded = fold(str(heading))
-            if name in self.headings or name in self.left_out or folded in self._meanings:
-                raise InputError(f"channel map: '{key}={heading}' repeats a name or a heading")
-            if folded:
-                self.headings[name] = str(heading)
-                self._meanings[folded] = name, unit
-            else:
+            match, heading = _matched(key, _STANDARD, _STANDARD_RANK), str(heading)
+            if match is None:
+                raise InputError(f"channel map: '{key}' is no column; {suggest(key, _BASES)}")
+            name = match.meaning.name
+            meaning = _Meaning(name, _one_unit(match, key, ""))
+            if not fold(heading):
                 self.left_out.add(name)
+                continue
+            self.headings[name] = heading
+            # Tables are read as UTF-8, so this is how a heading from Windows' code page looks.
+            garbled = heading.encode("cp1252", "replace").decode(errors="replace")
+            for spelling in {heading, heading if "?" in garbled else garbled}:
+                if self._meanings.setdefault(fold(spelling), meaning) != meaning:
+                    raise InputError(
+                        f"channel map: '{key}={heading}' repeats a heading; if that is the "
+                        "scan's, give it with --scan-map"
+                    )
 
     @classmethod
     def of(cls, columns: Columns) -> "ChannelMap":
@@ -92,7 +103,7 @@ class ChannelMap:
         texts = [os.fspath(columns)] if isinstance(columns, str | os.PathLike) else columns
         pairs: list[tuple[str, str | int]] = []
         number = 0
-        for text in texts:
+        for text in map(os.fspath, texts):
             if "=" not in text and text.lower().endswith((".yaml", ".yml")):
                 pairs += _read_pairs(Path(text).expanduser())
             elif "=" in text:
@@ -104,37 +115,106 @@ class ChannelMap:
                 number += len(names)
         return cls(pairs)
 
-    def knows(self, heading: str) -> bool:
-        return self._mapped(heading) is not None or fold(heading) in _MEANINGS
+    def name_of(self, heading: str) -> str | None:
+        match = self._match(heading)
+        return match and match.meaning.name
+
+    def heading_in(self, file_stem: str) -> str | None:
+        """The one channel that a file's name gives, as F0000CH1 and run2_HG10 do."""
+        found = {
+            self.name_of(heading): heading
+            for heading in (*CHANNELS, *self.headings.values())
+            if self.name_of(heading) in CHANNELS and without_word(file_stem, heading) != file_stem
+        }
+        return found.popitem()[1] if len(found) == 1 else None
 
     def find(self, headings: Sequence[str], units: Sequence[str] = ()) -> dict[str, Column]:
-        """The columns that we know, by standard name. `units` is the row of units, if any."""
-        mapped = [self._mapped(heading) for heading in headings]
-        taken = self.left_out | {meaning[0] for meaning in mapped if meaning}
+        """The columns that we know, by standard name. `units` are those stated apart from them."""
+        units = [*units, *[""] * len(headings)]
+        matches = {at: match for at, text in enumerate(headings) if (match := self._match(text))}
+        if headings and all(match.meaning.name != TIME for match in matches.values()):
+            # Oscilloscopes head their times 'x-axis' or 'Source', or with the unit alone.
+            stated = unit_of(units[0] or ("" if 0 in matches else headings[0]))
+            if stated and stated.base == "s" and self.name_of(headings[0]) in (None, SOURCE):
+                matches[0] = _Match(0, _Meaning(TIME, stated))
         columns: dict[str, Column] = {}
-        for place, heading in enumerate(headings):
-            meaning = mapped[place] or _MEANINGS.get(fold(heading))
-            if meaning is None or (meaning[0] in taken and not mapped[place]):
-                continue
-            name, unit = meaning
-            if name in columns:
-                if fold(heading) == "xvalue":  # LabVIEW can repeat it beside every channel
-                    continue
-                raise InputError(
-                    f"columns '{columns[name].heading}' and '{heading}' could both be {name}; "
-                    "rename one, or choose with a channel map"
-                )
-            stated = {unit, _unit_in(heading, name)}
-            if place < len(units) and _UNITS[name]:
-                stated.add(fold(units[place]))
-            columns[name] = Column(place, heading, _one_unit(name, heading, stated - {""}))
-        return columns
+        for place, match in sorted(matches.items(), key=lambda item: item[1].rank):
+            name, heading = match.meaning.name, headings[place]
+            if rival := columns.get(name):
+                repeated = name == TIME and heading == rival.heading  # beside every channel
+                if match.rank == matches[rival.place].rank and not repeated:
+                    raise InputError(
+                        f"columns '{rival.heading}' and '{heading}' could both be {name}; "
+                        "rename one, or choose with a channel map"
+                    )
+            elif name not in self.left_out:
+                columns[name] = Column(place, heading, _one_unit(match, heading, units[place]))
+        return dict(sorted(columns.items(), key=lambda item: item[1].place))
 
-    def _mapped(self, heading: str) -> tuple[str, str] | None:
-        if not self._meanings:
-            return None
-        bare = _TRAILING_UNIT.sub("", heading) if heading.endswith((")", "]")) else heading
-        return self._meanings.get(fold(heading)) or self._meanings.get(fold(bare))
+    def _match(self, heading: str) -> _Match | None:
+        if meaning := self._meanings.get(fold(heading)):
+            return _Match(0, meaning, _unit_in(heading, meaning.name))
+        mapped = _matched(heading, self._meanings, _MAPPED_RANK)
+        return mapped or _matched(heading, _STANDARD, _STANDARD_RANK)
+
+
+def without_word(text: str, word: str) -> str:
+    before = r"(?<![^\W\d_])" if word[:1].isalpha() else r"(?<![^\W_])"
+    return re.sub(rf"{before}{re.escape(word)}(?![^\W_])", "", text, flags=re.IGNORECASE)
+
+
+def _fits(unit_text: str, name: str) -> bool:
+    unit = unit_of(unit_text) if _BASES[name] else None
+    return unit is not None and unit.base in _BASES[name]
+
+
+def _matched(heading: str, meanings: Mapping[str, _Meaning], rank: int) -> _Match | None:
+    """A heading that is one of these, alone or followed by a unit."""
+    bracket = _BRACKETS.search(heading)
+    if bracket and (meaning := meanings.get(fold(heading.replace(bracket[0], "")))):
+        match = _Match(rank + (not _fits(bracket[1], meaning.name)), meaning, bracket[1])
+        return match if _BASES[meaning.name] or rank < _STANDARD_RANK else None
+    folded = fold(heading)
+    for stem, meaning in meanings.items():
+        if folded.startswith(stem):
+            rest = folded.removeprefix(stem)
+            if not rest or _fits(rest := rest.removeprefix("in"), meaning.name):
+                typed = heading.rstrip()[-len(rest) :]  # for messages: mW, not mw
+                return _Match(rank, meaning, typed if rest and fold(typed) == rest else rest)
+    return None
+
+
+def _unit_in(heading: str, name: str) -> str:
+    """Of a heading that the map gives whole, in which brackets may also hold a label."""
+    for text in _BRACKETS.findall(heading):
+        if unit_of(text) or is_any_unit(text):
+            return text
+    word = _LAST_WORD.search(heading.rstrip())
+    return word[1] if word and _fits(word[1], name) else ""
+
+
+def _one_unit(match: _Match, heading: str, stated_apart: str) -> Unit | None:
+    """A unit from the channel map stands in for one that we cannot convert."""
+    name, unit = match.meaning
+    for text in (match.unit_text, stated_apart) if _BASES[name] else ():
+        if _fits(text, name) and (stated := unit_of(text)):
+            if unit and not unit.same_as(stated):
+                raise InputError(
+                    f"column '{heading}' is said to be in both "
+                    f"{' and '.join(sorted((unit.text, stated.text)))}; "
+                    "make its heading, its row of units and the channel map agree"
+                )
+            unit = stated
+        elif not (match.meaning.unit or says_no_unit(text)):
+            if _BASES[name] == ("s",) and not is_any_unit(text):
+                continue  # a remark, such as UTC
+            example = f"{re.sub('_(s|um)$', '', name)}_{_BASES[name][0]}"
+            raise InputError(
+                f"column '{heading}' is in '{text}', which cannot be converted to "
+                f"{' or '.join(_BASES[name])}. If that is not its unit, give the true one, as in "
+                f'--map "{example}={heading}", or leave the column out with --map {name}='
+            )
+    return unit
 
 
 def _read_pairs(path: Path) -> list[tuple[str, str | int]]:
@@ -146,36 +226,8 @@ def _read_pairs(path: Path) -> list[tuple[str, str | int]]:
     return [(key, "" if heading is None else heading) for key, heading in values.items()]
 
 
-def signal_unit(text: str | None) -> SignalUnit | None:
-    if text is None:
-        return None
-    if fold(text) in COUNT_UNITS:
-        return "counts"
-    if _VOLT_UNITS.get(fold(text)) == 1:
-        return "V"
-    raise InputError(f"the unit must be V or counts, not '{text}'")
-
-
-def is_unit(text: str) -> bool:
-    return any(fold(text) in units for units in _UNITS.values())
-
-
-def _unit_in(heading: str, name: str) -> str:
-    match = _TRAILING_UNIT.search(heading.rstrip())
-    unit = fold(match[1] or match[2] or "") if match else ""
-    return unit if unit in _UNITS[name] else ""
-
-
-def _one_unit(name: str, heading: str, stated: set[str]) -> str:
-    known = _UNITS[name]
-    for unit in stated:
-        if unit not in known:
-            raise InputError(
-                f"column '{heading}' is in '{unit}'; expected one of: {', '.join(known)}"
-            )
-    if len({(known[unit], unit in COUNT_UNITS) for unit in stated}) > 1:
-        raise InputError(
-            f"column '{heading}' is said to be in both {' and '.join(sorted(stated))}; "
-            "make its heading, its row of units and the channel map agree"
-        )
-    return min(stated, default="")
+def signal_unit(text: str | None) -> Unit | None:
+    """What the user says that channels with no unit of their own are in."""
+    if text is not None and not _fits(text, MODE_CHANNELS[0]):
+        raise InputError(f"the unit must be counts, or one such as V, mV, W or A, not '{text}'")
+    return None if text is None else unit_of(text)

@@ -7,9 +7,12 @@ from numpy.typing import NDArray
 
 from ....analysis.scan import DARK, Scan
 from ....config.channels import SignalUnit
-from .columns import POSITION, SAMPLES, SOURCE, TIME, ChannelMap
-from .opening import open_table, settle_unit
+from .columns import FILE, FROM, POSITION, SAMPLES, SOURCE, TIME, TO, ChannelMap
+from .listed import ListedReadings
+from .opening import open_table
+from .signals import assume_unit, settle_unit
 from .table import Chunk, Table
+from .units import Unit
 
 MAX_EXACT_ROWS = 100_000
 MAX_READINGS = 500_000
@@ -28,13 +31,13 @@ class _Rows(NamedTuple):
 
 
 def read_scan(
-    data: Any, channel_map: ChannelMap | None = None, unit: SignalUnit | None = None
+    data: Any, channel_map: ChannelMap | None = None, given: Unit | None = None
 ) -> tuple[Scan, Table]:
     """The readings, and the table for what it says of itself.
 
     Past `MAX_EXACT_ROWS`, neighbouring rows of one source and position are averaged.
     """
-    table = open_table(data, channel_map or ChannelMap())
+    table = open_table(data, channel_map or ChannelMap(), scan=True)
     for name, what in ((SOURCE, "the source (1, 2 or dark)"), (POSITION, "the position")):
         if name not in table.columns:
             raise table.lacks(f"{what}, which a calibration scan needs", name)
@@ -44,10 +47,16 @@ def read_scan(
             f"column '{heading}' has no unit; head it position_um or position_mm, "
             f'or say --map "position_um={heading}"'
         )
+    if table.channels:
+        table.columns = {k: v for k, v in table.columns.items() if k not in (FILE, FROM, TO)}
+    elif FILE in table.columns:
+        table = ListedReadings(table, given)
+    assume_unit(table, given)
     first, chunks = table.start()
-    if TIME in table.columns and not table.columns[TIME].unit:
+    spelt = table.time_cells.of_day or table.epochs_s
+    if TIME in table.columns and not (table.columns[TIME].unit or spelt):
         table.warn(f"column '{table.columns[TIME].heading}' has no unit, and is taken as seconds")
-    unit = settle_unit(table, first, unit)
+    unit = settle_unit(table, first, given)
 
     parts: list[_Rows] = []
     rows = pooled_parts = 0
@@ -65,6 +74,7 @@ def read_scan(
     whole = _Rows(*map(np.concatenate, zip(*parts, strict=True)))
     timed = TIME in table.columns and not _clock_restarts(whole)
     if TIME in table.columns and not timed:
+        table.epochs_s = ()
         table.warn("the time starts again, so the rows' own order is used")
     scan = Scan(
         channels=table.channels,

@@ -1,7 +1,9 @@
 """A table's timing: as its user states it, and as its column of times shows it."""
 
+import contextlib
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,11 +11,19 @@ from numpy.typing import NDArray
 
 from ....config.errors import InputError
 from ....config.units import parse_quantity
+from .cells import is_number, parse_number
+from .columns import fold
 
 HOLE_STEPS = 10.5  # after more than ten lost rows, the scene may have changed
 _SKIP_STEPS = 1.5
 _RARE = 0.02  # of the steps
 _SAME_TIME_S = 1e-3
+_RATES_HZ = (1e-15, 1e15)  # anything outside is damage
+# What instruments and programs call the step and the rate, folded, with any unit after it.
+_STEP_KEY = re.compile(
+    r"(deltax|(?:sample|sampling|t)interval|(?:x|wf)?increment|[tx]inc|dt)(|[mun]?s)"
+)
+_RATE_KEY = re.compile(r"(sampl(?:e|ing)(?:rate|frequency)|rate(?=k?hz)|fs)(|k?hz)")
 
 
 class Pace(NamedTuple):
@@ -31,6 +41,7 @@ class Pace(NamedTuple):
 def measure_pace(time_s: NDArray) -> Pace | None:
     """None if the times do not advance enough to tell."""
     steps_s = np.diff(time_s)
+    steps_s = steps_s[steps_s >= 0]  # a clock may start again
     advances = np.flatnonzero(steps_s > 0)
     if len(advances) < min(2, max(len(steps_s), 1)):
         return None
@@ -40,9 +51,28 @@ def measure_pace(time_s: NDArray) -> Pace | None:
     skips = pace.skips(steps_s)
     # Many long steps come from rounding or jitter, and are part of the pace. A few are lost rows.
     regular = steps_s[~pace.holes(steps_s) & ~(skips & (skips.mean() < _RARE))]
-    if not len(regular) or not 1e-15 < regular.mean() < 1e15:
+    if not len(regular) or not 1 / _RATES_HZ[1] < regular.mean() < 1 / _RATES_HZ[0]:
         return None
     return pace._replace(rate_hz=float(f"{1 / regular.mean():.6g}"))
+
+
+def stated_rate_hz(settings: Mapping[str, str]) -> float | None:
+    """From the first setting that gives the rate or the step."""
+    for key, text in settings.items():
+        for pattern, base, power in ((_STEP_KEY, "s", -1), (_RATE_KEY, "Hz", 1)):
+            if match := pattern.fullmatch(fold(key)):
+                if is_number(text):
+                    unit = match[2].replace("hz", "Hz") or base
+                    text = f"{parse_number(text.replace(',', '.'))!r} {unit}"
+                with contextlib.suppress(InputError, ZeroDivisionError, OverflowError):
+                    rate_hz = parse_quantity(re.sub("Sa?/s", "Hz", text), base) ** power
+                    if _RATES_HZ[0] < rate_hz < _RATES_HZ[1]:
+                        return float(f"{rate_hz:.12g}")
+    return None
+
+
+def spelt(unix_s: float) -> str:
+    return f"{np.datetime64(round(unix_s * 1e6), 'us')} UTC".replace("T", " ", 1)
 
 
 def clock_offset_s(epochs_s: Sequence[float], other_epochs_s: Sequence[float]) -> float | None:

@@ -131,7 +131,7 @@ def test_flags_change_only_their_own_keys_of_the_config(lab, tmp_path):
         ({"rate": -1}, "above zero"),
         ({"modle": "paper"}, "did you mean 'model'"),
         ({"prior": {"q0": 2}}, r"analysis\.prior\.q0"),
-        ({"unit": "mV"}, "V or counts"),
+        ({"unit": "lux"}, "must be counts, or"),
         ({}, "needs a calibration"),
     ],
 )

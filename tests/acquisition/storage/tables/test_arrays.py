@@ -6,10 +6,11 @@ import pytest
 from nptdms import ChannelObject, TdmsWriter
 
 from spadelab.acquisition.storage.tables import arrays
+from spadelab.acquisition.storage.tables.samples import SampleTable
 from spadelab.acquisition.storage.tables.scans import read_scan
 from spadelab.config.errors import InputError
 
-from support.table_files import MODES, read, volts, write
+from support.table_files import MODES, acquisitions, read, volts, write
 
 SAMPLES = volts()
 BY_NUMBER = {mode: number for number, mode in enumerate(MODES, 1)}
@@ -85,6 +86,73 @@ def test_tdms_channels_that_do_not_line_up(tmp_path, last, message):
         read(path)
 
 
+def starting(seconds, **others):
+    start = np.datetime64("2026-03-17T14:05:09") + np.timedelta64(round(seconds * 1e6), "us")
+    return WAVEFORM | {"wf_start_time": start} | others
+
+
+@pytest.mark.parametrize(
+    ("second", "lengths"),
+    [
+        (starting(0), [40]),
+        (starting(0.0025), [40]),
+        ({}, [40]),
+        (starting(0, wf_start_offset=5.0), [25, 15]),
+        (starting(-60), [25, 15]),
+    ],
+)
+def test_tdms_segments_part_only_at_a_pause(tmp_path, second, lengths):
+    segments = modes(SAMPLES[:25], properties=starting(0)), modes(SAMPLES[25:], properties=second)
+    table = SampleTable(write_tdms(tmp_path / "a.tdms", *segments))
+    assert [len(samples) for samples in acquisitions(table)] == lengths
+    assert table.table.epochs_s == (1773756309,)
+
+
+def test_tdms_channel_that_starts_a_little_later_is_aligned(tmp_path):
+    late = ("Untitled", "HG30", np.roll(SAMPLES[:, 3], -20), starting(0.002))
+    path = write_tdms(tmp_path / "a.tdms", [*modes(SAMPLES, properties=starting(0))[:3], late])
+    table, samples = read(path)
+    np.testing.assert_array_equal(samples, SAMPLES[20:])
+    assert "different times" in table.table.warnings[0]
+
+
+LINEAR = {
+    "NI_Scaling_Status": "unscaled",
+    "NI_Number_Of_Scales": 1,
+    "NI_Scale[0]_Scale_Type": "Linear",
+    "NI_Scale[0]_Linear_Slope": 1e-6,
+    "NI_Scale[0]_Linear_Y_Intercept": 0.0,
+}
+CODES = (SAMPLES * 1e6).round().astype("i4")
+
+
+def test_tdms_scale_is_applied(tmp_path):
+    path = write_tdms(tmp_path / "a.tdms", modes(CODES, properties=WAVEFORM | LINEAR))
+    np.testing.assert_allclose(read(path)[1], SAMPLES)
+
+
+@pytest.mark.parametrize(
+    ("segments", "message"),
+    [
+        ([{}], "whole numbers"),
+        ([{"NI_Scaling_Status": "unscaled"}], "raw values"),
+        ([LINEAR | {"NI_Scale[0]_Scale_Type": "AdvancedAPI"}], "whole numbers"),
+        ([LINEAR, LINEAR | {"NI_Scale[0]_Linear_Slope": 2e-6}], "changes its NI_Scale"),
+        ([LINEAR, {"unit_string": "mV"}], "changes its unit_string from Volts to mV"),
+    ],
+)
+def test_tdms_raw_values_never_pass_as_volts(tmp_path, segments, message):
+    written = (modes(CODES, properties=WAVEFORM | each) for each in segments)
+    with pytest.raises(InputError, match=message):
+        read(write_tdms(tmp_path / "a.tdms", *written))
+
+
+def test_tdms_zeros_left_by_a_crash_are_not_samples(tmp_path):
+    path = write_tdms(tmp_path / "a.tdms", modes(SAMPLES[:25]), modes(SAMPLES[25:]))
+    path.write_bytes(path.read_bytes()[:-20] + bytes(4096))
+    np.testing.assert_array_equal(read(path)[1], SAMPLES[:37])
+
+
 def test_labviews_default_step_is_not_taken_for_a_rate(tmp_path):
     path = write_tdms(tmp_path / "a.tdms", modes(SAMPLES, properties={"wf_increment": 1.0}))
     with pytest.raises(InputError, match="--rate"):
@@ -111,7 +179,7 @@ def test_files_that_are_not_what_they_claim(tmp_path):
     np.save(tmp_path / "line.npy", SAMPLES[:, 0])
     np.save(tmp_path / "complex.npy", SAMPLES * 1j)
     np.save(tmp_path / "cut.npy", SAMPLES)
-    write(tmp_path, (tmp_path / "cut.npy").read_bytes()[:-9], "cut.npy")
+    write(tmp_path, (tmp_path / "cut.npy").read_bytes()[:40], "cut.npy")
     for name in ("text.npy", "text.tdms", "book.xlsx"):
         write(tmp_path, "time_s,HG00,HG10,HG20,HG30,quad_x\n0,1,2,3,4,5\n", name)
     for name in ("empty.npy", "empty.tdms"):

@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 
-from spadelab.acquisition.storage.tables import arrays, scans, text
-from spadelab.acquisition.storage.tables.columns import ChannelMap
+from spadelab.acquisition.storage.tables import arrays, scans
+from spadelab.acquisition.storage.tables.columns import ChannelMap, signal_unit
 from spadelab.acquisition.storage.tables.scans import read_scan
+from spadelab.acquisition.storage.tables.text import kinds
 from spadelab.config.errors import InputError
 
 from support.table_files import read, text_of, write
@@ -35,9 +36,9 @@ CLEAN = text_of(
         CLEAN.replace("position_um", "pos [mm]").replace("-250", "-.25").replace(",125", ",.125"),
     ],
 )
-@pytest.mark.parametrize("large_bytes", [text.LARGE_BYTES, 0])
+@pytest.mark.parametrize("large_bytes", [kinds.LARGE_BYTES, 0])
 def test_forms_of_one_scan(tmp_path, monkeypatch, content, large_bytes):
-    monkeypatch.setattr(text, "LARGE_BYTES", large_bytes)
+    monkeypatch.setattr(kinds, "LARGE_BYTES", large_bytes)
     scan, table = read_scan(write(tmp_path, content))
     assert (scan.channels, scan.unit, table.warnings) == (("HG00", "HG10"), "V", [])
     assert (scan.source.tolist(), scan.time_s.tolist()) == ([0, 1, 1, 2], [1, 2, 3, 4])
@@ -134,7 +135,7 @@ def test_unit_is_never_guessed(data, options, message):
 def test_counts_with_grouped_thousands_are_not_read_as_fractions(tmp_path, mark):
     content = f"source;position_um;HG00;HG10\n1;0;1{mark}992;4\n1;5;987;11\n"
     with pytest.raises(InputError, match="may group thousands"):
-        read_scan(write(tmp_path, content), unit="counts")
+        read_scan(write(tmp_path, content), given=signal_unit("counts"))
 
 
 def test_forms_of_a_channel_map(tmp_path):

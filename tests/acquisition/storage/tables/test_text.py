@@ -7,7 +7,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from spadelab.acquisition.storage.tables import text
+from spadelab.acquisition.storage.tables.text import kinds
+from spadelab.acquisition.storage.tables.text import lines as text_lines
 from spadelab.config.errors import InputError
 
 from support.table_files import HEADER, MODES, lines_of, read, text_of, volts, write
@@ -22,7 +23,7 @@ QUICK = settings(max_examples=60, suppress_health_check=[HealthCheck.function_sc
 @pytest.fixture(autouse=True, params=["numpy", "pandas"])
 def parser(request, monkeypatch):
     if request.param == "pandas":
-        monkeypatch.setattr(text, "LARGE_BYTES", 0)
+        monkeypatch.setattr(kinds, "LARGE_BYTES", 0)
 
 
 def each_line(change):
@@ -82,7 +83,7 @@ SAME_AS_CLEAN = {
 @pytest.mark.parametrize("block_characters", [1 << 20, 300])
 @pytest.mark.parametrize("form", SAME_AS_CLEAN)
 def test_reads_like_the_clean_table(tmp_path, monkeypatch, form, block_characters):
-    monkeypatch.setattr(text, "CHUNK_CHARACTERS", block_characters)
+    monkeypatch.setattr(text_lines, "CHUNK_CHARACTERS", block_characters)
     table, samples = read(write(tmp_path, SAME_AS_CLEAN[form]))
     assert (table.channels, table.rate_hz, table.table.warnings) == (MODES, 10_000, [])
     np.testing.assert_array_equal(samples, SAMPLES)
@@ -106,7 +107,7 @@ def test_reads_like_the_clean_table(tmp_path, monkeypatch, form, block_character
         (CLEAN.replace(".", ","), "with decimal commas"),
         (CLEAN.replace("HG20", "hg10"), "'HG10' and 'hg10' could both be HG10"),
         (f"{HEADER}\nms,V,V,V,V\n{BODY}", "'time_s' is said to be in both ms and s"),
-        (f"{HEADER}\ns,V,dBm,V,V\n{BODY}", "'HG10' is in 'dbm'"),
+        (f"{HEADER}\ns,V,lux,V,V\n{BODY}", "'HG10' is in 'lux'"),
         ("t,ai0,ai1,ai2,ai3\n" + BODY, "its columns are 't', 'ai0', 'ai1'"),
         (BODY, "5 columns have no headings"),
         (CLEAN + "9" * 100_001, "line 42: is longer than the limit"),

@@ -53,7 +53,7 @@ def test_a_few_lost_rows_are_reported():
 @pytest.mark.parametrize(
     ("data", "rate_hz", "message"),
     [
-        (table_with(ROWS % 1000 / 10_000), None, "row 1001.*goes backwards"),
+        (table_with((ROWS - 500 * (ROWS >= 1000)) / 10_000), None, "row 1001.*goes backwards"),
         (table_with(np.where(ROWS == 7, np.nan, ROWS)), None, "row 8.*time is missing"),
         (table_with(ROWS / 10), 1e4, "10 Hz, not 10000 Hz"),
         (table_with(ROWS / 10, "time"), None, "no unit"),

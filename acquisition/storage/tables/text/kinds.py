@@ -1,0 +1,178 @@
+"""The kinds of text table that need more than the general rules, and the choice among them."""
+
+import functools
+import io
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .....config.errors import InputError
+from ..arrays import ArrayTable, Variable
+from ..cells import TimeCells, is_number, parse_number
+from ..columns import POSITION, TIME, ChannelMap, Column
+from ..table import Chunk, Table, check_unpacked
+from ..timing import spelt
+from .layout import MAX_HEADER_LINE, Settings, is_filler, settings_in
+from .lines import file_texts, sheet_names, sheet_texts
+from .reader import TextTable
+
+LARGE_BYTES = 10_000_000  # from here on, pandas' speed is worth its import
+MAX_SHEETS = 20
+_LEADING_CELLS = 4  # of a line from LabOne
+_BYTES_PER_CHARACTER = 10  # of memory, while it is read
+_SEGMENT_START = re.compile(r"(Channels|Notes|Test_\w+|UUT_\w+)[\t,]")
+_FIELD_ROWS = re.compile(r"chunk([;,\t])timestamp\1size\1fieldname")
+
+
+def open_text(path: Path, channel_map: ChannelMap) -> Table:
+    start = next(file_texts(path, lambda warning: None), "")
+    if match := _FIELD_ROWS.match(start):
+        return LabOneTable(path, channel_map, match[1])
+    kind = LabviewTable if start.startswith("LabVIEW Measurement") else TextTable
+    texts = functools.partial(file_texts, path)
+    return kind(str(path), channel_map, texts, path.stat().st_size > LARGE_BYTES)
+
+
+def open_workbook(path: Path, channel_map: ChannelMap, scan: bool) -> Table:
+    """The first sheet that holds the kind of table that is wanted."""
+    tables: dict[str, Table] = {}
+    errors = [InputError(f"{path}: has no worksheet")]
+    for title in sheet_names(path)[:MAX_SHEETS]:
+        try:
+            tables[title] = TextTable(
+                str(path), channel_map, lambda _, at=title: sheet_texts(path, at)
+            )
+            tables[title].row_word = f"sheet '{title}', row"
+        except InputError as error:
+            errors.append(error)
+    if not tables:
+        raise errors[-1]
+    fitting = [
+        title
+        for title, table in tables.items()
+        if (table.modes or scan) and (POSITION in table.columns) == scan
+    ]
+    table = tables[(fitting or list(tables))[0]]
+    if len(fitting) > 1:
+        table.warn(
+            f"only sheet '{fitting[0]}' is read, and not {', '.join(map(repr, fitting[1:]))}"
+        )
+    return table
+
+
+class LabviewTable(TextTable):
+    """A .lvm file: segments, each under a header with its own units and starting time."""
+
+    unwritten_columns = 1  # Comment
+
+    def stored_chunks(self, columns: dict[str, Column]) -> Iterator[Chunk]:
+        self._header: list[str] | None = None
+        self._special, self._headers = False, 0
+        self._first_start: tuple[float, float] | None = None
+        self._begin_segment(self.layout.settings, self.layout.first_row + 1)
+        rows = 0
+        for chunk in super().stored_chunks(columns):
+            rows += len(chunk.row_numbers)
+            yield chunk
+        stated = self._cells(self.layout.settings, "samples")[:1]
+        size = int(stated[0]) if stated and stated[0].isdecimal() else 0
+        if self._headers == 1 and 1 < size < rows and TIME not in self.columns:
+            self.warn(
+                f"its {rows:,} rows are {math.ceil(rows / size):,} blocks of {size:,} under one "
+                "header, which gives no times for them, so they are read as one. If there were "
+                f"pauses between them, judge each with --window {size / (self.rate_hz or 1):g}s"
+            )
+
+    def _is_row(self, line: str, number: int) -> bool:
+        if self._special or line.startswith("***Start_Special"):
+            self._special = not line.startswith("***End_Special")
+            return False
+        if self._header is None and not _SEGMENT_START.match(line):
+            if line.startswith("X_Value") and line not in self._header_lines:
+                raise self.error("this segment has other channels than the first", number)
+            return not (is_filler(line) or line in self._header_lines)
+        self._header = [*(self._header or [])[-MAX_HEADER_LINE:], line]
+        if line.startswith("***End_of_Header"):
+            self._begin_segment(settings_in(self._header, self.layout.separator), number)
+            self._header = None
+        return False
+
+    def _cells(self, settings: Settings, key: str) -> list[str]:
+        """What a setting says for each channel in use."""
+        cells = settings.get(key, [])
+        places = [self.columns[name].place for name in self.channels]
+        return [cells[place] for place in places if place < len(cells) and cells[place]]
+
+    def _begin_segment(self, settings: Settings, number: int) -> None:
+        self._headers += 1
+        for key, what in (("yunitlabel", "units"), ("deltax", "rates")):
+            if self._cells(settings, key) not in ([], self._cells(self.layout.settings, key)):
+                raise self.error(f"this segment has other {what} than the first", number)
+        if len(set(self._cells(settings, "deltax"))) > 1:
+            raise self.error("its channels were sampled at different rates")
+        stated = zip(*(self._cells(settings, key) for key in ("date", "time")), strict=False)
+        offsets_s = [
+            parse_number(x.replace(",", ".")) for x in self._cells(settings, "x0") if is_number(x)
+        ] or [0.0]
+        try:
+            cells = TimeCells()
+            times_s = [cells(f"{date} {time}") + cells.epochs_s[0] for date, time in stated]
+        except (ValueError, IndexError):
+            raise self.error("the segment's date or time cannot be read", number) from None
+        if not times_s:
+            return
+        if max(np.ptp(times_s), np.ptp(offsets_s)) * (self.rate_hz or 1) > 1:
+            told = ", ".join(spelt(time_s) for time_s in times_s)
+            told += f", with X0 {', '.join(self._cells(settings, 'x0'))}" * bool(np.ptp(offsets_s))
+            raise self.error(f"its channels were not sampled together; they start: {told}", number)
+        self._first_start = first_s, first_offset_s = self._first_start or (
+            times_s[0],
+            offsets_s[0],
+        )
+        # Writers advance the time, or X0, or both alike.
+        advance_s = times_s[0] - first_s or offsets_s[0] - first_offset_s
+        self.segments.append((number, first_s + advance_s))
+
+
+class LabOneTable(ArrayTable):
+    """Zurich Instruments' LabOne: a line for each field of each acquisition, or 'chunk'."""
+
+    kind = "a table from LabOne"
+
+    def __init__(self, path: Path, channel_map: ChannelMap, separator: str) -> None:
+        super().__init__(str(path), channel_map, self._fields(path, separator))
+        self.in_ticks = True
+
+    def _fields(self, path: Path, separator: str) -> Iterator[Variable]:
+        text = io.StringIO()
+        for piece in file_texts(path, self.warn):
+            text.write(piece)
+            check_unpacked(path, _BYTES_PER_CHARACTER * text.tell())
+        chunks: dict[str, dict[str, NDArray]] = defaultdict(dict)
+        lines = text.getvalue().rstrip("\0").split("\n")
+        for number, line in enumerate(lines[1:], 2):
+            cells = line.replace(",", "." if separator != "," else ",").split(separator)
+            size = int(cells[2]) if len(cells) > _LEADING_CELLS and cells[2].isdecimal() else None
+            if is_filler(line):
+                continue
+            if size is None or len(cells) < _LEADING_CELLS + size:
+                if number < len(lines):
+                    raise self.error(f"line {number} has fewer values than its size says")
+                self.warn("the file is cut off; its whole chunks are read")
+            else:
+                values = np.array(cells[_LEADING_CELLS:][:size], float)
+                chunks[cells[0]][cells[_LEADING_CELLS - 1].strip()] = values
+        names = next(iter(chunks.values()), {}).keys()
+        whole, row = [chunk for chunk in chunks.values() if chunk.keys() >= names], 1
+        if len(whole) < len(chunks):
+            self.warn("the file is cut off; its whole chunks are read")
+        for chunk in whole:  # the rate of the clock that stamps them is not in the file
+            self.segments.append((row, math.nan))
+            row += max(map(len, chunk.values()))
+        for name in names:
+            yield Variable(name, np.concatenate([chunk[name] for chunk in whole]))
