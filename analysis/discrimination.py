@@ -90,6 +90,12 @@ class Discriminator:
         )
         return scene.centre_of_light_um
 
+    def aimed_um(self, source: int, light_um: float, timing: Timing) -> float:
+        """Where to send a source for its light to land there, given how its beam has strayed."""
+        if not self.uses_references or source == DARK:
+            return light_um
+        return light_um - self.model.robust.history.landing_um(source, timing)
+
     @property
     def reference_interval_s(self) -> float:
         """How long a scene may go on between references."""

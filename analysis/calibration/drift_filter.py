@@ -18,21 +18,26 @@ from .innovation import Innovation, innovation_of, touched
 _STEP_SIGMAS = 3.5  # a surprise beyond this is taken for a step
 _RIVAL_STEP_CHI2 = 6.0  # within this of the best, another disturbance may have made the step
 _MOST_STEPS = 4
+_FIRST_PACE = 0.7  # the scan's variances have margins that short lags were found not to need
 _SCAN_WORTH = 8.0  # in references, as evidence of how quickly the rig drifts
 _REMEMBERED = 0.99  # of that evidence, at each reference
 _PACE_RANGE = (0.25, 100.0)  # in variance, against the scan's
+_LANDING_KEPT, _LANDING_S = 0.6, 30.0
 OFF_AXIS_WIDTHS = 0.06  # from the null: further out a reference shows gains, nearer it shows floors
 
 
 class DriftFilter:
     def __init__(self, disturbances: Disturbances) -> None:
         self._disturbances = disturbances
-        self.age_s, self.seconds, self.references = 0.0, 0.0, 0
+        self.age_s, self.seconds, self.parts, self.references = 0.0, 0.0, 0, 0
         self.faults: dict[tuple[int, bool], Reason] = {}  # by the kind of visit that showed each
         self.first_fault: Reason | None = None  # since the window began
         self.last_read_s: dict[int, float] = {}  # by source
-        self.pace = np.ones_like(disturbances.scan)  # of the drift, as a variance over the scan's
-        self._paces, self._evidence = np.full((2, *self.pace.shape), _SCAN_WORTH)
+        self.landings_um: dict[int, float] = {}  # how far each source strays from where it is sent
+        self.pace = np.full_like(
+            disturbances.scan, _FIRST_PACE
+        )  # of the drift, as a variance over the scan's
+        self._paces, self._evidence = _SCAN_WORTH * self.pace, np.full_like(self.pace, _SCAN_WORTH)
         self._begun = False
         self._spans_s: list[tuple[float, float]] = []
 
@@ -62,7 +67,7 @@ class DriftFilter:
         covariance[:, total] += seconds * covariance[:, now]
         self._add(self._growth(end_s), seconds / 2, seconds**2 / 3)
         covariance[total, total] += seconds**2 * (self.pace * self._disturbances.visit).ravel()
-        self.seconds += seconds
+        self.seconds, self.parts = self.seconds + seconds, self.parts + 1
         self._spans_s = [*self._spans_s[-7:], (start_s, start_s + seconds)]
 
     def read(self, reference: Reference) -> None:
@@ -82,6 +87,12 @@ class DriftFilter:
                 self.first_fault = self.first_fault or (fault if self.seconds else None)
                 return
             self._learn_pace(found, source)
+            # Each landing has the stage's own error too, so recent ones are averaged.
+            kept = _LANDING_KEPT * (
+                self.age_s - since_s < _LANDING_S and source in self.landings_um
+            )
+            landed_um = kept * self.landings_um.get(source, 0.0) + (1 - kept) * found.landed_um
+            self.landings_um[source] = landed_um
             found = self._allow_for_steps(found, since_s)
         gain = found.cross @ found.precision
         self.values += (gain @ found.residual).reshape(self.values.shape)
@@ -120,7 +131,9 @@ class DriftFilter:
         share = np.minimum(expected * np.diag(found.precision)[:, None], 1.0)
         surprise = np.minimum(found.sigmas**2, _STEP_SIGMAS**2)[:, None]
         forgotten = (1 - _REMEMBERED) * _SCAN_WORTH
-        self._paces = _REMEMBERED * self._paces + forgotten + share * self.pace * surprise
+        self._paces = (
+            _REMEMBERED * self._paces + forgotten * _FIRST_PACE + share * self.pace * surprise
+        )
         self._evidence = _REMEMBERED * self._evidence + forgotten + share
         self.pace = (self._paces / self._evidence).clip(*_PACE_RANGE)
 

@@ -23,6 +23,7 @@ _UNSEEN_NIGHTS = 0.5  # in variance: a step of about a night's usual drift
 _RESHAPED_FIELD = {1: 1e-4, 2: 2e-3, 3: 2e-4}
 _UNSEEN_AFTER_S = 300.0  # since the last reference, those count in full
 _BRACKETED = 0.02  # their weight if a reference follows, which would show a change that lasts
+_LANDING_MARGIN = 1.4
 _HISTORY = 48  # from this many references before a window are used, up to twice as many
 _TRAILING = 6  # and this many after it
 _REMEMBERED_STATES = 6
@@ -46,6 +47,7 @@ class ErrorBudget:
     ) -> None:
         self._disturbances, self._unseen = disturbances, unseen
         self.fault, self.references = fault, state.references
+        self.alternated = state.parts > 1 and state.references > 0
         count, channels = disturbances.count, disturbances.channels
         # The sums over the window, as means, take the place of the latest values.
         kept, scale = np.r_[count : count + DRIFTING, DRIFTING:count], np.ones(count)
@@ -67,13 +69,21 @@ class ErrorBudget:
         first, first_central = disturbances.of_light(1, [x - d / 2, centre_um])
         second, second_central = disturbances.of_light(2, [x + d / 2, centre_um])
         mixed = disturbances.of_dark + brightness * (q * first + (1 - q) * second)
-        mixed[:, GAIN] = signal
+        if not self.references:  # which measure gains and fields only together, along the curves
+            mixed[:, GAIN] = signal
         # Mixing two beams would average their own errors, which must not favour a mixture.
         difference = brightness * math.sqrt(q * (1 - q)) * (first_central - second_central)
         shapes = np.array([mixed, difference])
         cross = np.vecdot(self._covariance.reshape(-1, 1, *mixed.shape), shapes)
         usual = np.einsum("rcm,cmrd->cd", shapes, cross.reshape(*mixed.shape, 2, -1))
         usual = (usual + usual.T) / 2
+        if self.alternated:  # each return lands a little elsewhere, which spreads the light
+            response = disturbances.calibration.response
+            spread_um = _LANDING_MARGIN * math.hypot(
+                response.stage_error_um, response.pointing_drift_um
+            )
+            spreading = [0.5, -1, 0.5] @ self.curves.at(1, centre_um + spread_um * np.arange(-1, 2))
+            usual += np.outer(spreading, spreading) * brightness**2
 
         added = self._reshaped_light * brightness
         reshaping = self._unseen * 4 * added * (np.abs(signal) + added)
@@ -111,6 +121,11 @@ class DriftHistory:
         )
         fault = fault or state.first_fault
         return ErrorBudget(self.disturbances, state, fault, min(unseen / _UNSEEN_AFTER_S, 1.0))
+
+    def landing_um(self, source: int, timing: Timing) -> float:
+        """How far a source lands from where it is sent, by all the references so far."""
+        before, during, after = _events(timing)
+        return self._after([*before, *during[:-1], *after]).landings_um.get(source, 0.0)
 
     def _after(self, events: list[_Event]) -> DriftFilter:
         known = [each for each in self._states if each[0] == events[: len(each[0])]]

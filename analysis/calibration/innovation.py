@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -38,6 +38,7 @@ class Innovation:
     noise: np.ndarray  # the covariance of all else: the reading, its brightness and its position
     cross: np.ndarray  # the covariance of the state with the residual
     precision: np.ndarray
+    landed_um: float = 0.0  # from where the source was sent, by the quadrant
 
     @classmethod
     def of(
@@ -117,7 +118,7 @@ def innovation_of(
             break
         brightness = max(brightness + brighter, _DIMMEST)
         x_um = float(np.clip(x_um + moved_um, *curves.range_um))
-    return found
+    return found and replace(found, landed_um=x_um - reference.position_um)
 
 
 def touched(

@@ -39,6 +39,7 @@ _USUAL_SPREAD = (1.2, 1.0, 0.7)  # of the logs of those, by kind
 _CAUTION = 0.3  # standard errors added to the log of a learnt variance
 _UNTIMED_MARGIN = 1.5  # for the part of the drift that has gone into the curves
 _LEAST_DRIFT = 0.2  # of the usual: no scan shows drift that is slower than itself
+_LEAST_VISIT = 0.1  # of the dwells' noise, whatever wander seems to explain
 _OUTLIER_CHI2_PER_CHANNEL = 8.0
 
 
@@ -252,7 +253,10 @@ def fit_response(dwells: Dwells, beams: Beams, first: FirstFit) -> Response:
     # offsets of a timed scan is that mostly electronic noise, which a window measures for itself.
     unexplained = fit.noise.copy()
     if dwells.timed:
-        unexplained[OFFSET] = np.minimum(fit.noise[OFFSET], drift[OFFSET] / 2)
+        unexplained = np.maximum(
+            unexplained - fit.drift.between_knots(), _LEAST_VISIT * unexplained
+        )
+        unexplained[OFFSET] = np.minimum(unexplained[OFFSET], drift[OFFSET] / 2)
     else:
         unexplained *= _UNTIMED_MARGIN
     shifts = fit.shifts_um[dwells.lit]

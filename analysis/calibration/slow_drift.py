@@ -5,6 +5,7 @@ import numpy as np
 _USUAL_MEMORY_S = 100.0
 _MEMORY_SPREAD = 1.2  # of its log, beforehand
 _LEAK = 0.04  # per dwell between two knots; with it, known drifts are recovered without bias
+_ABOUT_LINES = 0.15  # about 2/15 for a random walk, times the knots' spacing over the memory
 _SIZES = np.linspace(-3.0, 5.0, 49)  # logs of a standard deviation over its usual value
 
 
@@ -25,7 +26,7 @@ class SlowDrift:
         self.hats = np.maximum(1 - distance / knots[1], 0)
 
         memories = np.geomspace(knots[1] / 2, max(2 * duration, 3 * _USUAL_MEMORY_S), 7)
-        self._memories_s = memories
+        self._memories_s, self._spacing_s = memories, knots[1]
         self._memory_prior = -0.5 * (np.log(memories / _USUAL_MEMORY_S) / _MEMORY_SPREAD) ** 2
         self._correlations = np.exp(-np.abs(knots[:, None] - knots) / memories[:, None, None])
         self._unresolved = _LEAK * len(time_s) / len(knots) * knots[1] / memories
@@ -34,6 +35,10 @@ class SlowDrift:
     @property
     def memory_s(self) -> float:
         return float(self._memories_s[self._memory])
+
+    def between_knots(self) -> np.ndarray:
+        """The variance of a process about the straight lines that fit it best."""
+        return self.variance * _ABOUT_LINES * self._spacing_s / self.memory_s
 
     def precision(self) -> np.ndarray:
         """Of each process's values at the knots."""

@@ -38,6 +38,7 @@ class RobustModel:
     least_samples = 8  # to tell their noise
     mirror_remedy = "quadrant"
     budget: ErrorBudget  # once it is `at` a time
+    _alternated = False
 
     def __init__(
         self,
@@ -70,6 +71,7 @@ class RobustModel:
         aged = copy.copy(self)
         aged.budget = budget = self.history.budget(timing)
         aged.curves, aged.offset = budget.curves, budget.offset
+        aged._alternated = budget.alternated
         return aged
 
     def for_window(self, moments: Moments) -> Self:
@@ -104,6 +106,11 @@ class RobustModel:
         columns = moments.columns(self.channels)
         covariance = moments.covariance[np.ix_(columns, columns)]
         freedom = moments.degrees_of_freedom
+        if self._alternated and moments.course is not None:
+            # References follow the drift, which must not count again as slow noise.
+            sampled = np.array(columns) < moments.course.shape[1]
+            steps = np.diff(moments.course[:-1, np.array(columns)[sampled]], axis=0)
+            covariance[np.ix_(sampled, sampled)] = steps.T @ steps / (2 * len(steps) ** 2)
         if math.isinf(freedom):
             return covariance
         measured = np.diag(covariance)

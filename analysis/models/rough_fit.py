@@ -1,5 +1,7 @@
 """A quick best fit, which tells where to evaluate the error budget and how bright a scene is."""
 
+import math
+
 import numpy as np
 
 from ...config.channels import describe
@@ -8,7 +10,7 @@ from ..inference.evidence import Effort, Integral, Region
 from .robust import RobustModel
 
 _BLUR = 30.0  # in variance: a blurred posterior needs few cells
-_LIKELY_Q_STEP, _LIKELY_SHIFT_WIDTHS = 0.1, 3e-3  # how far the blurred fit may be off
+_LIKELY_Q_STEP, _LIKELY_SHIFT_WIDTHS = 0.1, 0.02  # how far the blurred fit may be off
 _LEAST_STEADY_SHARE = 0.02  # of the overall brightness, should the steady channels be dead
 _MOST_RESCALING = 5.0
 
@@ -32,25 +34,37 @@ def rough_fit(
     likelihood = model.gaussian(signal, brightness, covariance)
     scene, _ = likelihood.best_fit(Integral(likelihood, region, Effort(1.0, 200)))
     brightness *= min(max(likelihood.best_scale(scene), 1 / _MOST_RESCALING), _MOST_RESCALING)
-    return _with_finer_q(model, signal, noise, scene, brightness), brightness
+    # References cancel the curves' errors only for light like their own, so the budget is sharp.
+    for _ in range(2 if model.budget.references else 1):
+        scene = _refined(model, signal, noise, scene, brightness)
+    return scene, brightness
 
 
-def _with_finer_q(
+def _refined(
     model: RobustModel,
     signal: np.ndarray,
     noise: np.ndarray,
     scene: SceneParameters,
     brightness: float,
 ) -> SceneParameters:
-    """One unblurred Newton step. One source's curves can be far less certain than the other's,
-    so a rough q would make the error budget hop from window to window."""
-    x, d, q = scene
+    """One unblurred Newton step in q, the centre of light and its second moment. A rough scene
+    would make the error budget hop from window to window."""
+    (x, d, q), centre_um = scene, scene.centre_of_light_um
     covariance = noise + model.budget.at(signal, brightness, scene).usual
     likelihood = model.gaussian(signal, brightness, covariance)
     curves, whitener = likelihood.curves, likelihood.whitener
-    slope = curves.mixture_slope(*scene) * model.calibration.rayleigh_limit_um
-    gap = curves.at(1, x - d / 2) - curves.at(2, x + d / 2)
-    design = whitener @ np.transpose([gap * _LIKELY_Q_STEP, slope * _LIKELY_SHIFT_WIDTHS])
+    shift_um = _LIKELY_SHIFT_WIDTHS * model.calibration.rayleigh_limit_um
+    left, right = (curves.mixture_slope(x + side * shift_um, d, q) for side in (-1, 1))
+    gap = curves.at(1, centre_um) - curves.at(2, centre_um)
+    steps = [gap * _LIKELY_Q_STEP, (left + right) / 2 * shift_um, (right - left) / 4 * shift_um]
+    design = whitener @ np.transpose(steps)
     residual = whitener @ (signal - curves.mixture(*scene))
-    step = np.linalg.solve(design.T @ design + np.eye(2), design.T @ residual)[0]
-    return SceneParameters(x, d, min(max(q + _LIKELY_Q_STEP * float(step), 0.0), 1.0))
+    of_q, along, wider = np.linalg.solve(
+        design.T @ design + np.eye(3), design.T @ residual
+    ).tolist()
+    q = min(max(q + _LIKELY_Q_STEP * of_q, 0.0), 1.0)
+    spread_um2 = max(scene.spread_um**2 + wider * shift_um**2, 0.0)
+    widest_um = model.prior.max_separation_um
+    d = math.copysign(min(math.sqrt(spread_um2 / (q * (1 - q) + 1e-9)), widest_um), d)
+    x = np.clip(centre_um + along * shift_um - (0.5 - q) * d, *model.range_um)
+    return SceneParameters(float(x), d, q)

@@ -61,7 +61,7 @@ class Bench:
         rngs = iter(np.random.default_rng(settings.seed).spawn(7))
         self.optics = Optics(settings, next(rngs))
         self.detectors = Detectors(settings.detectors, next(rngs))
-        self._drift = Drift(settings, next(rngs))
+        self.drift = Drift(settings, next(rngs))
         self._slow_rng = next(rngs)
         self.photon_rng = next(rngs)
         self.stages = {
@@ -119,7 +119,7 @@ class Bench:
         with self._lock:
             now_s = np.array([self.clock.now_s()])
             # Asking must not step the drift, or looking would change a seeded run.
-            drift = self._drift.at(-math.inf)
+            drift = self.drift.at(-math.inf)
             x1, x2 = (float(self._beam_um(source, now_s, drift)[0]) for source in SOURCES)
             p1, p2 = (float(self._power(source, now_s, drift)[0]) for source in SOURCES)
         return Truth((x1, x2), (p1, p2))
@@ -134,7 +134,7 @@ class Bench:
         for first in range(0, rows, rows_per_step):
             times_s = start_s + np.arange(first, min(first + rows_per_step, rows)) / rate_hz
             with self._lock:
-                light, drift = self._light(times_s), self._drift.at(times_s[0])
+                light, drift = self._light(times_s), self.drift.at(times_s[0])
                 gains_v = self._gains_v(times_s[0], drift)
                 piece = self.detectors.volts(light, times_s, rate_hz, gains_v, drift.dark_v)
             volts[first : first + len(times_s)] = piece[:, columns]
@@ -143,7 +143,7 @@ class Bench:
     def mode_powers(self, times_s: NDArray) -> NDArray:
         """Noiseless power in each of `MODE_CHANNELS` at ascending times, for photon counting."""
         with self._lock:
-            efficiency = 1 + self._drift.at(times_s[0]).gain
+            efficiency = 1 + self.drift.at(times_s[0]).gain
             return (self._light(times_s).sum(axis=0) * efficiency)[:, : len(MODE_CHANNELS)]
 
     def quadrant_v(self) -> tuple[float, float, float]:
@@ -165,7 +165,7 @@ class Bench:
 
     def _light(self, times_s: NDArray) -> NDArray:
         """Sources by times by `CHANNELS`, as they reach the amplifiers."""
-        drift = self._drift.at(times_s[0])
+        drift = self.drift.at(times_s[0])
         light = np.zeros((len(SOURCES), len(times_s), len(CHANNELS)))
         for index, source in enumerate(SOURCES):
             power = self._power(source, times_s, drift)

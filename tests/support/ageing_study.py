@@ -11,13 +11,15 @@ from spadelab.analysis.calibration.ageing import REFERENCE_DWELL_S, Reference, T
 from spadelab.analysis.discrimination import Discriminator
 from spadelab.analysis.moments import MomentAccumulator, Moments
 from spadelab.analysis.scan import Scan
-from spadelab.config.bench import BenchSettings, DriftSettings
+from spadelab.config.bench import BenchSettings, DetectorSettings, DriftSettings
 from spadelab.config.plan import ScanStep
 from spadelab.simulators.synthetic import SyntheticRig
 
 CHANNELS = ("HG00", "HG10", "HG20", "HG30", "quad_x", "quad_sum", "power")
 KINDS = ("wanders", "random_walk", "ramp", "cycle", "steps")
-RATE_HZ = 1000.0  # a tenth of the usual: more noise, and a tenth of the work
+# A tenth of the usual rate saves work. With this noise, a mean is as uncertain as at 10 kHz.
+RATE_HZ = 1000.0
+DETECTORS = DetectorSettings(noise_v=1e-4, shot_noise=8e-6, laser_noise=4e-4, bits=20)
 LOOK_S = 0.1
 USUAL = DriftSettings()
 
@@ -37,7 +39,9 @@ def bench_of(seed, kind="wanders", usual_size=True, identical=True):
         sizes = {name: size * between(0.3, 3) for name, size in sizes.items()}
         sizes["shapes_apart"] = bool(rng.integers(2))
     drift = DriftSettings(kind=kind, **sizes)
-    return BenchSettings(seed=seed, crosstalk=crosstalk, identical_beams=identical, drift=drift)
+    return BenchSettings(
+        seed=seed, crosstalk=crosstalk, identical_beams=identical, drift=drift, detectors=DETECTORS
+    )
 
 
 class Trial(NamedTuple):
@@ -90,6 +94,10 @@ class Lab:
         half_um *= self.rng.choice([-1, 1])
         return {1: (x_um - half_um, q), 2: (x_um + half_um, 1 - q)}
 
+    def aimed(self, lit):
+        timing = Timing([(self.age_s, self.age_s)], self.references)
+        return {s: (self.discriminator.aimed_um(s, x, timing), p) for s, (x, p) in lit.items()}
+
     def expose(self, lit, duration_s):
         sent = {s: (self.calibration.commanded_um(s, x), power) for s, (x, power) in lit.items()}
         scene = self.rig.shine(sent, duration_s)
@@ -100,11 +108,15 @@ class Lab:
 
     def take(self, visits):
         for source, x_um in visits:
-            scene, span_s = self.expose({source: (x_um, 1.0)} if source else {}, REFERENCE_DWELL_S)
+            lit = self.aimed({source: (x_um, 1.0)} if source else {})
+            x_um, (scene, span_s) = (
+                lit[source][0] if lit else x_um,
+                self.expose(lit, REFERENCE_DWELL_S),
+            )
             self.references.append(Reference.of(source, x_um, sum(span_s) / 2, self.moments(scene)))
 
     def look(self, lit):
-        scene, span_s = self.expose(lit, LOOK_S)
+        scene, span_s = self.expose(self.aimed(lit), LOOK_S)
         timing = Timing([span_s], self.references)
         return self.discriminator.centre_of_light_um(self.moments(scene), timing)
 
@@ -124,7 +136,9 @@ class Lab:
         parts = 1 if visits else math.ceil(duration_s / judge.reference_interval_s)
         sums, spans_s, scenes = MomentAccumulator(self.rig.channels, self.rig.rate_hz), [], []
         for _ in range(parts):
-            scene, span_s = self.expose(lit, duration_s / parts)
+            scene, span_s = self.expose(self.aimed(lit), duration_s / parts)
+            timing = Timing([span_s], self.references)
+            centre_um = judge.centre_of_light_um(self.moments(scene), timing)
             sums.add(scene.samples)
             spans_s.append(span_s)
             scenes.append(scene)
