@@ -73,9 +73,7 @@ def test_same_as_the_clean_table(command):
     (clean,), (result,) = analyze("clean.csv")[0], analyze(command)[0]
     assert clean["verdict"] == "two"
     assert_same(result, clean, 1e-3 if WATTS in command else 1)
-    assert result["separation_um"]["estimate"] == pytest.approx(
-        clean["separation_um"]["estimate"], rel=0.01
-    )
+    assert result["log_bayes_factor"] == pytest.approx(clean["log_bayes_factor"], abs=0.01)
     crashed = command.startswith(("trailing", "cut-off"))
     assert ["cut off" in warning for warning in result["warnings"]] == [True] * crashed
 

@@ -77,7 +77,7 @@ def test_scan_takes_its_readings_from_parts_of_a_file(tmp_path):
 
 
 def test_calibrate_and_analyze_from_time_tags_alone(tmp_path):
-    rng, width_um = np.random.default_rng(1), 160.0
+    rng, width_um = np.random.default_rng(1), 60.0
 
     def record(name, positions_um, duration_s, t3=False):
         shift = (np.array(positions_um)[:, None] / (2 * width_um)) ** 2
@@ -89,7 +89,7 @@ def test_calibrate_and_analyze_from_time_tags_alone(tmp_path):
 
     rows = [f"dark,,{record(f'dark{n}.ptu', [], 0.5)}" for n in range(3)]
     for source in (1, 2):
-        for x_um in range(-300, 301, 30):
+        for x_um in range(-144, 145, 12):
             rows.append(f"{source},{x_um},{record(f'{source}_{x_um}.ptu', [x_um], 0.03)}")
     scan = write(tmp_path, text_of(["source,position_um,file", *rows]))
     scenes = [record("one.ptu", [0], 0.1), record("two.ptu", [-35, 35], 0.1, t3=True)]
