@@ -92,7 +92,7 @@ def test_calibrate_and_analyze_from_time_tags_alone(tmp_path):
         for x_um in range(-144, 145, 12):
             rows.append(f"{source},{x_um},{record(f'{source}_{x_um}.ptu', [x_um], 0.03)}")
     scan = write(tmp_path, text_of(["source,position_um,file", *rows]))
-    scenes = [record("one.ptu", [0], 0.1), record("two.ptu", [-35, 35], 0.1, t3=True)]
+    scenes = [record("one.ptu", [0], 0.1), record("two.ptu", [-10, 60], 0.1, t3=True)]
 
     def command(*arguments):
         arguments = [*map(str, arguments), "--map", "HG00,HG10,HG20,HG30", "--json"]
