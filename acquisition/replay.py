@@ -1,23 +1,31 @@
 """Plays a recording back through the engine that judged it live."""
 
+import math
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
 
 from ..config.errors import SpadelabError
 from .events import (
     JUDGED_MARKS,
     Block,
+    CalibrationChanged,
+    Connected,
     EngineOutput,
     Event,
+    Finding,
     Json,
     Mark,
     Notice,
     Progress,
     SceneEnded,
     SceneResult,
+    SettingsChanged,
     SlowReading,
+    Update,
 )
 from .live.engine import Engine
 from .live.stream import Listener, as_failure
@@ -28,11 +36,30 @@ _LONGEST_LEAD_IN_S = 20.0
 _PROGRESS_EVERY_S = 0.1
 
 
+class Substitutes(NamedTuple):
+    """What to judge with in place of the run's own."""
+
+    settings: SettingsChanged | None = None
+    calibration: CalibrationChanged | None = None
+
+    def applied(self, events: Iterable[Event]) -> Iterator[Event]:
+        for event in events:
+            if isinstance(event, SettingsChanged) and self.settings:
+                yield replace(self.settings, sample=event.sample)
+            elif isinstance(event, CalibrationChanged | Connected) and self.calibration:
+                yield from [event] * isinstance(event, Connected)
+                yield replace(self.calibration, sample=event.sample)
+            elif not (any(self) and isinstance(event, Finding) and event.step == "sweep"):
+                yield event
+
+
 class Replay:
     """The run's events with every verdict computed again, and compared with the recorded one."""
 
-    def __init__(self, recording: Recording, from_s: float = 0.0) -> None:
-        self.recording = recording
+    def __init__(
+        self, recording: Recording, from_s: float = 0.0, substitutes: Substitutes | None = None
+    ) -> None:
+        self.recording, self._substitutes = recording, substitutes or Substitutes()
         self.compared = self.differing = 0
         self._first_sample = self._lead_in_start(round(from_s * recording.signals.rate_hz))
 
@@ -49,8 +76,10 @@ class Replay:
         awaiting_comparison: deque[Event] = deque()
         latest: Json | None = None
         whole: set[int] = set()  # the marks of the scenes that are played from their start
-        first = self._first_sample
-        for event in self.recording.stream((EngineOutput,) if first else (), first):
+        first, substitutes = self._first_sample, self._substitutes
+        comparing = not (first or any(substitutes))
+        recorded = self.recording.stream(() if comparing else (EngineOutput,), first)
+        for event in substitutes.applied(recorded):
             if isinstance(event, EngineOutput):
                 self._compare(event, awaiting_comparison)
                 continue
@@ -60,22 +89,34 @@ class Replay:
                 whole.add(event.number)
             if isinstance(event, SceneResult) and not event.carried and event.number in whole:
                 event.result = latest or event.result
+            elif isinstance(event, SceneResult) and any(substitutes):
+                continue  # it would pass for one that was judged again
             yield event
             engine.handle(event)
             for output in (e for e in emitted if isinstance(e, EngineOutput) and e.recorded):
                 output.sample = event.next_sample
                 latest = output.result if isinstance(output, SceneEnded) else latest
-                if not first:
+                if comparing:
                     awaiting_comparison.append(output)
                 yield output
             emitted.clear()
 
     def _compare(self, recorded: EngineOutput, computed: deque[Event]) -> None:
+        while computed and _was_left_out(computed[0], recorded):
+            computed.popleft()
         # A live result is stamped when the engine gets to it, which is not part of the result.
         if computed:
             recorded.sample = computed[0].sample
         self.compared += 1
         self.differing += not computed or computed.popleft() != recorded
+
+
+def _was_left_out(computed: Event, next_recorded: EngineOutput) -> bool:
+    """A live engine that is late leaves out updates, but none that tells of a change."""
+    if not isinstance(computed, Update) or computed.changed:
+        return False
+    end = next_recorded.end if isinstance(next_recorded, Update) else math.inf
+    return (computed.number, computed.end) < (next_recorded.number, end)
 
 
 class Player:
@@ -85,6 +126,8 @@ class Player:
     def __init__(self, recording: Recording, listener: Listener, speed: float | None = 1.0) -> None:
         self.recording, self.speed = recording, speed
         self.paused = False
+        self.substitutes = Substitutes()
+        """A change takes effect at the next seek."""
         self.replay: Replay | None = None
         self.failure: SpadelabError | None = None
         self.at_end = threading.Event()
@@ -126,7 +169,7 @@ class Player:
 
     def _play(self, from_s: float) -> None:
         rate_hz, total_s = self.recording.signals.rate_hz, self.recording.duration_s
-        self.replay = Replay(self.recording, from_s)
+        self.replay = Replay(self.recording, from_s, self.substitutes)
         label, reported_s, due_s = "replay", -_PROGRESS_EVERY_S, time.monotonic()
         for event in self.replay:
             if self._called_away:

@@ -1,6 +1,6 @@
 """A view as a picture, with the numbers behind it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,9 @@ from PyQt6.QtWidgets import QWidget
 
 from ..config.errors import InputError
 from ..config.files import write_files
+from ..reports.plots.numbers import to_csv
 from .plots.chart import Chart
+from .plots.traces import Traces
 from .widgets import theme
 from .widgets.canvas import RIGHT, Canvas, Painter
 from .widgets.facts import Facts
@@ -40,11 +42,12 @@ def capture(view: QWidget, path: Path, caption: str, simulated: bool) -> Callabl
         _paint(view, image, size, caption, simulated)
     else:
         raise InputError(f"{path}: a view is exported as .png or .svg")
-    rows = [row | {"simulated": simulated} for row in _numbers(view)]
+    numbers = list(_numbers(view))
 
     def write() -> list[Path]:
-        from ..reports.figure import to_csv
-
+        rows = [
+            {"panel": card, **row, "simulated": simulated} for card, each in numbers for row in each
+        ]
         if image is not None:
             image.save(buffer, "PNG")
         files = {path.name: bytes(buffer.data().data()), f"{path.stem}.csv": to_csv(rows)}
@@ -63,11 +66,11 @@ def _paint(view: QWidget, device: QPaintDevice, size: QSize, caption: str, simul
         view.render(painter, offset, flags=QWidget.RenderFlag.DrawChildren)
 
 
-def _numbers(view: QWidget) -> list[dict[str, Any]]:
-    rows = []
+def _numbers(view: QWidget) -> Iterator[tuple[str, Iterable[dict[str, Any]]]]:
+    """By card. Those of charts and traces are many, but from a copy, so they can be read later."""
     for widget in view.findChildren((Canvas, Chart, TextTable, Facts)):
         card = widget.parent()
-        panel = card.title.text() if isinstance(card, Card) else ""
         if widget.isVisibleTo(view):
-            rows += [{"panel": panel, **row} for row in widget.numbers()]
-    return rows
+            numbers = widget.numbers()
+            title = card.title.text() if isinstance(card, Card) else ""
+            yield title, numbers if isinstance(widget, Chart | Traces) else list(numbers)

@@ -7,7 +7,7 @@ from collections.abc import Generator
 from pathlib import Path
 from typing import Literal
 
-from PyQt6.QtCore import QSettings
+from PyQt6.QtCore import QSettings, Qt
 from PyQt6.QtWidgets import QApplication
 
 from ..acquisition.interrupts import caught_signals
@@ -90,7 +90,8 @@ def running_window(
         sys.setswitchinterval(_SWITCH_INTERVAL_S)
         undo.callback(gc.unfreeze)
         # A full collection over all the imported libraries would stall a frame.
-        app.streaming.connect(gc.freeze)
+        # Only once, or every session would be kept for ever.
+        app.streaming.connect(gc.freeze, Qt.ConnectionType.SingleShotConnection)  # pyright: ignore[reportCallIssue]
         undo.callback(app.close)
         window.show()
         window.prepare_views()

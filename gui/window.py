@@ -7,7 +7,14 @@ from typing import Any
 
 from PyQt6.QtCore import QSettings, QSize, Qt, QTimer
 from PyQt6.QtGui import QCloseEvent, QKeySequence, QShortcut
-from PyQt6.QtWidgets import QApplication, QMainWindow, QSplitter, QStackedWidget, QToolButton
+from PyQt6.QtWidgets import (
+    QApplication,
+    QGridLayout,
+    QMainWindow,
+    QSplitter,
+    QStackedWidget,
+    QToolButton,
+)
 
 from ..acquisition.events import JUDGED_MARKS
 from ..acquisition.live.stream import as_failure
@@ -23,6 +30,8 @@ from .widgets.theme import px
 VIEWS = ("Rig", "Align", "Calibrate", "Discriminate", "Plan", "Runs")
 _TOOLS = ("Export", "Log", "Theme")
 _FRAME_MS = 30
+_RAIL_WIDTH = 92
+_WINDOW_FRAME = QSize(16, 40)  # the borders and title bar that Windows adds
 _EVERYWHERE = Qt.ShortcutContext.ApplicationShortcut
 _SETTINGS_GROUP = "layout-version-1"
 _VIEW_OF_MARK = {"scan_point": "Calibrate"} | dict.fromkeys(JUDGED_MARKS, "Discriminate")
@@ -53,7 +62,7 @@ class MainWindow(QMainWindow):
         self.setWindowTitle("spadelab")
         self.setWindowIcon(icon("Discriminate"))
         self._lay_out()
-        self.resize(room.boundedTo(QSize(px(1600), px(940))))
+        self.resize((room - _WINDOW_FRAME).boundedTo(QSize(px(1600), px(940))))
         if geometry := settings.value("geometry"):
             self.restoreGeometry(geometry)
 
@@ -104,16 +113,20 @@ class MainWindow(QMainWindow):
         self._restore(pages)
         self.log.setHidden(self._settings.value("log hidden", False, bool))
         body = row(side := boxed(rail, "rail"), (pages, 1), gap=0)
-        strips = self.header, self.replay_bar, self.prompt, self.question, self.error
-        self._chrome = *strips, side, self.log
-        self.setCentralWidget(boxed(column(*strips, (body, 1), gap=0)))
+        banners = self.prompt, self.question, self.error
+        self._chrome = self.header, self.replay_bar, *banners, side, self.log
+        layers = QGridLayout()  # both in one cell, so that a banner moves nothing
+        layers.setContentsMargins(0, 0, 0, 0)
+        layers.addLayout(column(self.header, self.replay_bar, (body, 1), gap=0), 0, 0)
+        layers.addLayout(column(None, *banners, gap=0, margin=(_RAIL_WIDTH, 0, 0, 0)), 0, 0)
+        self.setCentralWidget(boxed(layers))
 
     def _rail_button(self, name: str) -> QToolButton:
         made = QToolButton()
         made.setText(name)
         made.setIcon(icon(name))
         made.setIconSize(QSize(px(22), px(22)))
-        made.setFixedWidth(px(76))
+        made.setFixedWidth(px(_RAIL_WIDTH - 10))
         made.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextUnderIcon)
         return made
 

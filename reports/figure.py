@@ -1,6 +1,5 @@
 """A figure together with its numbers, and the files that it is published as."""
 
-import csv
 import io
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -16,9 +15,9 @@ from matplotlib.figure import Figure as Canvas
 from matplotlib.patches import Patch
 from numpy.typing import ArrayLike
 
-from ..acquisition.storage.spreadsheets import as_text
 from ..analysis.inference.rates import Rate
-from .plots.series import HeatMap, Plot, Series, rows_of
+from .plots.numbers import rows_of, to_csv
+from .plots.series import HeatMap, Plot, Series
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 BLUE, RED, GREEN, ORANGE, PURPLE, GREY = (
@@ -132,17 +131,3 @@ def plot_rates(
     panel.errorbar(x, values, bars, fmt="o:", color=colour, ms=3.5, lw=0.9, label=name)
     panel.set_ylim(-0.03, 1.03)
     return {"rate": values, "low": low, "high": high, "trials": [rate.trials for rate in rates]}
-
-
-def to_csv(rows: Sequence[Mapping[str, Any]]) -> bytes:
-    text = io.StringIO()
-    writer = csv.DictWriter(text, list(dict.fromkeys(key for row in rows for key in row)))
-    writer.writeheader()
-    writer.writerows({key: _cell(value) for key, value in row.items()} for row in rows)
-    return text.getvalue().encode()
-
-
-def _cell(value: Any) -> Any:
-    if isinstance(value, float):
-        return "" if np.isnan(value) else f"{value:.10g}"
-    return as_text(value)

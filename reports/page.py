@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from .figure import Figure, to_csv
+from .figure import Figure
+from .plots.numbers import to_csv
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _MOST_ROWS = 300

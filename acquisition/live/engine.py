@@ -4,6 +4,7 @@ The engine has no clock and no thread, and its windows are fixed by sample index
 therefore give the same results, live or from a recording.
 """
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from ...analysis.moments import MomentAccumulator
@@ -87,7 +88,7 @@ class _Judging:
         else:
             self._tracker.set_discriminator(discriminator)
 
-    def add(self, piece: Piece, number: int) -> Update | None:
+    def add(self, piece: Piece, number: int, hurried: bool) -> Update | None:
         self._whole.add(piece)
         if (tracker := self._tracker) is None:
             return None
@@ -97,9 +98,9 @@ class _Judging:
             tracker.break_window()
         tracker.add(piece.values)
         self._blocks += 1
-        if self._blocks % BLOCKS_PER_UPDATE:
+        if self._blocks % BLOCKS_PER_UPDATE or not (live := tracker.update(self._timing, hurried)):
             return None
-        window, so_far, changed = tracker.update(self._timing)
+        window, so_far, changed = live
         self._changes_s += [float(piece.time_s[0])] * changed
         return Update(
             number=number,
@@ -126,8 +127,10 @@ class _Judging:
 
 
 class Engine:
-    def __init__(self, emit: Listener) -> None:
-        self._emit = emit
+    """While `is_late` says so of an event, live verdicts are left out. Nothing else changes."""
+
+    def __init__(self, emit: Listener, is_late: Callable[[Event], bool] = lambda _: False) -> None:
+        self._emit, self._is_late = emit, is_late
         self._reader = SceneReader()
         self._discriminator: Discriminator | None = None
         self._reading: _Reading | None = None
@@ -168,7 +171,8 @@ class Engine:
     def _follow(self, event: Event, mark: Mark, part: Part, judging: _Judging) -> None:
         if (piece := part.piece(event)) is None:
             return
-        if update := judging.add(piece, mark.number):
+        hurried = self._is_late(event) and not mark.until_decided  # there they end the scene
+        if update := judging.add(piece, mark.number, hurried):
             self._emit(update)
         full = event.next_sample >= part.end
         if full or (mark.until_decided and update and update.scene["verdict"] in ("one", "two")):

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from ...analysis.calibration import Calibration
     from ...analysis.discrimination import Discriminator
 
+_LATE_AFTER_S = 0.3  # of signal; a few updates, so that one slow update costs no others
+
 
 class LiveRig:
     def __init__(
@@ -35,7 +37,8 @@ class LiveRig:
         with contextlib.ExitStack() as parts:
             stream.subscribe(self._take_note)
             parts.callback(stream.unsubscribe, self._take_note)
-            parts.enter_context(self.feeding(Consumer("engine", Engine(stream.publish).handle)))
+            engine = Engine(stream.publish, self._is_late)
+            parts.enter_context(self.feeding(Consumer("engine", engine.handle)))
             self.announce()
             self._blocks = parts.enter_context(
                 contextlib.closing(BlockReader(rig, stream, signals))
@@ -123,3 +126,8 @@ class LiveRig:
         self.reader.take(event)
         if isinstance(event, CalibrationChanged):
             self._discriminator = None
+
+    def _is_late(self, event: Event) -> bool:
+        """A fast clock always runs ahead, and its runs are to be the same each time."""
+        behind_s = (self.stream.head - event.next_sample) / self.signals.rate_hz
+        return behind_s > _LATE_AFTER_S and not self.rig.clock.fast

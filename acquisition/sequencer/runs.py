@@ -11,7 +11,16 @@ from ...config.errors import InputError, SpadelabError, as_failure
 from ...config.run import RunConfig
 from ...drivers.errors import DeviceNeedsAttention
 from ...drivers.protocols import needs_operator
-from ..events import CalibrationChanged, EndStatus, Notice, Outcome, RunEnded, RunStarted, ScanPoint
+from ..events import (
+    CalibrationChanged,
+    EndStatus,
+    Notice,
+    Outcome,
+    Progress,
+    RunEnded,
+    RunStarted,
+    ScanPoint,
+)
 from ..interrupts import kept_awake
 from ..live.stream import Consumer
 from ..live.thinning import Thinner
@@ -89,6 +98,7 @@ def _to_the_end(runner: Runner, controls: Controls) -> tuple[EndStatus, str]:
         status, reasons = "aborted", [str(order)]
     except Exception as error:
         status, reasons = "failed", [str(as_failure(error, "the sequencer"))]
+    controls.publish(Progress(label="finishing the run", done_s=0.0, total_s=None))
     controls.mark("idle")
     problems = make_safe(controls)
     controls.live.drain()

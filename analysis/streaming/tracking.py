@@ -64,11 +64,12 @@ class SceneTracker:
         self._so_far, self._moved = self._so_far[:1], self._scene is not None
 
     def update(
-        self, timing_of: Callable[[int], Timing | None] = lambda rows: None
-    ) -> LiveAssessment:
+        self, timing_of: Callable[[int], Timing | None] = lambda rows: None, hurried: bool = False
+    ) -> LiveAssessment | None:
         """Assess what has come in. With no samples, both assessments say so, as a misfit.
 
-        `timing_of` says when that many of the latest samples were taken.
+        `timing_of` says when that many of the latest samples were taken. If `hurried`, only a
+        change is looked for, and without one the answer is None. Later answers stay the same.
         """
 
         def assess(moments: Moments, fault: Reason | None = None) -> Assessment:
@@ -82,6 +83,8 @@ class SceneTracker:
                 mixed = mixed.overruled("undecided", Reason("just_changed"))
             self._latest, self._outdated = LiveAssessment(mixed, mixed, False), False
             return LiveAssessment(mixed, mixed, True)
+        if hurried:
+            return None
         if self._latest is None or (self._outdated and self._scene):
             window = scene = assess(self._so_far[-1] if self._so_far else fresh.moments())
             if self._so_far[1:]:

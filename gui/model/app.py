@@ -3,23 +3,29 @@
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from PyQt6.QtCore import QObject, pyqtSignal
 
+from ...acquisition.events import CalibrationChanged, SettingsChanged
 from ...acquisition.live.stream import Listener
-from ...acquisition.replay import Player
+from ...acquisition.replay import Player, Substitutes
 from ...acquisition.sequencer.preflight import CheckedPlan
 from ...acquisition.sequencer.runs import RunReport
 from ...acquisition.sequencer.state import Aborted
 from ...acquisition.session import ManualStep, Pace, Session
+from ...acquisition.storage.calibration_format import calibration_to_json
 from ...acquisition.storage.recording import Recording
+from ...analysis.calibration import Calibration
 from ...config import plan
+from ...config.analysis import AnalysisSettings
 from ...config.errors import SpadelabError
+from ...config.problems import validate
 from ...config.run import OutputSettings, RunConfig
 from ...drivers.errors import MoveStopped
 from ...simulators.bench.world import Bench
-from .background import Background
+from .background import Background, OnError
 from .edited_config import EditedConfig
 from .feed import EventFeed
 from .state import RigState
@@ -60,6 +66,8 @@ class App(QObject):
         self.player: Player | None = None
         self.queue: list[QueuedRun] = []
         self.finished_runs = self.stops = 0
+        self.used_folders: set[Path] = set()
+        """Those that hold the runs which were made or replayed here."""
         self.live = EventFeed(True, self.woken.emit)
         self._replayed: EventFeed | None = None
         self._replay_failure: SpadelabError | None = None
@@ -100,6 +108,11 @@ class App(QObject):
     def in_command(self) -> bool:
         """Whether the rig on the screen is one that takes orders."""
         return self.connected and self.player is None
+
+    @property
+    def judged_again(self) -> bool:
+        """Whether the screen shows a replay with other settings or another calibration."""
+        return self.player is not None and any(self.player.substitutes)
 
     @property
     def can_start(self) -> bool:
@@ -153,6 +166,8 @@ class App(QObject):
                 self.fail(self._replay_failure)
         unfinished = [queued for queued in self.queue if not queued.future.done()]
         self.finished_runs += len(self.queue) - len(unfinished)
+        if len(unfinished) < len(self.queue) or not self.busy:
+            self.live.state.progress = None
         self.queue = unfinished
         self._steps = [future for future in self._steps if not future.done()]
         self.background.deliver()
@@ -196,6 +211,7 @@ class App(QObject):
 
     def run(self, label: str, steps: plan.Plan, output: OutputSettings) -> QueuedRun:
         """Queue a recorded run."""
+        self.used_folders.add(output.folder)
         return self._keep(QueuedRun(label, self._session().run(steps, output)))
 
     def run_steps(self, label: str, *steps: plan.Step) -> QueuedRun:
@@ -208,6 +224,35 @@ class App(QObject):
 
     def do(self, *steps: ManualStep) -> None:
         self._steps.append(self.background.when_done(self._session().do(*steps)))
+
+    def set_analysis(self, analysis: AnalysisSettings, on_error: OnError | None = None) -> None:
+        """For the replay if there is one, and else for the rig."""
+        if self.player:
+            self._substitute(on_error, settings=SettingsChanged(analysis=analysis.as_typed()))
+        else:
+            text, change = (
+                "the analysis settings were changed",
+                self._session().set_analysis(analysis),
+            )
+            self.background.when_done(change, lambda _: self.say(text), on_error)
+
+    def set_calibration(self, calibration: Calibration) -> None:
+        """Likewise."""
+        if self.player:
+            saved = calibration_to_json(calibration)
+            self._substitute(
+                None, calibration=CalibrationChanged(saved=saved, calibration=calibration)
+            )
+        else:
+            text = f"now using the calibration from {calibration.info.origin or 'the file'}"
+            change = self._session().set_calibration(calibration)
+            self.background.when_done(change, lambda _: self.say(text))
+
+    def replay_with(self, substitutes: Substitutes) -> None:
+        """From the start, so that every scene is judged alike."""
+        if player := self.player:
+            player.substitutes, player.paused = substitutes, False
+            player.seek(0)
 
     def abort(self) -> None:
         self._session().abort()
@@ -226,6 +271,7 @@ class App(QObject):
         self, recording: Recording, speed: float | None = 1.0, listener: Listener | None = None
     ) -> None:
         self.end_replay()
+        self.used_folders.add(recording.folder.parent)
         self._replayed = EventFeed(False, self.woken.emit, listener)
         self.player = Player(recording, self._replayed, speed)
 
@@ -242,6 +288,19 @@ class App(QObject):
         self.disconnect_rig(reason)
         self.background.close()
         self.live.close()
+
+    def _substitute(self, on_error: OnError | None, **change: Any) -> None:
+        assert self.player is not None
+        wanted, state = self.player.substitutes._replace(**change), self.state
+        signals, analysis = self.player.recording.signals, state.analysis
+        calibration = wanted.calibration.calibration if wanted.calibration else state.calibration
+        if wanted.settings:
+            analysis = validate(AnalysisSettings, wanted.settings.analysis)
+        self.background.run(
+            lambda: calibration and signals.discriminator(calibration, analysis),
+            lambda _: self.replay_with(wanted),
+            on_error,
+        )
 
     def _catch_up(self, feed: EventFeed) -> None:
         feed.catch_up()

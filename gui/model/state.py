@@ -143,7 +143,7 @@ class RigState:
                 self.activity, self.lost_samples, self.results = "idle", 0, ()
                 self.history.clear()
             case events.RunEnded() if self.live:
-                self.run = self.progress = None
+                self.run = None
             case events.SettingsChanged():
                 self.analysis = validate(AnalysisSettings, event.analysis)
             case events.CalibrationChanged():

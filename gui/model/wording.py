@@ -68,6 +68,16 @@ def age(created: str | None, now: datetime.datetime | None = None) -> str:
     return "under 1 min old"
 
 
+def outcome(result: events.Json) -> str:
+    """A scene's verdict in a few words."""
+    verdict = result["verdict"] or "no verdict"
+    if result.get("changes"):
+        return "the light changed"
+    if verdict == "two" and "separation_um" in result:
+        return f"two, {result['separation_um']['estimate']:.1f} µm"
+    return f"{verdict}, source {result['source']}" if result.get("source") else verdict
+
+
 def sentence(text: str) -> str:
     """Capitalised, unless it begins with a channel's or a file's name."""
     first = text.partition(" ")[0]

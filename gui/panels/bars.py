@@ -7,6 +7,7 @@ from typing import Any
 from PyQt6.QtCore import Qt
 from PyQt6.QtWidgets import QFrame, QPlainTextEdit, QProgressBar, QPushButton, QSlider
 
+from ...acquisition.replay import Substitutes
 from ..model import wording
 from ..model.app import App
 from ..widgets import theme
@@ -38,7 +39,6 @@ class Header(Panel):
     def __init__(self, app: App) -> None:
         super().__init__(app, "header")
         self.rig = ElidedLabel(tone="muted")
-        self.rig.setMaximumWidth(px(180))
         self.simulated = badge("SIMULATED DATA", "purple")
         self.recording = badge("● RECORDING", "red")
         self.lost, self.fault = badge("", "orange"), badge("", "red")
@@ -120,9 +120,11 @@ class ReplayBar(Panel):
         self.speed = Dropdown(_SPEEDS)
         self.speed.activated.connect(self._set_speed)
         self.leave = button("Close replay", app.end_replay)
-        self._total_s = 0.0
+        tip = "Goes back to the run's own settings and calibration"
+        self.as_recorded = button("As recorded", lambda: app.replay_with(Substitutes()), tip)
+        self._badge, self._total_s = badge("", "blue"), 0.0
         controls = self.play, (self.scrubber, 1), self.time, self.speed, self.leave
-        title = badge("REPLAY", "blue"), self.name
+        title = self._badge, self.name, self.as_recorded
         self.setLayout(row(*title, *controls, gap=10, margin=(14, 5, 8, 5)))
 
     def refresh(self) -> None:
@@ -130,7 +132,9 @@ class ReplayBar(Panel):
         self.setVisible(player is not None)
         if player is None:
             return
-        self.name.setText(player.recording.folder.name)
+        self._badge.say("REPLAY, JUDGED AGAIN" if self.app.judged_again else "REPLAY")
+        self.as_recorded.setVisible(self.app.judged_again)
+        self.name.say(player.recording.folder.name)
         self.play.setText("Play" if player.paused or player.at_end.is_set() else "Pause")
         if (speed := player.speed or 0.0) != self.speed.currentData():
             self.speed.offer(_SPEEDS | {speed: _SPEEDS.get(speed, f"{speed:g}×")})
@@ -159,7 +163,7 @@ class ReplayBar(Panel):
 
 
 class Banner(QFrame):
-    """A message across the window. Unlike a dialog, it leaves the stop button within reach."""
+    """A message over the foot of the window. Unlike a dialog, it leaves STOP within reach."""
 
     def __init__(self, tone: str) -> None:
         super().__init__()
@@ -169,6 +173,7 @@ class Banner(QFrame):
         self.buttons: dict[str, QPushButton] = {}
         self._row = row((self.message, 1), margin=(14, 6, 8, 6))
         self.setLayout(self._row)
+        self.setMinimumHeight(px(56))
         self.hide()
 
     def ask(self, text: str, answers: Mapping[str, Callable[[], object] | None]) -> None:
@@ -184,6 +189,7 @@ class Banner(QFrame):
         self.message.say("\n".join(wording.sentence(text).splitlines()[:_BANNER_LINES]))
         self.message.setToolTip(as_tooltip(text))
         self.show()
+        self.raise_()
 
     def _answered(self, action: Callable[[], object] | None) -> None:
         self.hide()

@@ -34,7 +34,7 @@ class CalibrationCard(Panel):
     def refresh(self) -> None:
         state = self.app.state
         calibration = None if state.scan_points else state.calibration
-        self.load.setEnabled(self.app.can_start)
+        enable(self.app.can_start or self.app.player, self.load)
         enable(calibration, self.save, self.compare)
         self.age.say(wording.age(calibration.info.created) if calibration else "")
         if not self.changed("grade", calibration, bool(state.scan_points), self.earlier):
@@ -67,16 +67,9 @@ class CalibrationCard(Panel):
         return [*facts, Fact("Rayleigh limit", f"{calibration.rayleigh_limit_um:.1f} µm")]
 
     def _load(self) -> None:
-        app = self.app
-
-        def adopt(calibration: "Calibration") -> None:
-            done = f"now using the calibration from {calibration.info.origin or 'the file'}"
-            if app.session is not None:
-                app.background.when_done(
-                    app.session.set_calibration(calibration), lambda _: app.say(done)
-                )
-
-        self.with_file(("Load a calibration", _FILES, app.output.folder), _read, adopt)
+        self.with_file(
+            ("Load a calibration", _FILES, self.app.output.folder), _read, self.app.set_calibration
+        )
 
     def _compare(self) -> None:
         current = self.app.state.calibration

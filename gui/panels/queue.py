@@ -57,7 +57,7 @@ class QueuePanel(Panel):
         app = self.app
         enable(app.in_command, self.add_config, self.add_file, self.add_step)
         self.add_config.setText(f"{'Queue' if app.queue else 'Run'} the config's plan")
-        self.remove.setEnabled(bool(self.table.selected))
+        enable(any(self.table.selected), self.remove)
         if self.changed("queue", tuple(app.queue), app.paused):
             first = ("paused", "orange") if app.paused else ("running", "blue")
             states = [first, *[("waiting", "muted")] * len(app.queue)]
@@ -65,8 +65,9 @@ class QueuePanel(Panel):
             self.table.show_rows([[run.label, states[n]] for n, run in enumerate(app.queue)])
 
     def _remove(self) -> None:
-        if (index := self.table.selected) and index < len(self.app.queue):
-            self.app.queue[index].future.cancel()
+        for index, run in enumerate(self.app.queue):
+            if index and index in self.table.selected:
+                run.future.cancel()
 
     def _add_config(self) -> None:
         self._add(self.app.edited.name, self.app.edited.checker())

@@ -31,11 +31,16 @@ from ..widgets.parts import (
 from ..widgets.table import Cell, TextTable
 from .base import Panel, light_switch
 
+_SCENE_KEYS = ("separation", "centroid", "q", "power")
 _ANALYSIS_KEYS = (
     "model", "window", "channels", "use_quadrant", "decision_posterior",
     "prior.centroid", "prior.max_separation", "prior.q0",
 )  # fmt: skip
 _FAULT_KEYS = ("kind", "size", "source", "channel", "other_channel", "duration")
+_ABOUT_CHANGES = (
+    "A change applies at once, and is recorded. "
+    "A replay is judged again with it, and its recording stays as it is."
+)
 _RESULTS_SHOWN = 50
 _TRUTH_EVERY_S = 0.3
 
@@ -46,17 +51,15 @@ class ScenePanel(Panel):
         self.light = light_switch(with_none=False)
         self.light.show_value(SOURCES)
         self.light.chosen.connect(self._switch_light)
-        self.scene = Form(plan.Arrange, plan.Arrange(separation_um=20), ("separation", "centroid"))
-        self.place = button("", self._place, "Moves both stages and sets the shutters", "primary")
+        self.scene = Form(plan.Arrange, plan.Arrange(separation_um=20), _SCENE_KEYS)
+        self.place = button("", self._place, "Sets the stages, attenuators and shutters", "primary")
         self.watch = button("", self._watch)
-        self.results = TextTable(
-            "Scene", "Verdict", stretch=0, hint="Finished scenes are listed here"
-        )
+        self.results = TextTable("Scene", "Verdict", stretch=0, hint="Finished scenes appear here")
         scene = column(self.light, self.scene, self.place, self.watch, (self.results, 1), gap=6)
 
         self.analysis = Form(AnalysisSettings, AnalysisSettings(), _ANALYSIS_KEYS)
         self.analysis.edited.connect(self._apply_analysis)
-        remark = Paragraph("A change applies at once, and is recorded.", "muted")
+        remark = Paragraph(_ABOUT_CHANGES, "muted")
         self.simulator = SimulatorPanel(app)
 
         pages = QStackedWidget()
@@ -89,7 +92,7 @@ class ScenePanel(Panel):
         enable(watching or app.can_start, self.watch, self.light, self.scene)
         if self.changed("light", state.lit, state.mark) and state.judging and state.lit:
             self.light.show_value(state.lit)
-        self.analysis.setEnabled(app.in_command)
+        enable(app.in_command or app.player, self.analysis)
         if self.changed("analysis", state.analysis):
             self.analysis.show_typed(state.analysis.as_typed())
         if self.changed("results", state.results):
@@ -121,23 +124,14 @@ class ScenePanel(Panel):
 
     def _apply_analysis(self) -> None:
         app, settings = self.app, self.analysis.value()
-        if settings is None or app.session is None or settings == app.state.analysis:
-            return
-        app.background.when_done(
-            app.session.set_analysis(settings),
-            lambda _: app.say("the analysis settings were changed"),
-            lambda error: self.analysis.complain(f"Not applied: {error}"),
-        )
+        if settings is not None and settings != app.state.analysis:
+            app.set_analysis(
+                settings, lambda error: self.analysis.complain(f"Not applied: {error}")
+            )
 
 
 def _cells(scene: SceneResult) -> list[Cell]:
-    result = scene.result
-    text = verdict = result["verdict"]
-    if verdict == "two":
-        text += f", {result['separation_um']['estimate']:.1f} µm apart"
-    elif result["source"]:
-        text += f", source {result['source']}"
-    return [scene.name, (text, VERDICT_ROLES[verdict])]
+    return [scene.name, (wording.outcome(scene.result), VERDICT_ROLES[scene.result["verdict"]])]
 
 
 class SimulatorPanel(Panel):

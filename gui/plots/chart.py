@@ -9,12 +9,16 @@ from PyQt6.QtCore import QPointF, QRectF, QSize, Qt
 from PyQt6.QtGui import QFontMetrics, QPainter, QPaintEvent, QPen
 from PyQt6.QtWidgets import QGraphicsPathItem, QSizePolicy, QWidget
 
-from ...reports.plots.series import HeatMap, Numbers, Plot, Series
+from ...reports.plots.numbers import Numbers
+from ...reports.plots.series import HeatMap, Plot, Series
 from ..widgets import theme
 from ..widgets.canvas import LEFT, Canvas, Painter
 from ..widgets.parts import Card
 from ..widgets.theme import px
 from .axis import Axis
+
+_LEGEND_LINE = 14
+_Entry = tuple[str, str, str, int]  # of a legend: name, role, style and width
 
 
 class Chart(pg.PlotWidget):
@@ -150,21 +154,39 @@ class Chart(pg.PlotWidget):
 
 
 class Legend(Canvas):
-    """For a card's title line, where it hides no data."""
+    """For a card's title line, where it hides no data. It wraps if it must."""
 
-    _entries: Sequence[tuple[str, str, str, int]] = ()
+    _entries: Sequence[_Entry] = ()
 
     def explain(self, plot: Plot) -> None:
         named, width = plot.legend(), QFontMetrics(theme.font(11)).horizontalAdvance
         entries = [(name, s.role, s.style, width(name) + px(24)) for name, s in named.items()]
         if entries != self._entries:
             self._entries = entries
-            self.setFixedSize(sum(entry[-1] for entry in entries), px(16))
-            self.update()
+            self.resizeEvent(None)
+
+    def resizeEvent(self, a0: object) -> None:
+        self.setFixedHeight(px(_LEGEND_LINE) * len(self._lines()))
+        self.update()
+
+    def _lines(self) -> list[list[_Entry]]:
+        lines: list[list[_Entry]] = [[]]
+        for entry in self._entries:
+            if lines[-1] and sum(each[-1] for each in (*lines[-1], entry)) > self.width():
+                lines.append([])
+            lines[-1].append(entry)
+        return lines
 
     def paint(self, painter: Painter, area: QRectF) -> None:
-        centre, arm = QPointF(px(13), area.center().y()), QPointF(px(5), 0)
-        for name, role, style, width in self._entries:
+        for index, line in enumerate(self._lines()):
+            left = area.right() - sum(entry[-1] for entry in line)
+            self._paint_line(
+                painter, QPointF(left + px(13), px(_LEGEND_LINE) * (index + 0.5)), line
+            )
+
+    def _paint_line(self, painter: Painter, centre: QPointF, entries: list[_Entry]) -> None:
+        arm = QPointF(px(5), 0)
+        for name, role, style, width in entries:
             painter.setPen(QPen(theme.colour(role), 2 * theme.look.scale))
             if style == "points":
                 painter.dot(centre, px(3), theme.colour(role))

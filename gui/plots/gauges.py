@@ -7,7 +7,7 @@ from PyQt6.QtCore import QPointF, QRectF, Qt
 from PyQt6.QtGui import QFontMetrics, QPen, QPolygonF
 
 from ...config.channels import FUNDAMENTAL
-from ...reports.plots.series import Numbers
+from ...reports.plots.numbers import Numbers
 from ..model import wording
 from ..widgets import theme
 from ..widgets.canvas import CENTRE, LEFT, RIGHT, Canvas, Painter, part

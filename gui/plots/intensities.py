@@ -3,7 +3,7 @@
 from PyQt6.QtCore import QPointF, QRectF
 
 from ...acquisition.events import Connected, Json
-from ...reports.plots.series import Numbers
+from ...reports.plots.numbers import Numbers
 from ..model import wording
 from ..widgets import theme
 from ..widgets.canvas import RIGHT, Canvas, Painter, part
@@ -20,7 +20,7 @@ class IntensityTable(Canvas):
         super().__init__()
         self._rows: dict[str, Json] = {}
         self._units: dict[str, str] = {}
-        self.setMinimumSize(px(300), px(110))
+        self.setMinimumSize(px(280), px(110))
 
     def show_result(self, result: Json | None, signals: Connected | None) -> None:
         rows = result["intensities"] if result else {}

@@ -9,7 +9,8 @@ from PyQt6.QtCore import QLineF, QRectF
 from PyQt6.QtGui import QPainter, QPen, QPixmap
 from pyqtgraph.Qt.internals import PrimitiveArray
 
-from ...reports.plots.series import Numbers, Plot, Series
+from ...reports.plots.numbers import Numbers
+from ...reports.plots.series import Plot, Series
 from ..model import wording
 from ..model.meter import Readout
 from ..model.state import RigState
@@ -51,14 +52,15 @@ class Traces(Canvas):
 
     def numbers(self) -> Numbers:
         if (signals := self._state.signals) is None:
-            return
+            return iter(())
         lows, highs = self._state.envelopes[self.span_s].columns(_EXPORTED_COLUMNS)
         times_s = np.linspace(-self.span_s, 0, _EXPORTED_COLUMNS, endpoint=False)
-        for name, low, high in zip(signals.all_channels, lows, highs, strict=True):
-            band = Series(name, "", times_s, low, "band", high)
-            yield from Plot(
-                [band], "time (s)", f"{name} ({wording.unit_of(name, signals)})"
-            ).numbers()
+        plots = [
+            Plot([Series(name, "", times_s, low, "band", high)], "time (s)", f"{name} ({unit})")
+            for name, low, high in zip(signals.all_channels, lows, highs, strict=True)
+            for unit in [wording.unit_of(name, signals)]
+        ]
+        return (row for plot in plots for row in plot.numbers())
 
     def paint(self, painter: Painter, area: QRectF) -> None:
         self.frames += 1

@@ -4,7 +4,8 @@ from PyQt6.QtCore import QPointF, QRectF, Qt
 from PyQt6.QtGui import QPen
 
 from ...acquisition.events import Json
-from ...reports.plots.series import SOURCE_ROLES, VERDICT_ROLES, Numbers
+from ...reports.plots.numbers import Numbers
+from ...reports.plots.series import SOURCE_ROLES, VERDICT_ROLES
 from ..model import wording
 from ..widgets import theme
 from ..widgets.canvas import CENTRE, RIGHT, WRAPPED, Canvas, Painter, part
@@ -18,6 +19,9 @@ _HYPOTHESES = {
 }
 _LARGEST_BELIEF = 4
 _FIGURE_WIDTH = 156
+_HEIGHT = 112
+_WIDTH_WITH_A_SIGN = 680
+_MOST_GROWTH = 1.7
 
 
 class VerdictDisplay(Canvas):
@@ -28,7 +32,7 @@ class VerdictDisplay(Canvas):
         self.result: Json | None = None
         self.current = False
         self.headline = self.status = self.reason = ""
-        self.setMinimumHeight(px(104))
+        self.setMinimumHeight(px(_HEIGHT))
 
     def show_result(self, result: Json | None, current: bool, status: str, hint: str) -> None:
         self.result, self.current, self.status = result, current, status
@@ -49,35 +53,29 @@ class VerdictDisplay(Canvas):
     def paint(self, painter: Painter, area: QRectF) -> None:
         verdict = self.result["verdict"] if self.result else None
         role = VERDICT_ROLES[verdict] if verdict and self.current else "muted"
-        grown = min(area.height() / px(104), area.width() / px(860), 1.7)
-        grown = max(grown, 1.0)
-        side = px(92) * grown
-        sign = QRectF(0, area.center().y() - side / 2, side, side)
-        painter.pill(sign, theme.colour(role, 0.14), 14)
-        _draw_sign(painter, sign, verdict, role)
+        grown = max(1.0, min(area.height() / px(_HEIGHT), area.width() / px(860), _MOST_GROWTH))
+        margin = (area.height() - px(_HEIGHT) * grown) / 2
+        words = area.adjusted(0, margin, 0, -margin)
+        if area.width() >= px(_WIDTH_WITH_A_SIGN):
+            side = px(92) * grown
+            sign = QRectF(0, area.center().y() - side / 2, side, side)
+            painter.pill(sign, theme.colour(role, 0.14), 14)
+            _draw_sign(painter, sign, verdict, role)
+            words.setLeft(side + px(16))
 
-        figures = _figures(self.result) if self.result else []
-        width = px(_FIGURE_WIDTH) * grown
-        for place, (label, figure, detail) in enumerate(reversed(figures), 1):
-            box = QRectF(area.right() - place * width, sign.top(), width, side)
-            painter.fillRect(QRectF(round(box.left()), box.top(), 1, side), theme.colour("line"))
-            box.adjust(px(14), 0, -px(10), 0)
-            size = painter.size_that_fits(part(box, 0, 0, 1, 0.6), figure, 27 * grown, bold=True)
-            strong = "text" if self.current else "muted"
-            painter.text(part(box, 0, 0.04, 1, 0.28), label, 12 * grown, "muted")
-            painter.text(part(box, 0, 0.28, 1, 0.72), figure, size, strong, bold=True)
-            painter.text(part(box, 0, 0.72, 1, 0.96), detail, 11 * grown, "muted")
-
-        left = side + px(16)
-        words = QRectF(
-            left, 0, area.right() - len(figures) * width - px(12) - left, px(104) * grown
-        )
-        words.moveTop((area.height() - words.height()) / 2)
-        painter.text(part(words, 0, 0, 1, 0.17), self.status, 11 * grown, role, bold=True)
-        painter.text(part(words, 0, 0.15, 1, 0.62), self.headline, 42 * grown, role, bold=True)
-        box = part(words, 0, 0.65, 1, 1)
-        size = painter.size_that_fits(box, self.reason, 14 * grown, align=WRAPPED)
-        painter.text(box, self.reason, size, "text" if self.current else "muted", align=WRAPPED)
+        strong, middle = "text" if self.current else "muted", part(words, 0, 0.17, 1, 0.7)
+        width = min(px(_FIGURE_WIDTH) * grown, 0.28 * words.width())
+        for label, figure, detail in reversed(_figures(self.result) if self.result else []):
+            middle.setRight(middle.right() - width)
+            box = QRectF(round(middle.right()), middle.top(), 1, middle.height())
+            painter.fillRect(box, theme.colour("line"))
+            box.adjust(px(10), 0, width - px(6), 0)
+            painter.fitted(part(box, 0, 0, 1, 0.26), label, 11 * grown, "muted")
+            painter.fitted(part(box, 0, 0.22, 1, 0.78), figure, 24 * grown, strong, bold=True)
+            painter.fitted(part(box, 0, 0.74, 1, 1), detail, 11 * grown, "muted")
+        painter.fitted(part(words, 0, 0, 1, 0.15), self.status, 11 * grown, role, bold=True)
+        painter.fitted(middle.adjusted(0, 0, -px(12), 0), self.headline, 42 * grown, role, True)
+        painter.fitted(part(words, 0, 0.73, 1, 1), self.reason, 14 * grown, strong, align=WRAPPED)
 
 
 def _draw_sign(painter: Painter, box: QRectF, verdict: str | None, role: str) -> None:

@@ -66,6 +66,7 @@ class AlignView(Panel):
         self.spot = QuadrantDisplay()
         self.channel = Dropdown()
         self.spectrum, self.allan = Chart(), Chart()
+        self._show_spectrum((FIRST_ORDER, None))
         spectrum = Card("Noise spectrum", self.spectrum, beside=[self.channel], gap=0)
         allan = self.allan.card("Allan deviation")
         noise = column((row((Card("Quadrant", self.spot), 2), (spectrum, 4), gap=8), 1), (allan, 1))

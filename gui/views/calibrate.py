@@ -16,7 +16,7 @@ from ..panels.base import WIDE, Panel, grid, side_by_side
 from ..panels.calibration import CalibrationCard
 from ..plots.chart import Chart
 from ..widgets.form import Form
-from ..widgets.parts import Card, Dropdown, ElidedLabel, boxed, button, column, row
+from ..widgets.parts import Card, Dropdown, ElidedLabel, boxed, button, column, row, scrolling
 
 _REDRAW_S = 0.3
 
@@ -34,12 +34,12 @@ class CalibrateView(Panel):
             "Check", self._check, "Shows each source alone, to see whether the calibration holds"
         )
         actions = row((self.start, 1), self.check)
-        setup = Card("Scan", self.form, actions, beside=[self.cost])
+        setup = Card("Scan", scrolling(column(self.form, None)), actions, beside=[self.cost])
         self.calibration = CalibrationCard(app)
         self.cards = [ChannelCard(channel) for channel in CHANNELS[:4]]
         for card in self.cards:
             card.channel.activated.connect(lambda _, card=card: self._undrawn.append(card))
-        left = boxed(column(setup, (self.calibration, 1)))
+        left = boxed(column((setup, 1), (self.calibration, 1)))
         self.setLayout(
             row(side_by_side("calibrate", (300, WIDE), left, grid(self.cards)), margin=8)
         )

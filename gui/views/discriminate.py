@@ -12,7 +12,7 @@ from ..panels.scene import ScenePanel
 from ..plots.chart import Chart
 from ..plots.intensities import IntensityTable
 from ..plots.verdict import BeliefBars, VerdictDisplay
-from ..widgets.parts import Card, ElidedLabel, Paragraph, Switch, boxed, column, row
+from ..widgets.parts import Card, ElidedLabel, Switch, boxed, column, row
 
 _HISTORY_EVERY_S = 0.2
 _POSTERIOR_EVERY_S = 0.5
@@ -30,9 +30,8 @@ class DiscriminateView(Panel):
             "All samples since the light last changed, or only the latest",
         )
         self.calibration = ElidedLabel(tone="muted", size=12)
-        self.blind_spot = Paragraph(tone="orange", size=13)
-        self.blind_spot.hide()
-        top = column((self.verdict, 1), self.blind_spot, gap=4, margin=(12, 8, 12, 6))
+        self.blind_spot = ElidedLabel(tone="orange", size=12)
+        top = column((self.verdict, 1), self.blind_spot, gap=0, margin=(12, 8, 12, 4))
 
         self.beliefs = BeliefBars()
         self.history, self.posterior = Chart(), Chart()
@@ -96,7 +95,7 @@ class DiscriminateView(Panel):
         state = self.app.state
         assessment, calibration = shown_result and shown_result.assessment, state.calibration
         if not (assessment and assessment.posterior and calibration and state.signals):
-            self.blind_spot.hide()
+            self.blind_spot.say("")
             self.posterior.draw(Plot(hint="Where a pair would be, and how far apart"))
             return
         basis = calibration, state.analysis, state.signals.all_channels, state.signals.rate_hz
@@ -112,8 +111,7 @@ class DiscriminateView(Panel):
     def _show_details(self, details: tuple[Plot, str | None]) -> None:
         plot, warning = details
         self.posterior.draw(plot)
-        self.blind_spot.say(f"⚠  {warning}")
-        self.blind_spot.setVisible(warning is not None)
+        self.blind_spot.say(f"⚠  {warning}" if warning else "")
 
 
 def _history_plot(state: RigState) -> Plot:

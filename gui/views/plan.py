@@ -10,7 +10,7 @@ from ..panels.base import WIDE, Panel, grid, side_by_side
 from ..plots.chart import Chart
 from ..widgets.facts import Fact, Facts
 from ..widgets.form import Form
-from ..widgets.parts import Card, Switch, boxed, button, column, row
+from ..widgets.parts import Card, Switch, boxed, button, column, row, scrolling
 
 _KEYS = ("duration", "separation", "centroid", "q", "power", "trials")
 _TRIALS_WORTH_MORE_CORES = 10
@@ -24,7 +24,8 @@ class PlanView(Panel):
         self.form = Form(Question, Question(), _KEYS)
         self.compute = button("", self._compute, kind="primary")
         self.summary = Facts()
-        left = column(Card("Scene", self.form, self.compute), (Card("Outlook", self.summary), 1))
+        scene = Card("Scene", scrolling(column(self.form, None)), self.compute)
+        left = column((scene, 1), (Card("Outlook", self.summary), 1))
 
         self.verdicts, self.paper, self.duration, self.map = Chart(), Chart(), Chart(), Chart()
         self.quadrant = Switch({"with quadrant": "Quadrant", "without quadrant": "Without"})
@@ -80,6 +81,7 @@ class PlanView(Panel):
             for chart in (self.verdicts, self.paper, self.duration, self.map):
                 chart.draw(Plot(hint="Not computed yet" if known else "Needs a calibration"))
             return
+        self.form.suggest(outlook.question.as_typed())
         self.verdicts.draw(verdicts_plot(outlook))
         self.paper.draw(paper_plot(outlook))
         self.duration.draw(duration_plot(outlook))

@@ -95,6 +95,8 @@ def _describe(state: Json, usual: str) -> Cell:
         return "moving", "blue"
     if state.get("homed") is False:
         return "not homed", "orange"
+    if state.get("open", False) is None:
+        return "not set yet", "muted"
     if state.get("stage_um") is not None:
         usual = f"homed, at {wording.number(state['stage_um'], '.2f')} µm"
     elif "open" in state:
@@ -110,7 +112,7 @@ class ArmCard(Card):
     def __init__(self, app: App, source: SourceNumber) -> None:
         self._app = app
         self._source: SourceNumber = source
-        self.position = Label("–", SOURCE_ROLES[source], 36, bold=True)
+        self.position = Label("–", SOURCE_ROLES[source], 30, bold=True)
         self.step = Dropdown({step_um: f"{step_um:g} µm" for step_um in _JOG_STEPS_UM})
         self.step.show_value(1.0)
         self.left = button("−", lambda: self._jog(-1), "Move the beam down by the step")
@@ -122,7 +124,7 @@ class ArmCard(Card):
         self.shutter = Switch({False: "Closed", True: "Open"}, "The shutter")
         self.shutter.chosen.connect(self._set_shutter)
         for narrow in (self.left, self.right):
-            narrow.setMinimumWidth(px(52))
+            narrow.setMinimumWidth(px(40))
         self.controls = boxed(
             column(
                 row(self.left, (self.step, 1), self.right),
@@ -130,7 +132,7 @@ class ArmCard(Card):
                 row(self.shutter, None, self.home),
             )
         )
-        plane = ElidedLabel("beam at the sorter", "muted", 11)
+        plane = ElidedLabel("at the sorter", "muted", 11)
         super().__init__(f"Source {source}", self.position, self.controls, beside=[plane])
 
     def show_state(self, stage: Json, lit: tuple[int, ...] | None) -> None:

@@ -1,9 +1,8 @@
 """The Runs view: what is queued, and what has been recorded."""
 
-import datetime
+import time
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -12,14 +11,13 @@ from PyQt6.QtGui import QDesktopServices
 from PyQt6.QtWidgets import QPushButton
 
 from ...acquisition.events import Json
-from ...acquisition.storage.recording import Recording, find_runs
-from ...acquisition.storage.recording.folder import is_being_written
-from ...config.errors import InputError
+from ...acquisition.storage.recording import Recording
 from ...config.run import RunConfig
 from ...drivers.protocols import Identity
 from ..model import wording
 from ..model.app import App
 from ..model.edited_config import EditedConfig
+from ..model.past_runs import PastRun, list_runs
 from ..panels.base import WIDE, Panel, side_by_side
 from ..panels.queue import QueuePanel
 from ..widgets.facts import Fact, Facts
@@ -27,39 +25,28 @@ from ..widgets.parts import Card, ElidedLabel, button, choose_path, column, enab
 from ..widgets.table import Cell, TextTable
 
 _HEADINGS = "Started", "Name", "Data", "Length", "Status"
-_MOST_LISTED = 500
-_READ_AT_ONCE = 25
+_LOOK_EVERY_S = 5.0
+_NO_RUNS = "Every scan, watch and plan is recorded, and appears here"
 _STATUS_ROLES = {"complete": "green", "running": "blue", "aborted": "orange"}
 _RESUMABLE = ("aborted", "failed", "interrupted")
-
-
-@dataclass(frozen=True)
-class _Entry:
-    folder: Path
-    recording: Recording | None
-    status: str
-    cells: list[Cell]
-    problem: str = ""
 
 
 class RunsView(Panel):
     def __init__(self, app: App) -> None:
         super().__init__(app)
         self._folder: Path | None = None
-        self._entries: list[_Entry] = []
-        self._looks = 0
+        self._runs: list[PastRun] = []
         self.queue = QueuePanel(app)
-        hint = "Every scan, watch and plan is recorded, and appears here"
-        self.table = TextTable(*_HEADINGS, selectable=True, hint=hint)
-        self.table.itemSelectionChanged.connect(self._describe)
-        self.table.itemDoubleClicked.connect(self._replay)
+        self.table = TextTable(*_HEADINGS, stretch=1, selectable=True, hint="Looking for runs…")
+        self.table.selection_changed.connect(self._describe)
+        self.table.doubleClicked.connect(self._replay)
         self.where = ElidedLabel(tone="muted", size=12)
         self.folder = button("Folder…", self._choose_folder)
         past = Card("Past runs", self.table, beside=[self.where, self.folder])
 
         self.details = Facts()
         self.replay = button("Replay", self._replay, kind="primary")
-        self.reuse = button("Reuse settings", self._reuse, "Puts this run's config in the editor")
+        self.reuse = button("Reuse", self._reuse, "Puts this run's config in the editor")
         self.resume = button("Resume", self._resume, "Goes on from its last finished point")
         self.note = text_field("Add a note to this run", self._add_note)
         self.report = button("Write report", self._report, "One HTML file, with its figures")
@@ -69,55 +56,60 @@ class RunsView(Panel):
         )
         chosen = Card("Selected run", self.details, self.note, actions)
         self.setLayout(
-            row(side_by_side("runs", (330, WIDE, 360), self.queue, past, chosen), margin=8)
+            row(side_by_side("runs", (310, WIDE, 310), self.queue, past, chosen), margin=8)
         )
 
     @property
-    def _entry(self) -> _Entry | None:
-        index = self.table.selected
-        return None if index is None else self._entries[index]
+    def _selected(self) -> PastRun | None:
+        return next((self._runs[index] for index in self.table.selected), None)
 
     @property
     def _recording(self) -> Recording | None:
-        return self._entry and self._entry.recording
-
-    def showEvent(self, a0: object) -> None:
-        self._looks += 1
+        return self._selected and self._selected.recording
 
     def refresh(self) -> None:
-        app, entry = self.app, self._entry
+        app, run = self.app, self._selected
         self.queue.refresh()
         enable(self._recording, self.replay, self.reuse, self.note)
         for control in (self.report, self.tables):
             enable(self._recording and not app.background.is_working_on(control), control)
-        self.resume.setEnabled(app.can_start and entry is not None and entry.status in _RESUMABLE)
-        folder = self._folder or app.output.folder
-        news = folder, app.live.state.run, app.finished_runs, self._looks
-        if self.changed("runs", *news):
-            self.where.say(str(folder))
-            known = {each.folder: each for each in self._entries if each.status != "running"}
-            app.background.run(lambda: _entries(folder, known), self._list, key="runs")
+        enable(app.can_start and run and run.status in _RESUMABLE, self.resume)
+        folders = [self._folder] if self._folder else [app.output.folder, *app.used_folders]
+        news = app.live.state.run, app.finished_runs, time.monotonic() // _LOOK_EVERY_S
+        if self.changed("runs", folders, *news):
+            self.where.say(str(folders[0]))
+            self._read_on(list_runs(folders, self._runs))
 
-    def _list(self, found: tuple[list[_Entry], bool]) -> None:
-        entries, more = found
-        self._looks += more
-        chosen = self._entry and self._entry.folder
-        self.table.clearSelection()
-        self._entries = entries
-        self.table.show_rows([entry.cells for entry in entries])
-        if folders := [entry.folder for entry in entries]:
-            self.table.select(folders.index(chosen) if chosen in folders else 0)
+    def _read_on(self, listing: Iterator[list[PastRun]]) -> None:
+        def show(runs: list[PastRun] | None) -> None:
+            if runs is not None:
+                self._list(runs)
+                self._read_on(listing)
+
+        self.app.background.run(lambda: next(listing, None), show, key="runs")
+
+    def _list(self, runs: list[PastRun]) -> None:
+        chosen, folders = self._selected, [run.folder for run in runs]
+        self._runs, self.table.hint = runs, _NO_RUNS
+        self.table.show_rows([_cells(run) for run in runs])
+        if not runs:
+            self.table.reset()  # shows the new hint
+            self._describe()
+        elif not self.table.selected:
+            self.table.selectRow(
+                folders.index(chosen.folder) if chosen and chosen.folder in folders else 0
+            )
 
     def _describe(self) -> None:
-        entry, recording = self._entry, self._recording
-        self._show_problem(entry.problem if entry else "")
+        run, recording = self._selected, self._recording
+        self._show_problem(run.problem if run else "")
 
         def show(about: Json) -> None:
             if self._recording is recording:
                 self.details.show_facts(_details(about))
 
-        if entry is not None and entry.status == "running":
-            self.details.show_facts([Fact("Status", "running"), Fact("Folder", str(entry.folder))])
+        if run is not None and run.status == "running":
+            self.details.show_facts([Fact("Status", "running"), Fact("Folder", str(run.folder))])
         elif recording is not None:
             self.app.background.run(recording.info, show, self._show_problem)
 
@@ -129,8 +121,8 @@ class RunsView(Panel):
         choose_path(self, "A folder of runs", "", start, partial(setattr, self, "_folder"))
 
     def _replay(self) -> None:
-        if entry := self._entry:
-            self.app.background.run(lambda: Recording(entry.folder), self.app.replay)
+        if run := self._selected:
+            self.app.background.run(lambda: Recording(run.folder), self.app.replay)
 
     def _resume(self) -> None:
         if recording := self._recording:
@@ -187,46 +179,26 @@ class RunsView(Panel):
             self.app.background.run(lambda: recording.add_note(text), added)
 
 
-def _entries(folder: Path, known: dict[Path, _Entry]) -> tuple[list[_Entry], bool]:
-    """The newest runs, a batch further than last time, and whether there are more to read."""
-    runs = find_runs(folder)[:_MOST_LISTED]
-    unread = [run for run in runs if run not in known]
-    known = known | {run: _entry(run) for run in unread[:_READ_AT_ONCE]}
-    progress = any(known[run].status != "running" for run in unread[:_READ_AT_ONCE])
-    return [known[run] for run in runs if run in known], progress and len(unread) > _READ_AT_ONCE
-
-
-def _entry(folder: Path) -> _Entry:
-    try:
-        recording = Recording(folder)
-        status, length = "running", ""
-        if not is_being_written(folder):  # reading all its events would take time from the run
-            status, length = recording.status, wording.clock(recording.duration_s)
-    except InputError as error:
-        return _Entry(
-            folder, None, "", ["", folder.name, "", "", ("unreadable", "red")], str(error)
-        )
-    started = datetime.datetime.fromisoformat(recording.run.started)
-    cells: list[Cell] = [
-        f"{started:%Y-%m-%d  %H:%M:%S}",
-        recording.run.config["output"]["name"],
-        ("simulated", "purple") if recording.signals.simulated else ("measured", "muted"),
-        length,
-        (status, _STATUS_ROLES.get(status, "red")),
+def _cells(run: PastRun) -> list[Cell]:
+    status = run.status, _STATUS_ROLES.get(run.status, "red")
+    if run.recording is None:
+        return ["", run.folder.name, "", "", status]
+    return [
+        f"{run.started:%Y-%m-%d %H:%M:%S}",
+        run.recording.run.config["output"]["name"],
+        ("simulated", "purple") if run.recording.signals.simulated else ("measured", "muted"),
+        "" if run.duration_s is None else wording.clock(run.duration_s),
+        status,
     ]
-    return _Entry(folder, recording, status, cells)
 
 
 def _details(about: Json) -> list[Fact]:
     rate = wording.quantity(about["rate_hz"], "Hz")
-    scenes = Counter((scene["scene"], scene["verdict"]) for scene in about["scenes"])
+    scenes = Counter(f"{each['scene']}: {wording.outcome(each)}" for each in about["scenes"])
     lines = {
         "Status": [": ".join(filter(None, (about["status"], about["reason"])))],
         "Notes": about["notes"],
-        "Scenes": [
-            f"{name}: {verdict}" + f" ({n} times)" * (n > 1)
-            for (name, verdict), n in scenes.items()
-        ],
+        "Scenes": [line + f" ({n} times)" * (n > 1) for line, n in scenes.items()],
         "Folder": [about["folder"]],
         "Operator": [about["operator"]],
         "Samples": [f"{about['samples']:,} at {rate}; {about['lost_samples']:,} lost"],

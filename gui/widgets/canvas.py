@@ -6,7 +6,7 @@ from PyQt6.QtCore import QPointF, QRectF, Qt
 from PyQt6.QtGui import QColor, QPainter, QPaintEvent
 from PyQt6.QtWidgets import QSizePolicy, QWidget
 
-from ...reports.plots.series import Numbers
+from ...reports.plots.numbers import Numbers
 from . import theme
 
 _ALIGN = Qt.AlignmentFlag
@@ -48,17 +48,19 @@ class Painter(QPainter):
         self.setBrush(colour)
         self.drawEllipse(centre, radius, radius)
 
-    def size_that_fits(
-        self, box: QRectF, text: str, largest: float, bold: bool = False, align: int = LEFT
-    ) -> float:
-        size = largest
-        while size > _SMALLEST_TEXT:
+    def fitted(
+        self, box: QRectF, text: str, size: float, role: str, bold: bool = False, align: int = LEFT
+    ) -> None:
+        """Text that shrinks to fit its box, and never leaves it."""
+        self.setPen(theme.colour(role))
+        while True:
             self.setFont(theme.font(size, bold))
-            needed = self.boundingRect(box, align, text)
-            if needed.width() <= box.width() and needed.height() <= box.height():
+            needed = self.boundingRect(box, align, text).size()
+            fits = needed.width() <= box.width() and needed.height() <= box.height()
+            if fits or size <= _SMALLEST_TEXT:
                 break
             size = int(size * 0.92)
-        return size
+        self.drawText(box, align, text)
 
     def pill(self, box: QRectF, colour: QColor, radius: float = 3) -> None:
         self.setPen(Qt.PenStyle.NoPen)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from PyQt6.QtGui import QTextBlockFormat, QTextCharFormat, QTextCursor
 from PyQt6.QtWidgets import QTextEdit
 
-from ...reports.plots.series import Numbers
+from ...reports.plots.numbers import Numbers
 from . import theme
 
 

@@ -9,6 +9,8 @@ from PyQt6.QtCore import pyqtSignal
 from PyQt6.QtWidgets import QCheckBox, QGridLayout, QLineEdit, QWidget
 
 from ...config.base import Settings, yaml_key
+from ...config.document import Document
+from ...config.errors import InputError
 from ...config.problems import ConfigError, validate
 from .parts import CheckBox, Dropdown, Label, Paragraph, as_tooltip, column, set_tone
 from .theme import px
@@ -18,6 +20,7 @@ Place = tuple[str, ...]
 
 # A comma between two digits is a decimal one.
 _BETWEEN_ITEMS = re.compile(r";|(?<!\d),|,(?!\d)")
+_WHEN_UNSET = re.compile(r"(?:Unset:|by default) (?:the )?([^,.]+)|; ([^;]+) if left out")
 
 
 class Form(QWidget, Generic[S]):
@@ -49,36 +52,39 @@ class Form(QWidget, Generic[S]):
                 widget.setToolTip(as_tooltip(self._fields[key].description or ""))
                 grid.addWidget(widget, line, place)
         self.setLayout(column(grid, self.problem, gap=4))
+        self.suggest(_defaults(model))
         self.show_typed(shown.as_typed() if shown else _defaults(model))
 
     def show_typed(self, typed: dict[str, Any]) -> None:
         self._typed = typed
         for key, editor in self.editors.items():
-            value: Any = typed
-            for name in key.split("."):
-                value = value.get(name)
+            value = _at(typed, key)
             if isinstance(editor, QCheckBox):
                 editor.setChecked(bool(value))
             elif isinstance(editor, Dropdown):
                 editor.show_value(value)
             else:
-                items = value if isinstance(value, list) else [] if value is None else [value]
-                editor.setText(re.sub(r"(?<=\d) um\b", " µm", ", ".join(map(str, items))))
+                editor.setText(_as_text(value))
                 editor.setCursorPosition(0)
         self.complain("")
+
+    def suggest(self, typed: dict[str, Any]) -> None:
+        """Shows, in each field that is empty, the value that applies."""
+        for key, editor in self.editors.items():
+            if isinstance(editor, QLineEdit) and (text := _as_text(_at(typed, key))):
+                editor.setPlaceholderText(text)
 
     def value(self) -> S | None:
         """None if something is wrong, which is then shown at its field."""
         typed = self._typed
-        for key, editor in self.editors.items():
-            path = tuple(key.split("."))
-            typed = _with(typed, path, _read(editor, self._fields[path]))
         try:
+            for key, editor in self.editors.items():
+                path = tuple(key.split("."))
+                typed = _with(typed, path, _read(editor, self._fields[path]))
             settings = validate(self._model, typed)
-        except ConfigError as error:
-            places = [
-                ".".join(p for p in each.place if isinstance(p, str)) for each in error.problems
-            ]
+        except InputError as error:
+            problems = error.problems if isinstance(error, ConfigError) else ()
+            places = [".".join(p for p in each.place if isinstance(p, str)) for each in problems]
             self.complain(str(error), places)
             return None
         self.complain("")
@@ -103,7 +109,7 @@ class Form(QWidget, Generic[S]):
             choice.activated.connect(self.edited)
             return choice
         line = QLineEdit()
-        line.setPlaceholderText("required" if field.is_required() else "not set")
+        line.setPlaceholderText("required" if field.is_required() else _when_unset(field))
         line.editingFinished.connect(self.edited)
         return line
 
@@ -122,6 +128,23 @@ def _defaults(model: type[Settings]) -> dict[str, Any]:
     return model.model_construct().model_dump(mode="json", by_alias=True, warnings=False)
 
 
+def _at(typed: Any, key: str) -> Any:
+    for name in key.split("."):
+        typed = (typed or {}).get(name)
+    return typed
+
+
+def _as_text(value: Any) -> str:
+    items = value if isinstance(value, list) else [] if value is None else [value]
+    return re.sub(r"(?<=\d) um\b", " µm", ", ".join(map(str, items)))
+
+
+def _when_unset(field: FieldInfo) -> str:
+    """What the field's help says of that."""
+    said = _WHEN_UNSET.search(field.description or "")
+    return _as_text(said[1] or said[2]) if said else "none" if field.default == () else "optional"
+
+
 def _holds_a_list(annotation: Any) -> bool:
     return get_origin(annotation) is tuple or any(map(_holds_a_list, get_args(annotation)))
 
@@ -133,6 +156,8 @@ def _read(editor: Any, field: FieldInfo) -> Any:
     if isinstance(editor, Dropdown):
         return editor.currentData()
     text = editor.text().strip()
+    if text.startswith("{") and _holds_a_list(field.annotation):  # a range
+        return Document(text, editor.accessibleName()).values
     if text and _holds_a_list(field.annotation):
         return [item.strip() for item in _BETWEEN_ITEMS.split(text) if item.strip()]
     return text or None

@@ -25,6 +25,7 @@ from PyQt6.QtWidgets import (
 )
 
 from . import theme
+from .canvas import Canvas
 from .theme import px
 
 Item = QWidget | QLayout | tuple[QWidget | QLayout, int] | None
@@ -113,10 +114,18 @@ class Paragraph(Label):
 
 
 class ElidedLabel(Label):
-    """One line that is cut short rather than push its neighbours aside."""
+    """One line that is cut short, down to `least_width`, rather than push its neighbours aside."""
+
+    least_width = 0
+
+    def say(self, text: str, tone: str | None = None) -> None:
+        if text != self.text():
+            self.setToolTip(as_tooltip(text))
+        super().say(text, tone)
 
     def minimumSizeHint(self) -> QSize:
-        return QSize(0, super().minimumSizeHint().height())
+        whole = super().minimumSizeHint()
+        return QSize(min(whole.width(), self.least_width), whole.height())
 
     def paintEvent(self, a0: QPaintEvent | None) -> None:
         shown = self.fontMetrics().elidedText(
@@ -252,7 +261,10 @@ class Card(QFrame):
         super().__init__()
         self.setObjectName("card")
         self.title = ElidedLabel(title, bold=True)
-        heading = row(self.title, None, *beside)
+        self.title.least_width = px(220)
+        self.title.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
+        spring = [] if beside and isinstance(beside[0], Canvas) else [None]  # a legend is its own
+        heading = row(self.title, *spring, *beside)
         self.setLayout(column(heading, *content, gap=gap, margin=(12, 8, 12, 10)))
 
 

@@ -57,10 +57,10 @@ def channel_role(name: str) -> str:
     return _PORT_ROLES.get(channel.mode, "yellow") if channel.role == "port" else "muted"
 
 
-def softened(role: str) -> QColor:
+def softened(role: str, share: float = 0.72) -> QColor:
     """For large areas. It is opaque, since blending would double the time to draw them."""
     pairs = zip(colour(role).getRgb(), colour("card").getRgb(), strict=True)
-    return QColor(*(round(0.72 * (own or 0) + 0.28 * (card or 0)) for own, card in pairs))
+    return QColor(*(round(share * (own or 0) + (1 - share) * (card or 0)) for own, card in pairs))
 
 
 def px(size: float) -> int:
@@ -128,8 +128,8 @@ def _style_sheet() -> str:
         f"""
         QLabel[tone="{role}"] {{ color: {c[role]}; }}
         QLabel#badge[tone="{role}"] {{ background: {wash(role, 0.15)}; }}
-        QFrame#banner[tone="{role}"] {{ background: {wash(role, 0.15)};
-            border-bottom: 1px solid {c[role]}; }}"""
+        QFrame#banner[tone="{role}"] {{ background: {softened(role, 0.2).name()};
+            border-top: 2px solid {c[role]}; }}"""
         for role in ("muted", "blue", "orange", "green", "red", "purple", "yellow")
     )
     return f"""
@@ -181,11 +181,12 @@ def _style_sheet() -> str:
     QCheckBox::indicator {{ width: {px(14)}px; height: {px(14)}px; border-radius: {px(4)}px;
         border: 1px solid {c["faint"]}; background: {c["field"]}; }}
     QCheckBox::indicator:checked {{ background: {c["blue"]}; border-color: {c["blue"]}; }}
-    QTextEdit, QPlainTextEdit, QTreeWidget, QScrollArea, #plain {{ background: transparent;
+    QTextEdit, QPlainTextEdit, QTableView, QScrollArea, #plain {{ background: transparent;
         border: none; color: {c["text"]}; outline: none; }}
-    QTreeWidget::item {{ padding: {px(4)}px {px(10)}px {px(4)}px {px(2)}px;
+    QTableView {{ selection-background-color: transparent; }}
+    QTableView::item {{ padding: 0 {px(4)}px 0 {px(2)}px;
         border-bottom: 1px solid {c["line"]}; }}
-    QTreeWidget::item:selected {{ background: {wash("blue", 0.18)}; color: {c["text"]}; }}
+    QTableView::item:selected {{ background: {wash("blue", 0.18)}; color: {c["text"]}; }}
     QHeaderView, QHeaderView::section {{ background: {c["card"]}; color: {c["muted"]};
         border: none; font-size: {px(11)}px; }}
     QHeaderView::section {{ padding: {px(3)}px {px(5)}px; border-bottom: 1px solid {c["line"]}; }}

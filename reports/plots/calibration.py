@@ -7,6 +7,7 @@ import numpy as np
 from ...analysis.calibration.fitted import Band, Calibration
 from ...analysis.calibration.preview import preview_curve
 from ...analysis.scan import Scan
+from ...config.channels import FUNDAMENTAL, TOTAL_POWER_CHANNELS
 from .series import SOURCE_ROLES, Series
 
 POSITION = "beam position (µm)"
@@ -59,8 +60,18 @@ def of_scan(scan: Scan) -> Channels:
 
 
 def _residuals(calibration: Calibration, source: int) -> np.ndarray:
+    """Less each dwell's own brightness, which the verdict allows for and which would hide the rest.
+
+    A channel's is taken from the other bright channels, so that none is compared with itself.
+    """
     dwells, rows = calibration.dwells, calibration.dwells.source == source
-    return dwells.mean[rows] - calibration.curve(source, dwells.position_um[rows]).values
+    light = dwells.mean[rows] - calibration.offsets
+    fit = calibration.curve(source, dwells.position_um[rows]).values - calibration.offsets
+    bright = np.isin(calibration.channels, (FUNDAMENTAL, *TOTAL_POWER_CHANNELS))
+    others = bright[:, None] & ~np.eye(len(bright), dtype=bool)
+    excess = np.ma.masked_invalid(np.ma.divide(light, fit) - 1)
+    witnesses = ~np.ma.getmaskarray(excess) @ others.astype(float)
+    return light - fit * (1 + excess.filled(0) @ others / np.maximum(witnesses, 1))
 
 
 def _add_fit(
@@ -76,7 +87,7 @@ def _add_fit(
         y, reach = band.values[:, column], _BAND_SIGMAS * band.errors[:, column]
         curves.append(Series(f"{name}, band", role, grid_um, y - reach, "band", y + reach))
         curves.append(Series(f"{name}, curve", role, grid_um, y, "thin"))
-        misses.append(Series(f"{name}, band", role, grid_um, -reach, "band", reach))
+        misses.append(Series(f"{name}, fit", role, grid_um[[0, -1]], [0, 0], "hair"))
         misses.append(Series(f"{name}, residuals", role, x_um, residuals[:, column], "points"))
 
 

@@ -1,20 +1,20 @@
 """A plot as plain data. A `role` names a colour, which each theme gives its own shade."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ...analysis.inference.rates import Rate
+from .numbers import Numbers, rows_of
 
 SOURCE_ROLES = {1: "blue", 2: "orange"}
 VERDICT_ROLES = {"one": "blue", "two": "green", "undecided": "yellow", "misfit": "red"}
 SHARES = (-0.04, 1.04)  # an axis from 0 to 1, with room for the markers
 
 Style = Literal["line", "thin", "hair", "dashed", "points", "band", "zone", "bars", "cross"]
-Numbers = Iterator[dict[str, Any]]
 Range = tuple[float, float] | None
 
 
@@ -75,12 +75,6 @@ class Plot:
         labels = {"x_label": self.x_label, "y_label": self.y_label}
         for each in self.shown:
             yield from rows_of(series=each.name, **labels, **each.columns())
-
-
-def rows_of(**columns: Any) -> Numbers:
-    """Single values are repeated."""
-    lists = (array.ravel().tolist() for array in np.broadcast_arrays(*columns.values()))
-    return (dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True))
 
 
 def rate_series(name: str, role: str, x: ArrayLike, rates: Sequence[Rate]) -> list[Series]:

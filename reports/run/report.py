@@ -137,8 +137,8 @@ def _calibrations(page: Page, recording: Recording) -> None:
     page.table(["Check", "Grade", "Finding"], ([c.name, Badge(c.level), c.text] for c in checks))
     page.figure(
         calibration_figure(calibrations[-1]),
-        "One point per dwell. The bands are two standard errors of the fit. Residuals include "
-        "changes of laser power, which the verdict allows for.",
+        "One point per dwell, with bands of two standard errors of the fit. The residuals leave "
+        "out changes of laser power, which all channels share and the verdict allows for.",
     )
 
 

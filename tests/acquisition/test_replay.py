@@ -8,13 +8,17 @@ import pytest
 from spadelab.acquisition import analyze
 from spadelab.acquisition.events import (
     Block,
+    EngineOutput,
     Mark,
     RunStarted,
+    SceneEnded,
     SceneResult,
     SettingsChanged,
     Update,
 )
-from spadelab.acquisition.replay import Player, Replay
+from spadelab.acquisition.live.engine import Engine
+from spadelab.acquisition.live.live_rig import LiveRig
+from spadelab.acquisition.replay import Player, Replay, Substitutes
 from spadelab.acquisition.storage.calibrations import load_calibration
 from spadelab.acquisition.storage.export import export
 from spadelab.acquisition.storage.recording import Recording
@@ -129,3 +133,37 @@ def test_a_recording_of_format_version_1_opens_whole():
     assert [result["verdict"] for result in analyze(recording)] == ["one", "two"]
     assert recording.config().plan.steps[0].step == "scan"
     assert sum(len(e.values) for e in Replay(recording) if isinstance(e, Block)) == recording.rows
+
+
+def test_a_late_engine_leaves_out_live_verdicts_and_files_the_same_results(live):
+    def outputs(is_late):
+        emitted = []
+        engine = Engine(emitted.append, is_late)
+        for event in live[0].stream((EngineOutput,)):
+            engine.handle(event)
+        return [each for each in emitted if each.recorded]
+
+    punctual, late = outputs(lambda _: False), outputs(lambda event: event.sample % 3000 < 2000)
+    assert len(punctual) / 4 < len(late) < 3 * len(punctual) / 4
+    assert late == [each for each in punctual if each in late]
+    ended = [[each for each in some if isinstance(each, SceneEnded)] for some in (punctual, late)]
+    assert ended[0] == ended[1]
+
+
+def test_a_run_whose_engine_was_late_replays_without_a_difference(live, tmp_path, monkeypatch):
+    monkeypatch.setattr(LiveRig, "_is_late", lambda self, event: event.sample % 3000 < 2000)
+    start = {"calibration": str(live[0].folder)}
+    report, log, _ = finished(config_for(tmp_path, PAIR | {"duration": "1 s"}, plan=start))
+    replay = Replay(report.recording)
+    assert len([e for e in replay if isinstance(e, Update)]) > len(log.of(Update)) > 0
+    assert (replay.compared, replay.differing) == (len(log.of(Update)) + len(log.of(SceneEnded)), 0)
+
+
+def test_a_replay_is_judged_again_as_analyze_would(live):
+    recording, paper = live[0], AnalysisSettings(model="paper")
+    other = Substitutes(SettingsChanged(analysis=paper.as_typed()))
+    again = [e.result for e in Replay(recording, 0, other) if isinstance(e, SceneResult)]
+    expected = [each.to_json() for each in analyze(recording.folder, model="paper")]
+    factors = [[r["log_bayes_factor"] for r in rs] for rs in (again, expected, recording.results())]
+    assert factors[0] == pytest.approx(factors[1])
+    assert factors[0] != pytest.approx(factors[2])

@@ -1,14 +1,19 @@
 """Opening the window, and how it ends."""
 
+import gc
 import os
 import signal
 import subprocess
 import sys
+import weakref
 
 import pytest
+from PyQt6.QtCore import QSettings
 
 from spadelab.acquisition.storage.recording import Recording, find_runs
 from spadelab.gui import display
+from spadelab.gui.launch import running_window
+from spadelab.gui.model.edited_config import EditedConfig
 
 from support.dashboard import WATCH
 from support.rigs import SPADELAB, config_file, spadelab, until
@@ -53,3 +58,19 @@ def test_missing_system_libraries_are_named_by_package(monkeypatch):
     monkeypatch.setenv("QT_QPA_PLATFORM", "xcb")
     monkeypatch.setenv("DISPLAY", ":77")
     assert display.why_no_window().endswith("apt install libegl1 libxcb-cursor0)")
+
+
+def test_a_session_is_let_go_once_it_is_disconnected(qtbot, tmp_path):
+    settings = QSettings(str(tmp_path / "layout.ini"), QSettings.Format.IniFormat)
+    with running_window(EditedConfig.read(config_file(tmp_path)), settings=settings) as window:
+        app, sessions = window.app, []
+        for _ in range(3):
+            app.connect_rig()
+            qtbot.waitUntil(lambda: app.connected, timeout=100_000)
+            sessions.append(weakref.ref(app.session))
+            app.disconnect_rig()
+            qtbot.waitUntil(lambda: not app.letting_go, timeout=100_000)
+        window.timer.stop()
+        gc.collect()
+        assert sessions[1]() is None  # the first is frozen with the libraries
+    window.deleteLater()

@@ -1,8 +1,13 @@
 """Stopping, prompts, closing and the layout."""
 
-from PyQt6.QtCore import Qt
+import threading
 
+from PyQt6.QtCore import Qt
+from PyQt6.QtWidgets import QLineEdit
+
+from spadelab.acquisition.events import RunEnded
 from spadelab.acquisition.storage.recording import Recording, find_runs
+from spadelab.gui.widgets.parts import Card
 from spadelab.gui.window import VIEWS
 
 from support.dashboard import WATCH
@@ -24,8 +29,8 @@ def test_every_view_fits_a_small_screen_and_the_layout_is_remembered(dashboard):
     for name in VIEWS:
         first.view(name).grab()
     smallest = first.window.minimumSizeHint()
-    assert smallest.width() <= 1366
-    assert smallest.height() <= 700
+    assert smallest.width() <= 1053
+    assert smallest.height() <= 620  # of 1920×1080 at 150 %, less taskbar and title
     first.click(first.window.rail["Log"])
     first.click(first.window.rail["Theme"])
     colour = first.window.grab().toImage().pixelColor(2, 2)
@@ -43,7 +48,7 @@ def test_the_stop_key_ends_the_run_and_drops_the_queue(dashboard, tmp_path):
     for count in (2, 3):
         operator.click(queue.add_config)
         operator.until(lambda count=count: len(queue.table.rows) == count)
-    queue.table.select(2)
+    queue.table.selectRow(2)
     operator.click(queue.remove)
     operator.until(lambda: len(queue.table.rows) == 2)
 
@@ -101,3 +106,33 @@ def test_closing_during_a_run_asks_and_then_leaves_the_rig_safe(dashboard, tmp_p
     operator.until(window.isHidden)
     assert Recording(tmp_path / "runs").ending == ("aborted", "the window was closed")
     assert not bench.shutter_is_open(1)
+
+
+def test_no_title_is_cut_no_field_is_unexplained_and_a_banner_moves_nothing(dashboard):
+    operator = dashboard()
+    window = operator.window
+    window.resize(1053, 620)
+    for name in VIEWS:
+        view = operator.view(name)
+        view.grab()
+        for title in (card.title for card in view.findChildren(Card) if card.isVisible()):
+            assert title.width() >= title.sizeHint().width(), title.text()
+        empty = [field for field in view.findChildren(QLineEdit) if not field.text()]
+        assert not {"", "not set", "optional"} & {field.placeholderText() for field in empty}, name
+    before = view.mapTo(window, view.rect().topLeft()), view.size()
+    operator.app.say("a long message " * 30, "error")
+    operator.qtbot.wait(50)
+    assert window.error.isVisible()
+    assert (view.mapTo(window, view.rect().topLeft()), view.size()) == before
+
+
+def test_a_run_that_is_finishing_says_so(dashboard):
+    operator, gate = dashboard({"step": "wait", "duration": "10 ms"}), threading.Event()
+    operator.connect()
+    operator.app.session.stream.subscribe(lambda event: isinstance(event, RunEnded) and gate.wait())
+    operator.click(operator.view("Runs").queue.add_config)
+    try:
+        operator.until(lambda: operator.window.header.activity.text() == "Finishing the run")
+    finally:
+        gate.set()
+    operator.until(lambda: operator.window.header.activity.text() == "Ready")

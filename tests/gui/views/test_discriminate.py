@@ -54,8 +54,7 @@ def test_the_live_view_warns_of_an_ambiguous_spot(dashboard):
     operator.connect()
     operator.click(operator.view("Runs").queue.add_config)
     view = operator.view("Discriminate")
-    operator.until(view.blind_spot.isVisible)
-    assert "might not be called two" in view.blind_spot.text()
+    operator.until(lambda: "might not be called two" in view.blind_spot.text())
 
 
 def test_device_faults_are_shown_and_no_stale_verdict_is(calibrated):

@@ -1,12 +1,15 @@
 """Past runs: replaying and publishing them."""
 
 import csv
+import math
 import shutil
 import xml.etree.ElementTree as ElementTree
 
 import pytest
 from PyQt6.QtCore import QPoint, Qt
 from PyQt6.QtGui import QImage
+
+from support.reference_data import RELEASED
 
 
 def test_replay_scrub_note_reuse_and_export(dashboard, recording, tmp_path):
@@ -68,3 +71,28 @@ def test_a_past_run_is_published(dashboard, recording, tmp_path):
     operator.until(lambda: operator.log.count("saved") == 2)
     assert any((folder / "export").glob("*.csv"))
     assert any((folder / "report").glob("*.html"))
+
+
+def test_a_replay_is_judged_again_with_other_settings_or_another_calibration(dashboard, recording):
+    operator = dashboard()
+    app, own = operator.app, recording.results()[-1]["hypotheses"]
+
+    def played(begin):
+        before = app.state
+        begin()
+        operator.until(lambda: app.state is not before and len(app.state.results) == 2)
+        return app.state.results[-1].result["hypotheses"]
+
+    assert played(lambda: app.replay(recording, None)) == own
+    form = operator.view("Discriminate").panel.analysis
+    operator.type(form.editors["prior.max_separation"], "5 mm")
+    operator.until(lambda: "Not applied" in form.problem.text())
+    narrower = played(lambda: operator.type(form.editors["prior.max_separation"], "50 um"))
+    gain = narrower["both"]["log_evidence"] - own["both"]["log_evidence"]
+    assert gain == pytest.approx(math.log(2), abs=0.1)  # the prior is half as wide
+    assert played(lambda: operator.click(operator.window.replay_bar.as_recorded)) == own
+
+    load = operator.view("Calibrate").calibration.load
+    played(lambda: operator.choose(load, RELEASED / "run-1" / "calibration.json"))
+    assert app.state.calibration.info.origin != recording.folder.name
+    assert app.state.results[-1].result["hypotheses"] != own

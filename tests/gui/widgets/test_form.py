@@ -22,7 +22,10 @@ def test_a_form_gives_back_what_it_shows(qapp, settings):
     assert Form(type(settings), settings).value() == settings
 
 
-@pytest.mark.parametrize("typed", ["1,5 um, 3 µm", "1.5um;0.003 mm", "1500 nm,3 um,"])
+@pytest.mark.parametrize(
+    "typed",
+    ["1,5 um, 3 µm", "1.5um;0.003 mm", "1500 nm,3 um,", "{from: 1.5 um, to: 3 um, count: 2}"],
+)
 def test_lists_are_read_as_people_type_them(qapp, typed):
     form = Form(plan.Sweep)
     assert form.value() is None
