@@ -142,7 +142,7 @@ def _as_text(value: Any) -> str:
 def _when_unset(field: FieldInfo) -> str:
     """What the field's help says of that."""
     said = _WHEN_UNSET.search(field.description or "")
-    return _as_text(said[1] or said[2]) if said else "none" if field.default == () else "optional"
+    return _as_text(said[1] or said[2]) if said else "optional" if field.default is None else "none"
 
 
 def _holds_a_list(annotation: Any) -> bool:

@@ -163,7 +163,7 @@ def test_a_replay_is_judged_again_as_analyze_would(live):
     recording, paper = live[0], AnalysisSettings(model="paper")
     other = Substitutes(SettingsChanged(analysis=paper.as_typed()))
     again = [e.result for e in Replay(recording, 0, other) if isinstance(e, SceneResult)]
-    expected = [each.to_json() for each in analyze(recording.folder, model="paper")]
+    expected = analyze(recording.folder, model="paper")
     factors = [[r["log_bayes_factor"] for r in rs] for rs in (again, expected, recording.results())]
     assert factors[0] == pytest.approx(factors[1])
     assert factors[0] != pytest.approx(factors[2])
