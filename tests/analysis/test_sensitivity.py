@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from spadelab.analysis.calibration.ageing import Timing
 from spadelab.analysis.sensitivity import sensitivity_report
 from spadelab.config.analysis import AnalysisSettings
 
@@ -12,7 +13,12 @@ from support.verdict_study import CHANNELS
 def report(**settings):
     samples = new_rig(identical_beams=True).pair(0, 8).samples
     return sensitivity_report(
-        calibration(True), AnalysisSettings(**settings), CHANNELS, samples, 1e4
+        calibration(True),
+        AnalysisSettings(**settings),
+        CHANNELS,
+        samples,
+        1e4,
+        timing=Timing.at(0, 0.1),
     )
 
 

@@ -70,7 +70,5 @@ def test_a_verdict_that_hangs_on_the_unknown_length_of_the_scans_bins_is_withhel
     alone = rig.single(1, 0.0, duration_s=2).samples + background
     write_samples(tmp_path / "a.csv", PORTS, alone.reshape(-1, 10, 4).sum(axis=1), 100)
     with pytest.warns(DataWarning):
-        (result,) = analyze(
-            tmp_path / "a.csv", tmp_path / "scan.csv", age=0, prior={"centroid": ["-2 um", "2 um"]}
-        )
+        (result,) = analyze(tmp_path / "a.csv", tmp_path / "scan.csv", age=0)
     assert result.verdict == "undecided" and "hangs on the background" in result.reason
