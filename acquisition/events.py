@@ -76,6 +76,13 @@ class Gap(Event):
 
 
 @dataclass(kw_only=True)
+class Unreadable(Gap):
+    """Samples that were taken, but that a damaged recording no longer holds."""
+
+    recorded = False
+
+
+@dataclass(kw_only=True)
 class Mark(Event):
     """What the samples are from here to the next mark. The engine does not read `name`."""
 

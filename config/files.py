@@ -3,12 +3,17 @@
 import contextlib
 import itertools
 import os
+import time
 import uuid
-from collections.abc import Generator, Iterable, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
 
 from .errors import InputError
+
+T = TypeVar("T")
+
+_PAUSES_S = (0.01, 0.03, 0.1, 0.3, 0.6, 1.0)
 
 
 @contextlib.contextmanager
@@ -33,9 +38,19 @@ def name_anew(draft: Path, path: Path) -> None:
         path.hardlink_to(draft)  # unlike a rename, this fails if the name is taken
     except OSError:  # or if the disk has no links, as with a memory stick
         refuse_taken([path])
-        draft.rename(path)
+        patiently(lambda: draft.rename(path))
     else:
-        draft.unlink()
+        with contextlib.suppress(PermissionError):
+            patiently(draft.unlink)
+
+
+def patiently(action: Callable[[], T]) -> T:
+    """On Windows, a virus scanner or an indexer holds each new file for a moment."""
+    for pause_s in _PAUSES_S:
+        with contextlib.suppress(PermissionError):
+            return action()
+        time.sleep(pause_s)
+    return action()
 
 
 def write_new(path: Path, content: str | bytes) -> Path:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement, tostring
 
+from ..acquisition.storage.spreadsheets import writable
 from .figure import Figure
 from .plots.numbers import to_csv
 
@@ -20,7 +21,7 @@ class Badge(str):
 
 def _add(parent: Element, tag: str, text: str | None = None, **attributes: str) -> Element:
     element = SubElement(parent, tag, {key.rstrip("_"): v for key, v in attributes.items()})
-    element.text = text
+    element.text = text and writable(text)
     return element
 
 

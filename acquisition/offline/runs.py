@@ -18,6 +18,8 @@ _WITHOUT_SAMPLES = "This is the run's own verdict: the scene's samples are not t
 
 def analyze_run(path: Path, choices: Choices) -> Iterator[Json]:
     recording = Recording(path)
+    for damage in recording.damage:
+        warn(f"{recording.folder}: {damage}")
     for case, (scene, report), assessment in assessed(cases(recording, choices), choices.processes):
         result = scene.to_json()
         if case and assessment:
@@ -41,7 +43,7 @@ def cases(
         )
     began = None  # the first scene, in which a given age holds
     for scene, pieces in recording.with_samples(wanted):
-        if not scene.parts:
+        if scene.rows < windower.fewest_rows and scene.outcome:
             warn(f"{recording.folder}: the samples of '{scene.name}' are not to be found")
             yield from [(None, (scene, None))] * (choices.window_s is None)
             continue
@@ -57,6 +59,12 @@ def cases(
             timeline = choices.timeline(calibration, start, own)
         seen = scene.outcome.result if scene.outcome and choices.window_s is None else None
         for window in windower.cut(pieces, one_scene=True):
+            if (
+                choices.window_s is None
+                and scene.outcome
+                and window.count < scene.outcome.result["samples"]
+            ):
+                warn(f"{recording.folder}: some samples of '{scene.name}' are missing")
             case = window.case(discriminator, timeline, seen)
             yield case, (scene, sensitivity_of(windower, window, case))
     if choices.window_s and (shortfall := windower.shortfall()):

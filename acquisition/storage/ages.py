@@ -46,7 +46,8 @@ def reference_to_json(reference: Reference) -> Json:
 
 def reference_from_json(stored: Json) -> Reference:
     position_um = math.nan if stored["position_um"] is None else stored["position_um"]
-    return Reference(**stored | {"position_um": position_um})
+    values: Json = stored | {"position_um": position_um}
+    return Reference(**values)
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,6 +4,7 @@ import dataclasses
 import json
 import math
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from ...config.errors import InputError
 from ..events import CalibrationChanged
 from .migrations import CALIBRATION
 
+MAX_BYTES = 200_000_000
 _ARRAYS = ("source", "position_um", "time_s", "readings", "variance", "samples", "clipped")
 
 
@@ -53,6 +55,20 @@ def calibration_from_json(saved: Any) -> Calibration:
     except (TypeError, ValueError, AttributeError, OverflowError) as error:
         raise InputError(f"the saved calibration is damaged: {error}") from None
     return Calibration.fit(scan, info)
+
+
+def read_calibration(path: Path) -> Calibration:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"a saved calibration has at most {MAX_BYTES // 10**6} MB")
+        content = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}") from None
+    try:
+        saved = json.loads(content)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"is cut off or damaged: {error}") from None
+    return calibration_from_json(saved)
 
 
 def calibration_of(event: CalibrationChanged) -> Calibration:

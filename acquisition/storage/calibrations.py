@@ -2,7 +2,6 @@
 
 import dataclasses
 import datetime
-import json
 import math
 import os
 from pathlib import Path
@@ -11,7 +10,11 @@ from typing import Any
 from ...analysis.calibration import Calibration, CalibrationInfo
 from ...config.errors import InputError, naming
 from ...config.files import write_new
-from .calibration_format import calibration_from_json, calibration_text, calibration_to_json
+from .calibration_format import (
+    calibration_text,
+    calibration_to_json,
+    read_calibration,
+)
 from .migrations import CALIBRATION
 from .tables.columns import ChannelMap, Columns, signal_unit
 from .tables.opening import is_path, run_path
@@ -19,8 +22,6 @@ from .tables.scans import read_scan
 from .tables.signals import stated_units
 from .tables.table import read_errors_named
 from .tables.timing import positive_quantity
-
-MAX_BYTES = 200_000_000
 
 
 def save_calibration(calibration: Calibration, path: str | os.PathLike) -> Path:
@@ -58,7 +59,8 @@ def _load(source: Any, columns: Columns, unit: str | None) -> Calibration:
 
         return Recording(run).calibration()
     if is_path(source) and _is_saved(path := Path(source).expanduser()):
-        return _load_saved(path)
+        with naming(path):
+            return read_calibration(path)
     scan, table = read_scan(source, ChannelMap.of(columns), signal_unit(unit))
     info = CalibrationInfo(
         created=datetime.datetime.now().astimezone().isoformat(timespec="seconds"),
@@ -78,16 +80,3 @@ def _is_saved(path: Path) -> bool:
         return False
     with read_errors_named(path), path.open("rb") as file:
         return path.suffix.lower() == ".json" or CALIBRATION.name.encode() + b'"' in file.read(100)
-
-
-def _load_saved(path: Path) -> Calibration:
-    with read_errors_named(path):
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{path}: a saved calibration has at most {MAX_BYTES // 10**6} MB")
-        content = path.read_bytes()
-    try:
-        saved = json.loads(content)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path}: is cut off or damaged: {error}") from None
-    with naming(path):
-        return calibration_from_json(saved)

@@ -92,7 +92,7 @@ class _Tables:
         rows, index = [], Index(self._signals.clip_v)
         for number, (scene, pieces) in enumerate(self._recording.with_samples(), 1):
             result = scene.to_json()
-            if scene.parts:
+            if scene.rows > 0:
                 self.samples(name := f"scene-{number:03d}", pieces, self._signals.slow_channels)
                 result["file"] = f"{name}.csv"
                 used = scene.calibration
@@ -110,7 +110,9 @@ class _Tables:
             reader.take(event)
             if isinstance(event, ReferenceRead) and reader.calibration:
                 to_stage = reader.calibration.calibration.commanded_um
-                x_um = float(to_stage(event.source, event.position_um)) if event.source else ""
+                x_um = (
+                    float(to_stage(event.source, event.position_um or 0.0)) if event.source else ""
+                )
                 time_s = event.start / self._signals.rate_hz + event.duration_s / 2
                 samples = round(event.duration_s * self._signals.rate_hz)
                 rows.append(

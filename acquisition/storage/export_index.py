@@ -53,7 +53,7 @@ def exported_scene(table: str | os.PathLike) -> Json:
         return {}
     try:
         index = _read(path, path.stat().st_mtime_ns)
-        if not (scene := index and index["scenes"].get(table.name)):
+        if not index or not (scene := index["scenes"].get(table.name)):
             return {}
         references = [reference_from_json(index["references"][at]) for at in scene["references"]]
         return scene | {

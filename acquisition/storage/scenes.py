@@ -29,6 +29,7 @@ from ..events import (
     SceneResult,
     SettingsChanged,
     SlowReading,
+    Unreadable,
 )
 from .ages import CalibrationInUse, unix_s
 
@@ -50,12 +51,14 @@ class Part:
     def end(self) -> float:
         end = self.start + self.most_rows
         for gap in self.gaps:
-            end += gap.lost * (gap.sample < end)
+            end += gap.lost * (gap.sample < end and not isinstance(gap, Unreadable))
         return min(end, self.closed_at)
 
     @property
     def lost(self) -> int:
-        return sum(gap.lost for gap in self.gaps if gap.sample < self.end)
+        end = self.end
+        overlaps = (min(gap.next_sample, end) - max(gap.sample, self.start) for gap in self.gaps)
+        return sum(int(overlap) for overlap in overlaps if overlap > 0)
 
     @property
     def rows(self) -> float:
@@ -111,6 +114,8 @@ class SceneRecord:
         for event in events if end else ():
             if isinstance(event, Mark):
                 part = self.parts.get(event.number)
+            elif part and isinstance(event, Unreadable) and event not in part.gaps:
+                part.gaps.append(event)  # found only now, as the samples are read
             elif part and (piece := part.piece(event)) is not None:
                 yield piece
             if event.next_sample >= end:
@@ -133,6 +138,8 @@ class SceneReader:
         """Of the latest event."""
         self._run: RunStarted | None = None
         self._epoch_s: float | None = None
+        self._unreadable: Unreadable | None = None
+        self._mark_number = self._attempt_number = 0
 
     def announcement(self) -> CalibrationChanged | None:
         return self.calibration and self.calibration.announcement(self.time_s)
@@ -156,8 +163,10 @@ class SceneReader:
                 self.calibration = CalibrationInUse.of(event, self.time_s, origin_s, self._epoch_s)
             case ReferenceRead() | ScanPoint() if self.calibration:
                 self.calibration = self.calibration.with_reading(event, rate_hz, origin_s)
-            case Gap() if self.part:
-                self.part.gaps.append(event)
+            case Gap():
+                self._unreadable = event if isinstance(event, Unreadable) else self._unreadable
+                if self.part:
+                    self.part.gaps.append(event)
             case Mark():
                 self._begin(event)
             case SceneResult():
@@ -170,25 +179,35 @@ class SceneReader:
             self.attempt.analysis, self.attempt.calibration = self.analysis, self.calibration
 
     def _begin(self, mark: Mark) -> None:
-        if self.part:
-            self.part.closed_at, self.part = mark.sample, None
+        unreadable, follows = self._unreadable, mark.number == self._mark_number + 1
+        self._mark_number = mark.number
+        if part := self.part:
+            # If marks were lost with some samples, those after them may be of anything.
+            cut = [gap.sample for gap in part.gaps if isinstance(gap, Unreadable) and not follows]
+            part.closed_at, self.part = max(min([mark.sample, *cut]), part.start), None
         if mark.kind not in JUDGED_MARKS or self.signals is None:
             return
-        if self.attempt is None or mark.scene not in self.attempt.parts:
-            self.attempt = SceneRecord(
-                mark.name, self.analysis, self.calibration, self._epoch_s or 0.0
-            )
+        if self.attempt is None or mark.scene != self._attempt_number:
+            self._attempt_number = mark.scene or mark.number
+            self.attempt = self._new_scene(mark.name)
             self.scenes += [self.attempt] * (mark.kind == "watch")
         self.part = Part(mark.sample, self.signals.rate_hz, mark.samples or math.inf)
+        self.part.gaps += (
+            [unreadable] if unreadable and unreadable.next_sample > mark.sample else []
+        )
         self.attempt.parts[mark.number] = self.part
+
+    def _new_scene(self, name: str) -> SceneRecord:
+        return SceneRecord(name, self.analysis, self.calibration, self._epoch_s or 0.0)
 
     def _file(self, outcome: SceneResult) -> None:
         scene, result = self.attempt, outcome.result
-        if outcome.carried or scene is None or outcome.number not in scene.parts:
-            scene = SceneRecord(outcome.name, self.analysis, self.calibration, self._epoch_s or 0.0)
+        if outcome.carried or scene is None or outcome.number != self._attempt_number:
+            scene = self._new_scene(outcome.name)
         elif not result["changes"]:  # the engine may have ended it early, once it was decided
             *earlier, last = scene.parts.values()
-            last.most_rows = result["samples"] - sum(part.rows for part in earlier)
+            rows = result["samples"] - sum(part.rows for part in earlier)
+            last.most_rows = min(last.most_rows, max(rows, 0))
         if "calibration_age_s" not in result:  # as in version 1
             known = scene.calibration if scene.parts else None
             result["calibration_age_s"] = known and known.age_s(result["start_s"])

@@ -3,12 +3,15 @@
 import json
 import math
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ..options import AsJson, Headless, Run
-from ..output.text import show
+from ..output.text import complain, show
+
+if TYPE_CHECKING:
+    from ...acquisition.storage.recording import Recording
 
 app = typer.Typer()
 
@@ -28,6 +31,7 @@ def info(run: Run, as_json: AsJson = False) -> None:
     lines = {
         "run": [about["folder"] + "  [simulated data]" * about["simulated"]],
         "status": [": ".join(filter(None, (about["status"], about["reason"])))],
+        "damage": about["damage"],
         "started": [about["started"]],
         "resumes": [about["resumes"]],
         "operator": [about["operator"]],
@@ -65,10 +69,9 @@ def export(
 ) -> None:
     """Write a run's samples, scan and results as CSV."""
     from ...acquisition.storage.export import export as write_tables
-    from ...acquisition.storage.recording import Recording
     from ..output.terminal import messages, progress_bar
 
-    recording = Recording(run)
+    recording = _opened(run)
     with progress_bar(messages()) as bar:
         task = bar.add_task("exporting", total=recording.rows)
         folder = out or recording.folder / "export"
@@ -88,11 +91,10 @@ def replay(
 ) -> None:
     """Play a run back through the engine, and compare with its live results."""
     from ...acquisition.replay import Player
-    from ...acquisition.storage.recording import Recording
     from ..launching import print_scene, use_window
     from ..output.terminal import Terminal
 
-    recording = Recording(run)
+    recording = _opened(run)
     window = use_window(headless)
     factor = _speed_factor(speed or ("1" if window else "max"))
     if window:
@@ -116,6 +118,15 @@ def replay(
         )
     else:
         terminal.say(f"all {compared} live results were reproduced exactly")
+
+
+def _opened(run: Path) -> "Recording":
+    from ...acquisition.storage.recording import Recording
+
+    recording = Recording(run)
+    for damage in recording.damage:
+        complain(f"warning: {recording.folder}: {damage}")
+    return recording
 
 
 def _speed_factor(text: str) -> float | None:

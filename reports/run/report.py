@@ -93,6 +93,8 @@ def _overview(page: Page, recording: Recording, scenes: list[Row]) -> None:
         )
     if info["status"] != "complete":
         page.text(f"This run's status is {info['status']}. {info['reason']}", "warning")
+    for damage in info["damage"]:
+        page.text(f"This recording is damaged: {damage}.", "warning")
     if info["gaps"]:
         page.text(
             f"{info['lost_samples']:,} samples were lost, in {info['gaps']} gap(s).", "warning"

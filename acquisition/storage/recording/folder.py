@@ -54,5 +54,5 @@ def is_being_written(folder: Path) -> bool:
             return False
     except filelock.Timeout:
         return True
-    except OSError:  # a read-only copy of a run
+    except (OSError, NotImplementedError):  # a read-only copy of a run, or a share with no locks
         return False

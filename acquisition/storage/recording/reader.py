@@ -2,21 +2,21 @@
 
 import contextlib
 import datetime
+import itertools
 import json
-import zlib
-from collections.abc import Callable, Generator, Iterator
+import os
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from functools import cache, cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
+from typing import TYPE_CHECKING, Literal, TypeVar, cast
 
-import h5py
 import numpy as np
 from numpy.typing import NDArray
 
 from ....analysis.streaming.pieces import Piece
 from ....config.errors import InputError, naming
 from ...events import (
-    Block,
     CalibrationChanged,
     Connected,
     EngineOutput,
@@ -30,11 +30,13 @@ from ...events import (
     RunEnded,
     RunStarted,
     SettingsChanged,
+    Unreadable,
 )
-from ..migrations import NOTE, RECORDING
+from ..calibration_format import calibration_from_json, read_calibration
+from ..migrations import NOTE
 from ..scenes import SceneReader, SceneRecord
-from . import codec
-from .folder import NOTES_FILE, is_being_written
+from .folder import NOTES_FILE, is_being_written, segment_path
+from .stored import StoredSegment, opened
 
 if TYPE_CHECKING:
     from ....analysis.calibration import Calibration
@@ -43,9 +45,8 @@ if TYPE_CHECKING:
 Status = Literal["running", "complete", "aborted", "failed", "interrupted"]
 E = TypeVar("E", bound=Event)
 
+_MOST_SEGMENTS = 99_999  # as their names allow
 _ABOUT_A_SCENE = ("scene", "verdict", "reason", "changes", "doubted", "calibration_age_s")
-_BLOCKS_PER_READ = 100
-_UNREADABLE = (OSError, KeyError, ValueError, TypeError, RuntimeError, zlib.error)
 
 
 def find_runs(folder: str | Path) -> list[Path]:
@@ -53,32 +54,30 @@ def find_runs(folder: str | Path) -> list[Path]:
     return sorted({path.parent for path in Path(folder).glob("*/*.h5")}, reverse=True)
 
 
-@contextlib.contextmanager
-def _opened(path: Path) -> Generator[Any]:
-    try:
-        with naming(path), h5py.File(path, "r", locking=False, rdcc_nbytes=0) as file:
-            if file.attrs.get("format") != RECORDING.name:
-                raise InputError("an HDF5 file, but not a spadelab recording")
-            yield file
-    except InputError:
-        raise
-    except _UNREADABLE as error:
-        raise InputError(f"{path}: not a readable recording: {error}") from None
-
-
 class Recording:
     """A run, named by its folder or any of its segments. A run in progress is seen as far as it
-    had got when each segment is read."""
+    had got when each segment is read. A damaged one gives all that is intact."""
 
     def __init__(self, path: str | Path) -> None:
         first = self._a_segment(Path(path).expanduser())
         self.folder = first.parent
-        with _opened(first) as file:
-            self.version = int(file.attrs["format_version"])
-            self.run = cast(RunStarted, codec.decode(file.attrs["run"], self.version))
-            self.signals = cast(Connected, codec.decode(file.attrs["signals"], self.version))
         self._running = is_being_written(self.folder)
-        self.segments = self._all_segments(first)
+        self._unopened: list[str] = []
+        found: list[tuple[Path, StoredSegment]] = []
+        for each in dict.fromkeys([first, *sorted(self.folder.glob("segment-*.h5"))]):
+            try:
+                with opened(each) as segment:
+                    found.append((each, segment))
+            except InputError as error:
+                if each == first and not (each.match("segment-*.h5") and each.exists()):
+                    raise
+                self._unopened.append(str(error))
+        if not found:
+            raise InputError(self._unopened[0])
+        self.run, self.signals = found[0][1].run, found[0][1].signals
+        own = {s.index: (at, s.first_sample) for at, s in found if s.run.run_id == self.run.run_id}
+        self._places = dict(sorted(own.items()))  # each segment's file and first sample, by number
+        self.segments = [at for at, _ in self._places.values()]
 
     @staticmethod
     def _a_segment(path: Path) -> Path:
@@ -95,25 +94,21 @@ class Recording:
             raise InputError(f"{path}: holds {len(runs)} runs; name one, such as {runs[0]}")
         raise InputError(f"{path}: holds no recording (*.h5)")
 
-    def _all_segments(self, first: Path) -> list[Path]:
-        numbered: dict[int, Path] = {}
-        for path in {first, *self.folder.glob("segment-*.h5")}:
-            with _opened(path) as file:
-                if file.attrs["run_id"] == self.run.run_id:
-                    numbered[int(file.attrs["segment"])] = path
-        if missing := sorted(set(range(1, max(numbered))) - set(numbered)):
-            raise InputError(
-                f"{self.folder}: segment {missing[0]} of this run is missing; "
-                "keep a run's files together in its folder"
-            )
-        return [numbered[index] for index in sorted(numbered)]
+    def _open(self, index: int) -> AbstractContextManager[StoredSegment]:
+        cut_short = index + 1 >= max(self._places) and self._ended is None and not self._running
+        return opened(self._places[index][0], cut_short)
+
+    @cached_property
+    def _ended(self) -> RunEnded | None:
+        with opened(self.segments[-1]) as segment:
+            return segment.last_event if isinstance(segment.last_event, RunEnded) else None
 
     @cached_property
     def rows(self) -> int:
         total = 0
-        for path in self.segments:
-            with _opened(path) as file:
-                total += len(file["samples"])
+        for index in self._places:
+            with self._open(index) as segment:
+                total += segment.rows
         return total
 
     @cached_property
@@ -128,10 +123,10 @@ class Recording:
     @cached_property
     def ending(self) -> tuple[Status, str]:
         """The status, and the reason for it."""
-        with _opened(self.segments[-1]) as file:
-            for ended in self._events_in(file, (RunEnded,)):
-                return cast(RunEnded, ended).status, cast(RunEnded, ended).reason
-            continued = file["status"][()] == b"continued"
+        if self._ended:
+            return self._ended.status, self._ended.reason
+        with opened(self.segments[-1]) as segment:
+            continued = segment.continued
         if self._running:
             return "running", ""
         if continued:
@@ -150,57 +145,73 @@ class Recording:
 
     def events(self, *kinds: type[E]) -> Iterator[E]:
         """The events of these types, in order. No samples are read."""
-        for path in self.segments:
-            with _opened(path) as file:
-                found = list(self._events_in(file, kinds))
-            yield from cast(list[E], found)
-
-    def _events_in(self, file: Any, *kinds: tuple[type[Event], ...]) -> Iterator[Event]:
-        return codec.decode_lines(file["events"][:].tobytes(), self.version, *kinds)
+        return (event for event in self._walk(kinds, (), None) if isinstance(event, kinds))
 
     def stream(self, skip: tuple[type[Event], ...] = (), blocks_from: int = 0) -> Iterator[Event]:
         """Blocks and events in the order they happened. Blocks before a sample can be left out."""
-        for path in self.segments:
-            with _opened(path) as file:
-                yield from self._merged(file, skip, blocks_from)
+        return self._walk((Event,), skip, blocks_from)
 
-    def _merged(self, file: Any, skip: tuple[type[Event], ...], start: int) -> Iterator[Event]:
-        samples, head, row = file["samples"], int(file.attrs["first_sample"]), 0
-        rows, block_rows = len(samples), self.signals.block_rows
-        for event in (*self._events_in(file, (Event,), skip), None):
-            due = rows - row if event is None else min(event.sample - head, rows - row)
-            passed = min(due, max(0, start - head) // block_rows * block_rows)
-            for first in range(passed, due, _BLOCKS_PER_READ * block_rows):
-                values = samples[
-                    row + first : row + min(first + _BLOCKS_PER_READ * block_rows, due)
-                ]
-                for at in range(0, len(values), block_rows):
-                    yield Block(sample=head + first + at, values=values[at : at + block_rows])
-            head, row = head + due, row + due
-            if event is None or event.sample > head:
-                return
-            head += event.lost if isinstance(event, Gap) else 0
-            yield event
+    def _walk(
+        self, only: tuple[type[Event], ...], skip: tuple[type[Event], ...], blocks_from: int | None
+    ) -> Iterator[Event]:
+        index, (_, first_sample) = next(iter(self._places.items()))
+        if index > 1:  # each segment says what the run began with
+            settings = SettingsChanged(analysis=self.run.config["analysis"])
+            yield from (self.run, self.signals, settings)
+            yield Unreadable(lost=first_sample, cause="the run's first segment is missing")
+        for index, following in itertools.pairwise([*self._places, None]):
+            with self._open(cast(int, index)) as segment:
+                next_sample = following and self._places[following][1]
+                events = segment.events(
+                    only, skip, next_sample, adjoins=following == segment.index + 1
+                )
+                if blocks_from is not None:
+                    yield from segment.stream(events, blocks_from)
+            yield from events if blocks_from is None else ()
 
     def samples(self, first_row: int = 0, end_row: int | None = None) -> NDArray:
         """Recorded rows by `signals.channels`. Rows are sample indices up to the first gap."""
-        end_row = self.rows if end_row is None else end_row
-        pieces = [np.empty((0, len(self.signals.channels)), np.float32)]
-        for path in self.segments:
-            with _opened(path) as file:
-                rows = len(file["samples"])
-                pieces.append(file["samples"][max(0, first_row) : max(0, min(end_row, rows))])
-            first_row, end_row = first_row - rows, end_row - rows
+        end_row, pieces = self.rows if end_row is None else end_row, []
+        for index in self._places:
+            with self._open(index) as segment:
+                pieces.append(segment.read(first_row, end_row))
+                first_row, end_row = first_row - segment.rows, end_row - segment.rows
         return np.concatenate(pieces)
+
+    @cached_property
+    def damage(self) -> list[str]:
+        """What of this run cannot be read, in words."""
+        found = list(self._unopened)
+        for index in range(1, min(max(self._places), _MOST_SEGMENTS) + 1):
+            if index not in self._places:
+                absent = not (path := segment_path(self.folder, index)).exists()
+                found += [f"{path.name} is missing; keep a run's files together"] * absent
+                continue
+            with self._open(index) as segment:
+                found += [f"{segment.name} is cut off"] * segment.cut_off
+                if lines := segment.damaged_lines:
+                    found.append(
+                        f"{segment.name} has {len(lines):,} damaged event(s), "
+                        f"first at line {lines[0]:,}"
+                    )
+        for gap in self.gaps:
+            if isinstance(gap, Unreadable) and gap.lost:
+                times_s = (
+                    sample / self.signals.rate_hz for sample in (gap.sample, gap.next_sample)
+                )
+                found.append("the samples from {:.2f} to {:.2f} s are missing".format(*times_s))
+        return found + self._added_notes()[1]
 
     def calibration(self) -> "Calibration":
         """The last one that the run made or used."""
-        from ..calibration_format import calibration_from_json
-
         changes = list(self.events(CalibrationChanged))
-        if not changes:
+        saved = sorted(self.folder.glob("calibration*.json"), key=lambda p: (len(p.name), p.name))
+        if not (changes or saved):
             raise InputError(f"{self.folder}: this run has no calibration")
-        return calibration_from_json(changes[-1].saved)
+        with naming(self.folder):
+            return (
+                calibration_from_json(changes[-1].saved) if changes else read_calibration(saved[-1])
+            )
 
     @cached_property
     def scenes(self) -> list[SceneRecord]:
@@ -235,7 +246,8 @@ class Recording:
         beside = find_runs(self.folder.resolve().parent) if self.run.resumes else []
         siblings = {path.name: path for path in beside}
         while path := siblings.pop(runs[-1].run.resumes or "", None):
-            runs.append(Recording(path))
+            with contextlib.suppress(InputError):
+                runs.append(Recording(path))
         return runs[1:]
 
     def results(self) -> list[Json]:
@@ -246,22 +258,27 @@ class Recording:
         """The operator's: from the config, from during the run, and added afterwards."""
         notes = [self.run.config["output"]["notes"]]
         notes += [notice.text for notice in self.events(Notice) if notice.level == "note"]
-        path = self.folder / NOTES_FILE
-        if path.exists():
+        return [note for note in notes + self._added_notes()[0] if note]
+
+    def _added_notes(self) -> tuple[list[str], list[str]]:
+        """And what is wrong with their file."""
+        path, notes, damage = self.folder / NOTES_FILE, [], []
+        for number, line in enumerate(path.read_bytes().splitlines() if path.is_file() else (), 1):
             try:
-                stored = map(json.loads, path.read_bytes().splitlines())
-                notes += [NOTE.upgraded(note, note["version"])["text"] for note in stored]
-            except _UNREADABLE as error:
-                raise InputError(f"{path}: is damaged: {error}") from None
-        return [note for note in notes if note]
+                if line.strip():
+                    note = json.loads(line)
+                    notes.append(str(NOTE.upgraded(note, note["version"])["text"]))
+            except (ValueError, LookupError, TypeError, RecursionError):
+                damage.append(f"line {number} of {NOTES_FILE} cannot be read")
+        return notes, damage
 
     def add_note(self, text: str) -> None:
         """Kept in a file of its own, so that a finished recording is never written to again."""
         written = datetime.datetime.now().astimezone().isoformat(timespec="seconds")
-        with (self.folder / NOTES_FILE).open("a", encoding="utf-8") as file:
-            file.write(
-                json.dumps({"version": NOTE.version, "written": written, "text": text}) + "\n"
-            )
+        line = json.dumps({"version": NOTE.version, "written": written, "text": text}) + "\n"
+        with (self.folder / NOTES_FILE).open("a+b") as file:
+            file.seek(max(file.seek(0, os.SEEK_END) - 1, 0))
+            file.write(b"\n" * (file.read(1) not in b"\n") + line.encode())  # past a line cut off
 
     def info(self) -> Json:
         config, signals = self.run.config, self.signals
@@ -269,6 +286,7 @@ class Recording:
             "folder": str(self.folder),
             "status": self.status,
             "reason": self.ending[1],
+            "damage": self.damage,
             "simulated": signals.simulated,
             "started": self.run.started,
             "duration_s": self.duration_s,

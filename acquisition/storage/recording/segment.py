@@ -5,8 +5,13 @@ ordinary writes: data first, then the eight bytes that hold the dataset's length
 state is ever in flight, and a reader sees exactly the rows that were written.
 """
 
+import contextlib
+import dataclasses
+import errno
 import os
 import struct
+import sys
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +21,7 @@ import h5py
 import numpy as np
 from h5py import h5d, h5o, h5p  # pyright: ignore[reportAttributeAccessIssue]
 
-from ....config.files import name_anew
+from ....config.files import name_anew, patiently
 from ..migrations import RECORDING
 
 SAMPLE_TYPE = np.dtype("<f4")
@@ -24,7 +29,7 @@ UNFINISHED = "unfinished"
 
 _STATUS_TYPE = np.dtype("S12")
 _HEADER_BYTES = 256
-_METADATA_BYTES = 65_536
+_METADATA_BYTES = 32_768
 _COPY_BYTES = 1 << 22
 
 
@@ -33,10 +38,16 @@ class Capacity:
     rows: int
     channels: int
     event_bytes: int
+    block_rows: int
+
+    @property
+    def blocks(self) -> int:
+        return self.rows // self.block_rows + 1
 
     @property
     def size_bytes(self) -> int:
-        return self.rows * self.channels * SAMPLE_TYPE.itemsize + self.event_bytes + _METADATA_BYTES
+        numbers = self.rows * self.channels + self.blocks
+        return numbers * SAMPLE_TYPE.itemsize + self.event_bytes + 2 * _METADATA_BYTES
 
 
 class _GrowingDataset:
@@ -88,47 +99,80 @@ class Segment:
     def __init__(self, path: Path, capacity: Capacity, attributes: Mapping[str, Any]) -> None:
         self.path = path
         self._capacity, self._attributes = capacity, attributes
-        self._draft = path.with_suffix(".part")
         self._status = UNFINISHED
         try:
+            self._draft.unlink(missing_ok=True)  # one that was left may be a link to the segment
             # HDF5 can crash on a failed write, so a plain file finds out first if there is room.
-            with self._draft.open("wb") as probe:
+            with self._draft.open("xb") as probe:
                 _allocate(probe, capacity.size_bytes)
             self._lay_out()
         except OSError:
             self._draft.unlink(missing_ok=True)
             raise
 
+    @property
+    def _draft(self) -> Path:
+        return self.path.with_suffix(".part")
+
     def _lay_out(self) -> None:
         capacity = self._capacity
-        with h5py.File(self._draft, "w", libver="earliest", locking=False) as file:
+        # With all that describes the file at its start, one that is cut off can still be read.
+        front_bytes = _METADATA_BYTES + 2 * len(str(self._attributes))
+        options = {"libver": "earliest", "locking": False, "meta_block_size": front_bytes}
+        with h5py.File(self._draft, "w", **options) as file:
             file.attrs.update({"format": RECORDING.name, "format_version": RECORDING.version})
             file.attrs.update(self._attributes)
             status = file.create_dataset("status", data=np.array(UNFINISHED, _STATUS_TYPE))
             self._status_at = status.id.get_offset()
             self.events = _GrowingDataset(file, "events", (capacity.event_bytes,), np.uint8)
+            self._checksums = _GrowingDataset(file, "checksums", (capacity.blocks,), "<u4")
             shape = (capacity.rows, capacity.channels)
             self.samples = _GrowingDataset(file, "samples", shape, SAMPLE_TYPE)
         self._open(self._draft)
         try:
             _allocate(self._file, self._draft.stat().st_size)
-            self.events.attach(self._file)
-            self.samples.attach(self._file)
+            for dataset in self._datasets:
+                dataset.attach(self._file)
         except OSError:
             self._file.close()
             raise
 
+    @property
+    def _datasets(self) -> tuple[_GrowingDataset, ...]:
+        return self.events, self._checksums, self.samples
+
     def publish(self) -> None:
-        self._file.close()  # Windows renames no open file
+        with self._file:  # Windows renames no open file
+            os.fsync(self._file.fileno())
         name_anew(self._draft, self.path)
         self._open(self.path)
 
     def _open(self, path: Path) -> None:
-        self._file = self.events._file = self.samples._file = path.open("r+b")
+        self._file = patiently(lambda: path.open("r+b", buffering=0))
+        for dataset in self._datasets:
+            dataset._file = self._file
+
+    def add_block(self, values: np.ndarray) -> None:
+        self._checksums.append(struct.pack("<I", zlib.crc32(values.data)))
+        self.samples.append(values.data)
+
+    def whereabouts(self) -> Path | None:
+        """Where the open file is now. None if it has been deleted, or the system does not say."""
+        path, handle = self.path, self._file.fileno()
+        with contextlib.suppress(OSError):
+            if not path.exists() and sys.platform == "linux":
+                path = Path(f"/proc/self/fd/{handle}").readlink()
+            elif not path.exists() and sys.platform == "darwin":
+                import fcntl
+
+                path = Path(
+                    os.fsdecode(fcntl.fcntl(handle, fcntl.F_GETPATH, bytes(1024)).rstrip(b"\0"))
+                )
+            return path if path.name == self.path.name and path.exists() else None
 
     def set_status(self, status: str) -> None:
-        _write_at(self._file, self._status_at, np.array(status, _STATUS_TYPE).tobytes())
         self._status = status
+        _write_at(self._file, self._status_at, np.array(status, _STATUS_TYPE).tobytes())
 
     def duplicate_handle(self) -> int:
         """For another thread to sync and close."""
@@ -137,35 +181,51 @@ class Segment:
     def close(self) -> None:
         self._file.close()
 
+    def copy(self, trimmed: bool) -> "Segment":
+        """Not yet published. A trimmed one has no unused room."""
+        used = {"rows": max(1, self.samples.length), "event_bytes": max(1, self.events.length)}
+        capacity = dataclasses.replace(self._capacity, **used if trimmed else {})
+        copy = Segment(self.path, capacity, self._attributes)
+        try:
+            for own, other in zip(self._datasets, copy._datasets, strict=True):
+                own.copy_to(other)
+            copy.set_status(self._status)
+        except OSError:
+            copy.close()
+            raise
+        return copy
+
     def close_trimmed(self) -> None:
-        """Swap in a copy without the unused room. If that cannot be done, this file stays."""
-        rows, event_bytes = max(1, self.samples.length), max(1, self.events.length)
+        """Swap in a trimmed copy. If that cannot be done, this file stays."""
         try:
             with self._file:
-                copy = Segment(
-                    self.path,
-                    Capacity(rows, self._capacity.channels, event_bytes),
-                    self._attributes,
-                )
-                with copy._file:
-                    self.events.copy_to(copy.events)
-                    self.samples.copy_to(copy.samples)
-                    copy.set_status(self._status)
-                    os.fsync(copy._file.fileno())
-            self._draft.replace(self.path)
+                copy = self.copy(trimmed=True)
+            with copy._file:
+                os.fsync(copy._file.fileno())
+            patiently(lambda: self._draft.replace(self.path))
         except OSError:
-            self._draft.unlink(missing_ok=True)
+            with contextlib.suppress(OSError):
+                self._draft.unlink()
 
 
 def _write_at(file: BinaryIO, offset: int, data: bytes | memoryview) -> None:
     file.seek(offset)
-    file.write(data)
-    file.flush()
+    if file.write(data) != memoryview(data).nbytes:
+        raise OSError(errno.EIO, "only part of a write was taken")
 
 
 def _allocate(file: BinaryIO, size_bytes: int) -> None:
     """Take the disk space now, so that no later write can find the disk full."""
-    if hasattr(os, "posix_fallocate"):
+    if sys.platform == "win32":  # where `truncate` would write every zero
+        import ctypes
+        import msvcrt
+
+        file.seek(size_bytes)
+        if not ctypes.windll.kernel32.SetEndOfFile(
+            ctypes.c_void_p(msvcrt.get_osfhandle(file.fileno()))
+        ):
+            raise ctypes.WinError()
+    elif hasattr(os, "posix_fallocate"):
         os.posix_fallocate(file.fileno(), 0, size_bytes)
     else:
         file.truncate(size_bytes)

@@ -184,13 +184,11 @@ def test_what_is_not_a_whole_run_is_refused_by_name(tmp_path):
     shutil.copy(recording.segments[0], tmp_path / "newer.h5")
     with h5py.File(tmp_path / "newer.h5", "r+") as file:
         file.attrs["format_version"] = 99
-    recording.segments[1].unlink()
     for path, cause in [
         (tmp_path / "absent", "no such run"),
         (tmp_path / "text.h5", "not a readable recording"),
         (tmp_path / "other.h5", "not a spadelab recording"),
         (tmp_path / "newer.h5", "format version 99"),
-        (recording.folder, "segment 2 of this run is missing"),
     ]:
         with pytest.raises(InputError, match=cause) as refusal:
             Recording(path)
