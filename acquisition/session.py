@@ -76,6 +76,11 @@ class Session:
         return self._connected and self._connected.live.calibration
 
     @property
+    def calibration_age_s(self) -> float | None:
+        reader = self._connected and self._connected.live.reader
+        return reader and reader.calibration and reader.calibration.age_s(reader.time_s)
+
+    @property
     def state(self) -> RunState | None:
         """Of the run in hand, or else of the next."""
         return next((run.state for run in self._runs), None)
@@ -113,7 +118,7 @@ class Session:
             run, point = next(iter(self._worker.unfinished), None), self._point
             if run is None or not run.is_run or (point is None and run.state is RunState.RUNNING):
                 return self._worker.submit(task)
-            if run.state in _HELD or (point and point.judged and not point.exposures):
+            if run.state in _HELD or (point and point.watches):
                 run.by_hand.append(task)
             else:
                 task.future.set_exception(InputError("the rig is busy; pause the run first"))
@@ -212,7 +217,8 @@ class Session:
             except Exception:
                 self.rig.close()
                 raise
-            self._connected = Controls(live, self._worker, self._attended)
+            slow_scenes = self.pace == "fast_until_scenes"
+            self._connected = Controls(live, self._worker, self._attended, slow_scenes)
             self.rig.report()
         return self._connected.live.signals
 
@@ -271,7 +277,7 @@ class Session:
             subscriber.catch_up()
 
     def _set_pace(self, point: Point | None) -> None:
-        skipped = point is not None and not point.judged and self._controls.run is not None
+        skipped = point is not None and not point.watches and self._controls.run is not None
         fast = self.pace == "fast" or (self.pace == "fast_until_scenes" and skipped)
         if (fast := fast and self.rig.all_simulated) != self.rig.clock.fast:
             self.rig.clock.set_fast(fast)

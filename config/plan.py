@@ -214,6 +214,10 @@ class Observing(Shining):
     """How long a scene lasts; with `until_decided`, the longest it may."""
     until_decided: bool = False
     """End a scene at its first `one` or `two`."""
+    references: Literal["auto", "off"] = "auto"
+    """`auto` reads each source alone, and a dark, around each scene, unless a device is manual."""
+    centre: bool = False
+    """First move both sources alike, until the measured centre of light is on the null."""
     measure_truth: bool = False
     """Measure each source's position and power alone, before and after. The engine is not told."""
 
@@ -289,9 +293,7 @@ class Check(Step):
 
     step: str = "check"
     placed_by = "positions"
-    positions_um: tuple[Micrometres, ...] = Field(
-        default=(-43.0, 1.0, 47.0), min_length=1, max_length=1000
-    )
+    positions_um: tuple[Micrometres, ...] = Field(default=(-43.0, 1.0, 47.0), min_length=1)
     """Where: between the scan's points, and some far enough off axis to show a change of gain."""
     dwell_s: Duration = 0.5
     """Length of one reading."""

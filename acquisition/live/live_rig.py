@@ -3,6 +3,7 @@
 import contextlib
 import time
 from collections.abc import Generator
+from functools import partial
 from typing import TYPE_CHECKING
 
 from ...config.analysis import AnalysisSettings
@@ -34,6 +35,8 @@ class LiveRig:
         self._discriminator: Discriminator | None = None
         self._consumers: list[Consumer] = []
         self._parts = contextlib.ExitStack()
+        for source, arm in rig.arms.items():
+            arm.frame_shift_um = partial(self._frame_shift_um, source)
         with contextlib.ExitStack() as parts:
             stream.subscribe(self._take_note)
             parts.callback(stream.unsubscribe, self._take_note)
@@ -121,6 +124,9 @@ class LiveRig:
     def close(self) -> None:
         self.rig.clock.set_fast(False)  # or the readers would wait for this thread to sleep
         self._parts.close()
+
+    def _frame_shift_um(self, source: int) -> float:
+        return calibration.light_um(source, 0.0) if (calibration := self.calibration) else 0.0
 
     def _take_note(self, event: Event) -> None:
         self.reader.take(event)

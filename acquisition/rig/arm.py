@@ -10,6 +10,7 @@ from ..events import DeviceChanged, Listener
 
 # An encoder this far from its last target means that someone has moved the stage by hand.
 _UNDISTURBED_UM = 0.5
+_ROUNDING_UM = 1e-6
 
 
 class Arm:
@@ -25,6 +26,8 @@ class Arm:
         self.stage, self.shutter, self.attenuator = devices
         self._run_up_um = rig.run_up_um
         self._publish = publish
+        self.frame_shift_um: Callable[[], float] = lambda: 0.0
+        """The light's position in the calibration's frame, less that counted from `zero`."""
         self.forget()
 
     def forget(self) -> None:
@@ -38,6 +41,12 @@ class Arm:
         low_um, high_um = self.stage.travel_um
         ends_um = self.settings.beam_um(low_um + self._run_up_um), self.settings.beam_um(high_um)
         return min(ends_um), max(ends_um)
+
+    @property
+    def reach_um(self) -> tuple[float, float]:
+        """`beam_range_um` in the calibration's frame, less a margin for rounding."""
+        (low_um, high_um), shift_um = self.beam_range_um, self.frame_shift_um()
+        return low_um + shift_um + _ROUNDING_UM, high_um + shift_um - _ROUNDING_UM
 
     def why_unreachable(self, beam_um: float) -> str | None:
         low_um, high_um = self.beam_range_um
@@ -56,8 +65,9 @@ class Arm:
             return [] if target_um == approached_um else [target_um]
         return [target_um - self._run_up_um, target_um] if self._run_up_um else [target_um]
 
-    def move_to(self, beam_um: float, checkpoint: Callable[[], None]) -> None:
+    def move_to(self, beam_um: float, checkpoint: Callable[[], None], by_zero: bool) -> None:
         """`checkpoint` is called before each leg, and raises to call the move off."""
+        beam_um -= 0.0 if by_zero else self.frame_shift_um()
         if reason := self.why_unreachable(beam_um):
             raise DeviceNeedsAttention(reason)
         approached_um, self._approached_um = self._approached_um, None
@@ -80,8 +90,9 @@ class Arm:
         self.stage.home()
         self.report_stage()
 
-    def position_um(self) -> float:
-        return self.settings.beam_um(self.stage.position_um())
+    def position_um(self, by_zero: bool = False) -> float:
+        shift_um = 0.0 if by_zero else self.frame_shift_um()
+        return self.settings.beam_um(self.stage.position_um()) + shift_um
 
     def set_open(self, is_open: bool) -> None:
         if is_open != self._open:
@@ -105,7 +116,9 @@ class Arm:
     def report_stage(self) -> None:
         homed = self.stage.is_homed()
         stage_um = self.stage.position_um() if homed else None
-        beam_um = None if stage_um is None else self.settings.beam_um(stage_um)
+        beam_um = (
+            None if stage_um is None else self.settings.beam_um(stage_um) + self.frame_shift_um()
+        )
         self._report("stage", moving=False, homed=homed, stage_um=stage_um, position_um=beam_um)
 
     def report_shutter(self) -> None:

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING
 
+from ...analysis.scan import DARK
 from ...config.channels import SOURCES, SourceNumber
 from ...config.errors import SpadelabError
 from ...drivers.errors import DeviceError, DeviceNeedsAttention
@@ -18,17 +19,20 @@ from ..events import (
     Measured,
     Notice,
     Outcome,
+    ReferenceRead,
     Request,
     RunStarted,
     SceneEnded,
 )
 from ..live.live_rig import LiveRig
 from ..live.thinning import WAITING
-from .light import Lit
+from .light import Exposure, Lit
 from .state import Interrupted, RunState, Task
 from .worker import Worker
 
 if TYPE_CHECKING:
+    from ...analysis.alignment.single_source import SourceCheck
+    from ...analysis.calibration.ageing import Timing
     from ...analysis.moments import Moments
 
 POLL_S = 0.02
@@ -40,10 +44,11 @@ _MOST_GAPS_IN_A_READING = 5
 class Controls:
     """Used by the sequencer's thread alone. Every wait in here ends promptly on an order."""
 
-    def __init__(self, live: LiveRig, worker: Worker, attended: bool) -> None:
+    def __init__(self, live: LiveRig, worker: Worker, attended: bool, slow_scenes: bool) -> None:
         self.live, self.rig, self._worker = live, live.rig, worker
         self.publish = live.stream.publish
         self.attended = attended
+        self._slow_scenes = slow_scenes  # someone is watching them, so they take their real time
         self.run: RunStarted | None = None
         self.outcomes: dict[str, Outcome] = {}
         self.earlier: Mapping[str, Outcome] = {}
@@ -52,6 +57,7 @@ class Controls:
         self.needs_making_safe = True
         self.on_tick: Callable[[], None] = lambda: None
         self._reconnections = 0
+        self._asked = Mark(kind="idle")
         self._answer: EngineOutput | None = None
         live.stream.subscribe(self._take_answer)
 
@@ -70,6 +76,13 @@ class Controls:
         assert self.run is not None
         elapsed = datetime.timedelta(seconds=self.live.stream.head / self.live.signals.rate_hz)
         return datetime.datetime.fromisoformat(self.run.started) + elapsed
+
+    @property
+    def timing(self) -> "Timing":
+        """From the start of the latest reading until now."""
+        in_use, now_s = self.live.reader.calibration, self.live.reader.time_s
+        assert in_use is not None
+        return in_use.timing([(self._asked.sample / self.live.signals.rate_hz, now_s)])
 
     def began_earlier(self, key: str) -> bool:
         return any(other.startswith(f"{key}/") for other in self.earlier)
@@ -99,7 +112,7 @@ class Controls:
                 self.rig.arms[source].set_open(False)
         for source, beam in beams.items():
             if beam.position_um is not None:
-                self.rig.arms[source].move_to(beam.position_um, self.checkpoint)
+                self.rig.arms[source].move_to(beam.position_um, self.checkpoint, beam.by_zero)
         for source in SOURCES:
             self.checkpoint()
             if source in shining:
@@ -110,7 +123,7 @@ class Controls:
 
     def move(self, source: SourceNumber, position_um: float) -> None:
         self.mark("moving")
-        self.rig.arms[source].move_to(position_um, self.checkpoint)
+        self.rig.arms[source].move_to(position_um, self.checkpoint, by_zero=False)
 
     def settle(self) -> None:
         """Returns once every sample still to come was taken after the settling time."""
@@ -128,20 +141,40 @@ class Controls:
             self.notify("a gap cut into a reading, so it is taken again")
         raise SpadelabError("the digitizer keeps losing samples; no reading could be finished")
 
-    def expose(self, lit: Lit, duration_s: float, kind: MarkKind = "reading") -> "Moments":
-        self.arrange(lit)
-        moments = self.read(duration_s, kind)
+    def expose(self, exposure: Exposure, kind: MarkKind = "reading") -> "Moments":
+        self.arrange(exposure.lit, exposure.shining)
+        moments = self.read(exposure.duration_s, kind)
         self._confirm_light()
         return moments
 
-    def judge(self, name: str, duration_s: float, until_decided: bool) -> tuple[int, Json]:
-        """The mark's number and the engine's result for a scene."""
+    def refer(self, exposure: Exposure) -> "Moments":
+        """Expose one source or none, and let later verdicts use that as a reference."""
+        moments = self.expose(exposure, "reference")
+        source = next(iter(exposure.lit if exposure.shining is None else exposure.shining), None)
+        position_um = exposure.lit[source].position_um if source else None
+        self.publish(ReferenceRead.of(source or DARK, position_um, self._asked.sample, moments))
+        return moments
+
+    def compare(self, exposure: Exposure, moments: "Moments") -> "SourceCheck":
+        """How the latest reading, of one source, agrees with the calibration."""
+        from ...analysis.alignment.single_source import check_single_source
+
+        ((source, beam),) = exposure.lit.items()
+        judge = self.live.require_discriminator()
+        return check_single_source(judge, moments, source, beam.position_um or 0.0, self.timing)
+
+    def judge(self, mark: Mark, duration_s: float = 0.0) -> Json:
+        """The engine's result for a scene so far, after a part of it or at its `verdict` mark."""
+        clock = self.rig.clock
         self.live.require_discriminator()
-        mark = Mark(kind="scene", name=name, until_decided=until_decided)
+        if slowed := clock.fast and self._slow_scenes and duration_s:
+            clock.set_fast(False)
         answer = self._ask_engine(mark, duration_s)
+        if slowed:
+            clock.set_fast(True)
         assert isinstance(answer, SceneEnded) and answer.result is not None
         self._confirm_light()
-        return mark.number, answer.result
+        return answer.result
 
     def watch(self, end: float, on_result: Callable[[int, Json], None]) -> None:
         """Let the engine judge up to sample `end`. However that ends, its result is handed over."""
@@ -197,8 +230,10 @@ class Controls:
             arm.confirm_shutter()
 
     def _ask_engine(self, mark: Mark, duration_s: float) -> EngineOutput | None:
-        mark.samples = max(2, round(duration_s * self.live.signals.rate_hz))
+        rows = max(2, round(duration_s * self.live.signals.rate_hz))
+        mark.samples = rows if duration_s else None
         self.publish(mark)
+        self._asked = mark
         self._wait(
             lambda: self._answer is not None and self._answer.number == mark.number,
             0.0 if mark.until_decided else duration_s,

@@ -35,8 +35,8 @@ class Point:
     """It touches no shutter or attenuator, whatever its exposures say."""
     only_waits: bool = False
     """It leaves nothing behind that later points need."""
-    judged: bool = False
-    """The engine gives verdicts during it, so it is worth watching in real time."""
+    watches: bool = False
+    """It leaves the light to others, so steps by hand may interrupt it."""
 
 
 class Retake(NamedTuple):
@@ -65,6 +65,8 @@ class StepContext:
     earlier_steps: Sequence[plan.Step] = ()
     rounds: tuple[int, ...] = ()
     """Of the repeats that it is inside."""
+    named_range_um: tuple[float, float] | None = None
+    """Of the calibration that the plan names."""
     problems: dict[Problem, None] = field(default_factory=dict)
     """Of the whole plan, each once and in order."""
 

@@ -78,6 +78,7 @@ def examine(
     if (command := config.output.notify) and not shutil.which(command[0]):
         context.refuse(f"there is no program '{command[0]}'", "output", "notify")
     calibration = _named_calibration(context)
+    context = replace(context, named_range_um=calibration and calibration.range_um)
     everything: list[Point] = []
     counts, readings, homed, unhomed = [], 0, set(), set()
     for step, its_context in replace(context, place=("plan",), key=key).steps(config.plan.steps):

@@ -60,7 +60,7 @@ def test_a_replay_reproduces_the_live_results_exactly(live):
     events = list(replay)
     again = [(e.end, e.window, e.scene) for e in events if isinstance(e, Update)]
     assert again == [(e.end, e.window, e.scene) for e in log.of(Update)]
-    assert (replay.compared, replay.differing) == (len(again) + 3, 0) and len(again) == 16
+    assert (replay.compared, replay.differing) == (len(again) + 6, 0) and len(again) == 16
     assert [e.to_json() for e in events if isinstance(e, SceneResult)] == recording.results()
 
 

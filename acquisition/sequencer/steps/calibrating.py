@@ -63,14 +63,14 @@ def _turn(step: plan.ScanStep, source: SourceNumber, context: StepContext) -> It
 
 def _dwell(label: str, visit: _Visit, dwell_s: float, key: str) -> Point:
     source, target_um = visit or (None, None)
-    exposure = Exposure({source: Beam(target_um)} if source else {}, dwell_s)
+    exposure = Exposure({source: Beam(target_um, by_zero=True)} if source else {}, dwell_s)
 
     def action(controls: Controls) -> ScanPoint:
-        moments = controls.expose(*exposure, kind="scan_point" if source else "dark")
+        moments = controls.expose(exposure, kind="scan_point" if source else "dark")
         return ScanPoint(
             source=source or DARK,
             target_um=target_um,
-            position_um=controls.rig.arms[source].position_um() if source else None,
+            position_um=controls.rig.arms[source].position_um(by_zero=True) if source else None,
             time_s=controls.time_s - dwell_s / 2,
             samples=dict.fromkeys(moments.channels, moments.count) | dict(moments.slow_counts),
             mean=moments.means,
@@ -131,26 +131,19 @@ def _save(controls: Controls) -> None:
 
 
 @lru_cache(maxsize=1)  # a sweep may hold thousands of one check
-def _check_visits(step: plan.Check) -> tuple[list[tuple[SourceNumber, float]], list[Exposure]]:
-    visits = list(itertools.product(SOURCES, step.positions_um))
-    return visits, [Exposure({source: Beam(x_um)}, step.dwell_s) for source, x_um in visits]
+def _alone_at(positions_um: tuple[float, ...], dwell_s: float) -> list[Exposure]:
+    return [Exposure({source: Beam(x)}, dwell_s) for source in SOURCES for x in positions_um]
 
 
 @points_of.register
 def check(step: plan.Check, context: StepContext) -> Iterator[Point]:
     context.require_calibration()
-    visits, exposures = _check_visits(step)
+    exposures = _alone_at(step.positions_um, step.dwell_s)
     key = f"{context.key}/check"
     rescan = context.latest(plan.ScanStep) if step.if_stale == "recalibrate" else None
 
     def measure(controls: Controls) -> Finding:
-        from ....analysis.alignment.single_source import check_single_source
-
-        discriminator = controls.live.require_discriminator()
-        checks = [
-            check_single_source(discriminator, controls.expose(*exposure), source, x_um)
-            for (source, x_um), exposure in zip(visits, exposures, strict=True)
-        ]
+        checks = [controls.compare(each, controls.refer(each)) for each in exposures]
         faults = [found.reason for found in checks if not found.fits]
         summary = f"the calibration is stale: {faults[0]}" if faults else "the calibration holds"
         values = {"stale": bool(faults), "points": [found.to_json() for found in checks]}

@@ -104,7 +104,7 @@ def warm_up(step: plan.WarmUp, context: StepContext) -> Iterator[Point]:
     exposures = [Exposure({source: Beam(None)}, dwell_s) for source in SOURCES]
 
     def read(controls: Controls, exposure: Exposure) -> tuple[float, float]:
-        mean, gains = controls.expose(*exposure).means, controls.live.signals.gains
+        mean, gains = controls.expose(exposure).means, controls.live.signals.gains
         power = next(mean[name] for name in (*TOTAL_POWER_CHANNELS, FUNDAMENTAL) if name in mean)
         hg00, hg10 = (mean[name] / gains.get(name, 1.0) for name in (FUNDAMENTAL, FIRST_ORDER))
         return power, hg10 / (hg00 or _NO_LIGHT)
@@ -140,10 +140,13 @@ def centre(step: plan.Centre, context: StepContext) -> Iterator[Point]:
 
     def around(middle_um: float, reach_um: float) -> list[Exposure]:
         positions_um = middle_um + np.linspace(-reach_um, reach_um, _CENTRING_POINTS)
-        return [Exposure({step.source: Beam(float(x))}, _CENTRING_DWELL_S) for x in positions_um]
+        return [
+            Exposure({step.source: Beam(float(x), by_zero=True)}, _CENTRING_DWELL_S)
+            for x in positions_um
+        ]
 
     def null_um(controls: Controls, exposures: list[Exposure]) -> float:
-        readings = [controls.expose(*exposure).means for exposure in exposures]
+        readings = [controls.expose(exposure).means for exposure in exposures]
         positions_um = np.array([exposure.lit[step.source].position_um for exposure in exposures])
         leakage = np.array(
             [mean[FIRST_ORDER] / (mean[FUNDAMENTAL] or _NO_LIGHT) for mean in readings]
@@ -162,7 +165,7 @@ def centre(step: plan.Centre, context: StepContext) -> Iterator[Point]:
         # The fine search stays inside the range that was checked against the limits.
         middle_um = float(np.clip(rough_um, reach_um - step.within_um, step.within_um - reach_um))
         found_um = null_um(controls, around(middle_um, reach_um))
-        controls.arrange({step.source: Beam(found_um)})
+        controls.arrange({step.source: Beam(found_um, by_zero=True)})
         stage_um = controls.rig.arms[step.source].settings.stage_um(found_um)
         adopt = {"source": step.source, "zero": f"{stage_um:.2f} um"}
         return Finding(
@@ -186,7 +189,7 @@ def scale(step: plan.Scale, context: StepContext) -> Iterator[Point]:
     positions_um = np.linspace(*step.range_um, step.points)
 
     def action(source: SourceNumber, exposures: list[Exposure], controls: Controls) -> Finding:
-        read = [controls.expose(*exposure) for exposure in exposures]
+        read = [controls.expose(exposure) for exposure in exposures]
         dark, *readings = [moments.means for moments in read]
         lit = {name: np.array([mean[name] for mean in readings]) - dark[name] for name in dark}
         quadrant = None
@@ -219,7 +222,7 @@ def scale(step: plan.Scale, context: StepContext) -> Iterator[Point]:
         return finding
 
     for source in SOURCES:
-        lights = [{}, *({source: Beam(float(x))} for x in positions_um)]
+        lights = [{}, *({source: Beam(float(x), by_zero=True)} for x in positions_um)]
         exposures = [Exposure(lit, step.dwell_s) for lit in lights]
         label, key = f"measuring the scale of stage {source}", f"{context.key}/{source}"
         yield Point(label, partial(action, source, exposures), exposures, key=key)

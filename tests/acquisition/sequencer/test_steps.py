@@ -239,7 +239,7 @@ BARE = {"zero": "2 mm", "stage": {"driver": "simulated"}, "shutter": {"driver": 
         ([SHORT_SCAN, SWEEP | {"centroids": ["24 mm"]}], {}, "centroids: .* beyond the travel"),
         ([{"step": "move", "source": 1, "to": "-1995 um"}], {}, "from -1990 to 23000"),
         (
-            [SHORT_SCAN, CHECK | {"positions": ["1 um"] * 1000}, SWEEP | OFTEN_CHECKED],
+            [SHORT_SCAN, CHECK | {"positions": ["1 um"] * 20_000}, SWEEP | OFTEN_CHECKED],
             {},
             "at most 500,000 readings",
         ),
