@@ -12,6 +12,7 @@ from ..config.errors import InputError
 _ABSURD = 1e30  # beyond this, a reading's square may overflow
 _MAX_BATCHES = 512
 _MAX_FREQUENCIES = 24
+_MISSING_TAIL = 14.0  # samples due beyond an extreme: by chance none comes once in a million
 _LINE_OVER_MEDIAN = 14.0  # noise alone passes this once in 16,000 frequencies
 
 
@@ -121,6 +122,7 @@ class MomentAccumulator:
         # The highest sample and the negated lowest, and how many samples equal each.
         self._extremes = np.full((2, width), -np.inf)
         self._at_extremes = np.zeros((2, width), int)
+        self._step = np.full(width, np.inf)  # the converter's, where samples tie
         self._finely_read = np.zeros(width, bool)  # noise spans many of the converter's steps
         # Sums over successive batches of samples; the batches double in size as they fill.
         self._batch_size = 1
@@ -147,6 +149,7 @@ class MomentAccumulator:
         if max(map(max, ties)) > 1:
             steps = np.abs(np.diff(series[:, :_MAX_BATCHES]))
             least = steps.min(axis=1, where=steps > 0, initial=np.inf, keepdims=True)
+            self._step = np.minimum(self._step, least[:, 0])
             self._finely_read |= (steps > 3.5 * least).sum(axis=1) > 0.4 * (steps > 0).sum(axis=1)
 
         self._make_room(len(rows))
@@ -175,6 +178,7 @@ class MomentAccumulator:
             return
         self._pool_extremes(later._extremes, later._at_extremes)
         self._finely_read |= later._finely_read
+        self._step = np.minimum(self._step, later._step)
         self._make_room(later.count)
         sums, counts = later._batches()
         targets = (self.count + np.cumsum(counts) - (counts + 1) // 2) // self._batch_size
@@ -234,6 +238,11 @@ class MomentAccumulator:
         reach = self._extremes - np.outer([1, -1], self._scatter.mean)
         piled = self._at_extremes >= max(8, 0.01 * self.count)
         cut = (reach < 0.8 * reach[::-1]) & self._finely_read
+        if (piled & cut).any():
+            from scipy.special import ndtr
+
+            sigmas = (reach + self._step / 2) / np.sqrt(np.diag(self._scatter.covariance))
+            cut &= self.count * ndtr(-sigmas) > _MISSING_TAIL
         # Small counts of photons tie and are lopsided by nature.
         whole = (self._extremes % 1 == 0).all(axis=0) & (self._extremes[1] <= 0)
         cut &= ~(whole & (self._extremes[0] < 1000))

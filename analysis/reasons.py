@@ -46,6 +46,7 @@ _WORDS: dict[str, str | Callable[..., str]] = {
     "wide_limit": "One source fits, but so does an equal pair {equal_um:.0f} µm apart.",
     "beams_together": "A pair fits, but so do both beams at one position.",
     "reshaped_beam": "A pair fits, but so does one beam whose shape has changed a little.",
+    "swap_or_pair": "A pair fits, but so does one source with {first} and {second} swapped.",
     "mirror_outside_prior": "One source at {position_um:.1f} µm, outside the prior, fits as well "
     "as a pair, so a verdict of two would rest on prior.centroid alone.",
     "more_drift": "The verdict hangs on how far the rig has drifted: the window fits best with "

@@ -27,7 +27,8 @@ _KINDS = [OFFSET, FIELD, GAIN, FIELD, FIELD, FIELD]
 _SHARES = np.array([1.0, 0.8, 1.0, 0.3, 0.3, 0.3])
 _TWIST_WIDTHS = 0.2  # the distance over which a field changes by about itself
 _SHORTEST_SCAN_S = 480.0  # a shorter one mostly shows quick wander, which does not go on growing
-_LEAST_NIGHT = 1.5**2  # in variance, of a usual night: a scan may see nothing of rare steps
+_GOES_ON = 0.6  # the share of a scan's drift that is taken to go on as a random walk
+_LEAST_NIGHT = 1.3**2  # in variance, of a usual night: a scan may see nothing of rare steps
 _NIGHT_POINTING_WIDTHS = 2e-3  # how far a beam may stray overnight
 _USUAL_NIGHTS_PER_S = 2e-3  # how fast the variance of the quickest field grows on a usual rig
 _INTERVALS_S = (2.0, 30.0)  # shorter ones would go mostly on moving the stages
@@ -55,7 +56,7 @@ class Disturbances:
         self.scan[:, OFFSET] += (_OFFSET_DRIFT_SHARE * unknown_offset) ** 2
         self.visit = shared_out(response.visit_noise)  # new each time that the light is arranged
         self.usual_night = shared_out(response.usual_night)
-        walk = 2 * self.scan * NIGHT_S / max(response.span_s, _SHORTEST_SCAN_S)
+        walk = _GOES_ON * 2 * self.scan * NIGHT_S / max(response.span_s, _SHORTEST_SCAN_S)
         self.night = np.maximum(walk, _LEAST_NIGHT * self.usual_night)
         self._memory_s = response.memory_s
 
@@ -118,7 +119,8 @@ class Disturbances:
             slopes[index] = np.gradient(own, knots_um, axis=0)
             slopes[index, ..., GAIN] = self.curves.slope(source, knots_um)
             fitted = slice(DRIFTING + index * terms, DRIFTING + (index + 1) * terms)
-            own[..., fitted] = basis.at(knots_um)[:, None]
-            slopes[index, ..., fitted] = basis.slope(knots_um)[:, None]
+            commanded_um = knots_um - calibration.frame.shifts_um[index]
+            own[..., fitted] = basis.at(commanded_um)[:, None]
+            slopes[index, ..., fitted] = basis.slope(commanded_um)[:, None]
         flat = (*values.shape[:2], -1)
         return Curves.through(knots_um, values.reshape(flat), slopes.reshape(flat))

@@ -28,8 +28,7 @@ class Dwells:
     shifts_um: tuple[float, float] = (0.0, 0.0)  # added to each source's commanded positions
 
     def shifted(self, shifts_um: tuple[float, float]) -> "Dwells":
-        by_um = np.append(0.0, np.subtract(shifts_um, self.shifts_um))
-        position_um = self.position_um + by_um[self.source]
+        position_um = self.position_um + np.array([0.0, *shifts_um])[self.source]
         moved = replace(self, position_um=position_um, shifts_um=shifts_um)
         _check_coverage(moved)
         return moved

@@ -14,7 +14,7 @@ from ...config.errors import InputError
 from ..scan import DARK, Scan
 from .beams import Beams, measure_beams
 from .dwells import Dwells, gather_dwells
-from .frame import Frame, common_frame
+from .frame import Frame
 from .grading import Grade, criteria
 from .response import Response, fit_response
 from .smoothing import fit_channels
@@ -49,23 +49,19 @@ class Calibration:
     dwells: Dwells
     beams: Beams
     response: Response
-    frame: Frame
     held_out: np.ndarray  # per channel, rms error at a dwell left out, over its largest signal
 
     @classmethod
     def fit(cls, scan: Scan, info: CalibrationInfo | None = None) -> Self:
         """The same scan always gives the same calibration."""
         dwells = gather_dwells(scan)
+        beams = measure_beams(dwells)
         try:
-            beams = measure_beams(dwells)
-            frame = common_frame(fit_channels(dwells, beams).curves, dwells.channels, beams)
-            dwells = dwells.shifted(frame.shifts_um)
-            beams = measure_beams(dwells)
             first = fit_channels(dwells, beams)
             response = fit_response(dwells, beams, first)
         except np.linalg.LinAlgError:
             raise InputError("no smooth curves fit the scan; check its positions") from None
-        return cls(scan, info or CalibrationInfo(), dwells, beams, response, frame, first.held_out)
+        return cls(scan, info or CalibrationInfo(), dwells, beams, response, first.held_out)
 
     @property
     def channels(self) -> tuple[str, ...]:
@@ -94,6 +90,10 @@ class Calibration:
         """How far each source's calibrated axis may be off, which no scene can reveal."""
         least_um = _LEAST_AXIS_ERROR_WIDTHS * self.rayleigh_limit_um
         return math.hypot(self.response.pointing_drift_um, self.frame.error_um, least_um)
+
+    @property
+    def frame(self) -> Frame:
+        return self.response.frame
 
     @property
     def frame_offset_um(self) -> float:
@@ -136,7 +136,7 @@ class Calibration:
         self, channels: Sequence[str], commanded: bool = False
     ) -> tuple[float, float]:
         """Where both sources were read, unclipped, in all these channels."""
-        dwells = self.dwells.shifted((0.0, 0.0)) if commanded else self.dwells
+        dwells = self.dwells if commanded else self.dwells.shifted(self.frame.shifts_um)
         for name in channels:
             low, high = dwells.range_um(self.columns([name]))
             if low >= high:
@@ -153,7 +153,9 @@ class Calibration:
         x = np.atleast_1d(np.asarray(positions_um, dtype=float))
         brightness, terms = self.beams.source_brightness[source - 1], len(self.response.basis)
         weights = np.zeros((len(x), 2 * terms + 1))
-        weights[:, (source - 1) * terms : source * terms] = brightness * self.response.basis.at(x)
+        weights[:, (source - 1) * terms : source * terms] = brightness * self.response.basis.at(
+            x - self.frame.shifts_um[source - 1]
+        )
         weights[:, -1] = 1.0
         own = np.einsum("cicj->cij", self.response.covariance)
         errors = np.sqrt(((weights @ own) * weights).sum(axis=2)).T
@@ -176,9 +178,7 @@ class Calibration:
 
     @cached_property
     def grade(self) -> Grade:
-        return Grade(
-            tuple(criteria(self.dwells, self.beams, self.response, self.frame, self.held_out))
-        )
+        return Grade(tuple(criteria(self.dwells, self.beams, self.response, self.held_out)))
 
     def for_bins(self, bin_s: float) -> Self:
         """As if its photons had been counted in bins of this length: background is per bin."""

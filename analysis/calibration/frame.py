@@ -1,5 +1,6 @@
 """One frame for both sources, defined by the light and not by each stage's own zero."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,8 @@ from .beams import Beams
 _LEAST_SLOPE = 0.5  # of a quadrant that follows the beam: its swing over its largest reading
 # Through crosstalk, beams of unlike shapes have unlike nulls.
 _NULL_ERROR_WIDTHS = 5e-4
-_NULL_ERROR_PER_MISMATCH = 0.06  # of the difference between the beams' widths
+_NULL_ERROR_PER_MISMATCH = 0.2  # of the difference between the beams' widths
+_WRONG_ZERO_WIDTHS = 0.03  # the usual error of a `zero` that is wrong, as half are taken to be
 
 
 class Frame(NamedTuple):
@@ -34,16 +36,24 @@ def nulls_um(curves: Curves, channels: tuple[str, ...], beams: Beams) -> tuple[f
 
 def common_frame(curves: Curves, channels: tuple[str, ...], beams: Beams) -> Frame:
     """The source whose landmark is nearer to zero keeps its positions."""
-    error_um, landmark = 0.0, QUAD_X
     marks_um = QUAD_X in channels and _crossings_um(curves.of([channels.index(QUAD_X)]))
-    if not marks_um:
-        marks_um, landmark = nulls_um(curves, channels, beams), FIRST_ORDER
-        if FIRST_ORDER not in channels or set(marks_um) & set(curves.range_um):
-            return Frame((0.0, 0.0), 0.0, None)
-        mismatch_um = float(np.ptp(beams.widths_um))
-        error_um = _NULL_ERROR_WIDTHS * beams.width_um + _NULL_ERROR_PER_MISMATCH * mismatch_um
+    if marks_um:
+        return Frame(_shifts_um(marks_um, 1.0), 0.0, QUAD_X)
+    marks_um = nulls_um(curves, channels, beams)
+    if FIRST_ORDER not in channels or set(marks_um) & set(curves.range_um):
+        return Frame((0.0, 0.0), 0.0, None)
+    # Nulls that lie apart may show a wrong zero, or only that the beams are unlike.
+    apart_um, mismatch_um = marks_um[1] - marks_um[0], float(np.ptp(beams.widths_um))
+    error_um = _NULL_ERROR_WIDTHS * beams.width_um + _NULL_ERROR_PER_MISMATCH * mismatch_um
+    if_right = math.exp(-0.5 * (apart_um / error_um) ** 2) / error_um
+    wrong = 1 / (1 + if_right * _WRONG_ZERO_WIDTHS * beams.width_um)
+    variance = wrong * error_um**2 + wrong * (1 - wrong) * apart_um**2
+    return Frame(_shifts_um(marks_um, wrong), math.sqrt(variance / 2), FIRST_ORDER)
+
+
+def _shifts_um(marks_um: tuple[float, float], share: float) -> tuple[float, float]:
     kept_um = min(marks_um, key=abs)
-    return Frame((kept_um - marks_um[0], kept_um - marks_um[1]), error_um, landmark)
+    return share * (kept_um - marks_um[0]), share * (kept_um - marks_um[1])
 
 
 def _crossings_um(quadrant: Curves) -> tuple[float, float] | None:

@@ -9,7 +9,6 @@ import numpy as np
 from ...config.channels import FIRST_ORDER, SOURCES, describe
 from .beams import Beams
 from .dwells import Dwells
-from .frame import Frame
 from .response import Response
 
 Level = Literal["good", "fair", "poor"]
@@ -59,7 +58,7 @@ def _criterion(name: str, value: float, text: str, advice: str) -> Criterion:
 
 
 def criteria(
-    dwells: Dwells, beams: Beams, response: Response, frame: Frame, held_out: np.ndarray
+    dwells: Dwells, beams: Beams, response: Response, held_out: np.ndarray
 ) -> Iterator[Criterion]:
     channels = dwells.channels
     telling = [column for column, name in enumerate(channels) if describe(name).follows_x]
@@ -91,7 +90,7 @@ def criteria(
         "centre the scan on them",
     )
 
-    if frame.landmark:
+    if (frame := response.frame).landmark:
         offset_um = frame.shifts_um[1] - frame.shifts_um[0]
         text = (
             f"Sent to the same place, source 2 lands {offset_um:+.2f} µm from source 1, by "

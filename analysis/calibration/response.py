@@ -18,7 +18,7 @@ from ...config.channels import SOURCES, Channel, describe
 from ..curves import Curves
 from .beams import Beams
 from .dwells import Dwells
-from .frame import nulls_um
+from .frame import Frame, common_frame, nulls_um
 from .slow_drift import SlowDrift
 from .smoothing import CURVE_VARIANCE, Basis, FirstFit, by_source, curves_of
 
@@ -49,7 +49,8 @@ class Response:
 
     curves: Curves  # without offsets
     offset: np.ndarray
-    basis: Basis
+    frame: Frame
+    basis: Basis  # of commanded positions
     covariance: np.ndarray  # of (channel, source 1's terms + source 2's + offset), twice
     drift: np.ndarray  # variances: (OFFSET, FIELD, GAIN) x channel, each times its `pattern`
     dwell_noise: np.ndarray  # likewise, of the part that is new in every dwell
@@ -244,7 +245,9 @@ def fit_response(dwells: Dwells, beams: Beams, first: FirstFit) -> Response:
         fit.solve()
 
     basis, scale = first.basis, first.scale
-    curves = curves_of(basis, dwells, fit.coefficients[:, : fit.terms] * scale[:, None])
+    terms = fit.coefficients[:, : fit.terms] * scale[:, None]
+    frame = common_frame(curves_of(basis, dwells, terms), dwells.channels, beams)
+    curves = curves_of(basis, dwells.shifted(frame.shifts_um), terms)
     units = np.array([scale**2, np.where(fit.interferes, scale, scale**2), np.ones_like(scale)])
     # A variance learnt from a few slow swings is uncertain, and too low is the worse mistake.
     drift = fit.drift.variance * np.exp(_CAUTION * fit.drift.log_error)
@@ -265,6 +268,7 @@ def fit_response(dwells: Dwells, beams: Beams, first: FirstFit) -> Response:
     return Response(
         curves=curves,
         offset=beams.dark + fit.coefficients[:, fit.terms] * scale,
+        frame=frame,
         basis=basis,
         covariance=fit.covariance() * np.outer(scale, scale)[:, None, :, None],
         drift=drift * units,

@@ -12,6 +12,7 @@ from .beams import Beams
 from .dwells import Dwells
 
 CURVE_VARIANCE = 9.0  # of each term beforehand, in units of its size and the largest signal
+_REACH = 1.02  # of the scanned half range, since a common frame may end just outside it
 _MAX_TERMS = 48
 _SMALLEST_TERM = 1e-5
 _LENGTHS_OVER_WIDTH = (0.45, 0.22, 0.11)
@@ -38,15 +39,14 @@ class Basis:
         return len(self.sizes)
 
     def at(self, positions_um: ArrayLike) -> np.ndarray:
-        angle = np.arccos(self._scaled(positions_um))
-        return np.cos(np.multiply.outer(angle, np.arange(len(self)))) * self.sizes
+        return chebyshev.chebvander(self._scaled(positions_um), len(self) - 1) * self.sizes
 
     def slope(self, positions_um: ArrayLike) -> np.ndarray:
         lower = chebyshev.chebvander(self._scaled(positions_um), len(self) - 2)
         return lower @ chebyshev.chebder(np.diag(self.sizes / self.half_um))
 
     def _scaled(self, positions_um: ArrayLike) -> np.ndarray:
-        return np.clip((np.asarray(positions_um) - self.middle_um) / self.half_um, -1, 1)
+        return np.clip((np.asarray(positions_um) - self.middle_um) / self.half_um, -_REACH, _REACH)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +62,9 @@ def curves_of(basis: Basis, dwells: Dwells, coefficients: np.ndarray) -> Curves:
     """From channel x (source 1's terms, source 2's), where both sources were scanned."""
     knots = np.linspace(*dwells.range_um([]), int(np.clip(8 * len(basis), 16, 400)) + 1)
     per_source = coefficients.reshape(len(coefficients), len(SOURCES), -1).transpose(1, 2, 0)
-    return Curves.through(knots, basis.at(knots) @ per_source, basis.slope(knots) @ per_source)
+    commanded_um = knots - np.array(dwells.shifts_um)[:, None]
+    values, slopes = (terms(commanded_um) @ per_source for terms in (basis.at, basis.slope))
+    return Curves.through(knots, values, slopes)
 
 
 def by_source(dwells: Dwells, beams: Beams, functions: np.ndarray) -> np.ndarray:

@@ -1,7 +1,8 @@
 """Blind and ambiguous scenes: pairs that one source can imitate."""
 
+import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,13 +15,16 @@ from ..verdict.assessment import Assessment
 from ..verdict.rules import WIDEST_ONE
 from .forecast import Contrast, Forecast
 from .known_scene import needed_distance2, resolved_spans
+from .question import Question
 
 RESOLVED, AMBIGUOUS, BLIND = range(3)
 KINDS = ("resolved", "ambiguous", "blind")
 """A blind pair looks like one source in its own place, an ambiguous one like a source elsewhere."""
 
 _NARROWEST_SHARE = 0.005  # of the widest pair
-_WATCH_STEP_UM = 2.0
+_WATCH_STEP_WIDTHS = 0.006
+_YOUNGEST_S = 60.0
+_REMEMBERED = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +87,7 @@ def map_spots(forecast: Forecast, samples: int, q: float = 0.5, error: float = 1
 class SpotWatch:
     """Tells the live view when its scene sits where a pair might not be recognised.
 
-    Make one per calibration and settings. Answers are remembered by position and window length.
+    Make one per calibration and settings. Answers are remembered by position, age and length.
     """
 
     def __init__(
@@ -93,34 +97,39 @@ class SpotWatch:
         channels: Sequence[str] | None = None,
         rate_hz: float = 10_000.0,
     ) -> None:
-        self._arguments = calibration, settings, channels, rate_hz
-        self._forecasts = {1.0: Forecast(*self._arguments)}
-        self._warnings: dict[tuple[float, float, float], str | None] = {}
+        self._arguments, self._rate_hz = (calibration, settings, channels), rate_hz
+        self._usual = Forecast(*self._arguments, Question(rate_hz=rate_hz))
+        self._examine: Callable[..., str | None] = functools.lru_cache(_REMEMBERED)(self._examined)
+        forecast = functools.partial(Forecast, *self._arguments)
+        self._forecast: Callable[[Question], Forecast] = functools.lru_cache(4)(forecast)
 
     def warning(self, assessment: Assessment) -> str | None:
         # A verdict of two has already ruled out every single source.
         if assessment.position_um is None or assessment.verdict in ("two", "misfit"):
             return None
-        position_um = _WATCH_STEP_UM * round(assessment.position_um / _WATCH_STEP_UM)
-        key = position_um, _power_of_two(assessment.samples), _power_of_two(self._power(assessment))
-        if key not in self._warnings:
-            self._warnings[key] = self._examine(*key)
-        return self._warnings[key]
+        step_um = _WATCH_STEP_WIDTHS * self._usual.calibration.rayleigh_limit_um
+        age_s = assessment.calibration_age_s
+        question = Question(
+            rate_hz=self._rate_hz,
+            power=min(_power_of_two(self._power(assessment)), 64),
+            age_s=age_s and _power_of_two(max(age_s, _YOUNGEST_S)),
+            references=assessment.references > 0,
+        )
+        position_um = round(step_um * round(assessment.position_um / step_um), 1)
+        return self._examine(position_um, _power_of_two(assessment.samples), question)
 
     def _power(self, assessment: Assessment) -> float:
-        forecast = self._forecasts[1.0]
+        forecast = self._usual
         if not forecast.discriminator.model.guarded or FUNDAMENTAL not in assessment.intensities:
             return 1.0
         column = forecast.channels.index(FUNDAMENTAL)
         light = assessment.intensities[FUNDAMENTAL].measured - forecast.model.offset[column]
         return max(
-            light / forecast.curves.mixture(assessment.position_um or 0, 0, 0.5)[column], 1e-9
+            light / forecast.curves.mixture(assessment.position_um or 0, 0, 0.5)[column], 1e-8
         )
 
-    def _examine(self, position_um: float, samples: float, power: float) -> str | None:
-        if power not in self._forecasts:
-            self._forecasts[power] = Forecast(*self._arguments, power)
-        forecast = self._forecasts[power]
+    def _examined(self, position_um: float, samples: float, question: Question) -> str | None:
+        forecast = self._forecast(question)
         separations_um = separation_grid_um(forecast, 16)
         centroid_um = float(np.clip(position_um, *forecast.prior.centroid_um))
         contrast = forecast.contrast(

@@ -3,40 +3,13 @@
 import math
 from collections import Counter
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
-from pydantic import Field
 
-from ...config.base import Settings
-from ...config.units import Hertz, Micrometres, Seconds
 from ..inference.rates import Rate
 from .blind_spots import KINDS, SpotMap
-
-
-class Question(Settings):
-    """The measurement being planned."""
-
-    duration_s: Seconds = Field(default=1.0, gt=0, le=1e6)
-    """How long a scene is averaged."""
-    rate_hz: Hertz = Field(default=10_000.0, ge=0.01, le=1e9)
-    """Samples, or counting bins, per second."""
-    centroid_um: Micrometres | None = None
-    """The pair's midpoint. Unset: the middle of the prior."""
-    separation_um: Annotated[Micrometres, Field(gt=0)] | None = None
-    """The smallest separation that matters. Unset: 10 um, less on a narrow scan."""
-    q: float = Field(default=0.5, gt=0, lt=1)
-    """Source 1's share of the light."""
-    power: float = Field(default=1.0, ge=1e-9, le=100)
-    """The scene's brightness, in units of one source during the calibration."""
-    error: float = Field(default=1e-3, ge=1e-12, lt=0.5)
-    """The error probability that counts as resolving a pair."""
-    trials: int = Field(default=24, ge=1, le=100_000)
-    """Simulated verdicts per separation."""
-
-    @property
-    def samples(self) -> int:
-        return max(1, round(self.duration_s * self.rate_hz))
+from .question import Question
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +77,9 @@ class Outlook:
             f"pairs from {low:.3g} " + (f"to {high:.3g} µm" if math.isfinite(high) else "µm up")
             for low, high in self.resolved_um
         ]
+        age = "unknown, so 8 h" if question.age_s is None else f"{question.age_s / 3600:.3g} h"
         lines = {
+            "Calibration's age": f"{age}, with{'out' * (not question.references)} references",
             f"Resolved in {question.duration_s:g} s": ", and ".join(spans)
             or "no pair in the prior",
             "Drift floor": _length(self.drift_floor_um),

@@ -17,7 +17,8 @@ from ..inference.rates import Rate
 from .blind_spots import SpotMap, last_crossing, map_spots, separation_grid_um
 from .forecast import Forecast
 from .known_scene import KnownScene, resolved_spans
-from .outlook import Outlook, Question, Sensitivity, Verdicts
+from .outlook import Outlook, Sensitivity, Verdicts
+from .question import Question
 from .trials import Study
 
 _DURATIONS_S = np.geomspace(1e-4, 1e4, 25)
@@ -42,7 +43,7 @@ def plan(
 ) -> Outlook:
     """`channels` are those that the scenes will have; by default, all the calibration's."""
     settings, question = settings or AnalysisSettings(), question or Question()
-    forecast = Forecast(calibration, settings, channels, question.rate_hz, question.power)
+    forecast = Forecast(calibration, settings, channels, question)
     pair, samples, error = _pair(forecast, question), question.samples, question.error
 
     separations_um = separation_grid_um(forecast, 40)
@@ -164,7 +165,7 @@ def _with_and_without_quadrant(
     )
     return {
         names[0]: forecast,
-        names[1]: Forecast(calibration, other, present, question.rate_hz, question.power),
+        names[1]: Forecast(calibration, other, present, question),
     }
 
 
@@ -191,7 +192,7 @@ def _tally(
             scene = scene._replace(centroid_um=rng.uniform(*forecast.prior.centroid_um))
         if scene.separation_um == 0:
             scene = scene._replace(q=float(rng.integers(2)))
-        assessment = forecast.discriminator.assess(forecast.draw(scene, samples, rng))
+        assessment = forecast.trial(scene, samples, rng)
         verdicts[assessment.verdict] += 1
         favour_two += (assessment.log_bayes_factor or 0) > 0
     return _Tally(verdicts, favour_two)

@@ -12,6 +12,7 @@ from ...config.channels import MODE_CHANNELS, SOURCES, X_MODE_CHANNELS, describe
 from ..chi_squared import chi2_limit
 from ..curves import SceneParameters
 from ..inference.evidence import Effort, GaussianLikelihood, Integral, ParameterPrior, Region
+from ..inference.hypotheses import Verdict
 from ..models.robust import RobustModel
 from ..models.rough_fit import first_brightness
 from ..reasons import Reason
@@ -19,6 +20,7 @@ from ..reasons import Reason
 _BLUR = 0.005  # of each signal: faults are gross, and a blurred posterior needs few cells
 _BLUR_COST = 2.0  # roughly, in log evidence
 _LOG_ODDS_AGAINST_SWAP = 5.0  # before a scene is seen
+_LOG_ODDS_FOR_DOUBT = 1.0  # enough to withhold a verdict of two
 _LONE_POSITIONS = 101
 _FIT_SIGMAS = 3.0
 _ROOM_SIGMAS = 6.0  # in the quick tests, which must miss nothing
@@ -71,13 +73,16 @@ class Diagnosis:
         pairs = ((min(worst, other), max(worst, other)) for other in others)
         return self._swapped_cables(pairs, log_evidence - _BLUR_COST)
 
-    def swap_posing_as_pair(self, brightness: float) -> Reason | None:
+    def swap_posing_as_pair(self, brightness: float) -> tuple[Verdict, Reason] | None:
         """A pair can explain almost any two faint readings. If one source explains them swapped,
         that is too much of a coincidence."""
         if not (pairs := self._swaps_near_one_source(brightness)):
             return None
-        to_beat = self._try(self._prior.pair).log_evidence + _LOG_ODDS_AGAINST_SWAP
-        return self._swapped_cables(pairs, to_beat, self._prior.lone)
+        as_pair = self._try(self._prior.pair).log_evidence
+        if fault := self._swapped_cables(pairs, as_pair + _LOG_ODDS_AGAINST_SWAP, self._prior.lone):
+            return "misfit", fault
+        doubt = self._swapped_cables(pairs, as_pair + _LOG_ODDS_FOR_DOUBT, self._prior.lone)
+        return ("undecided", Reason("swap_or_pair", "check", **doubt.values)) if doubt else None
 
     def _swaps_near_one_source(self, brightness: float) -> list[tuple[int, int]]:
         """A quick test, of all swaps at once, with generous room for every channel."""

@@ -106,8 +106,6 @@ class Rules:
             fault = fault or known_fault or diagnosis.explain()
         elif fit.likelihood is wider:
             fault = diagnosis.hidden_swap(fit.comparison.best.log_evidence)
-        if fit and not fault and fit.comparison.verdict(self._decision) == "two":
-            fault = diagnosis.swap_posing_as_pair(brightness)
         if fault:
             intensities = _intensities(model, wider, wider.best_fit(coarse)[0])
             return Assessment("misfit", fault, moments.count, intensities=intensities)
@@ -124,6 +122,9 @@ class Rules:
         if result.verdict == "one":
             return self._confirm_one(result, fit, model, noise)
         if result.verdict == "two":
+            # References would have shown swapped cables.
+            if not model.budget.references and (swap := diagnosis.swap_posing_as_pair(brightness)):
+                return result.overruled(*swap)
             doubt = movement(model, moments, fit.scene, _MOVED_SHARE * fit.scene.spread_um)
             rival = max(look_alikes(model, fit.likelihood, reshaped), key=lambda r: r.log_evidence)
             lead = fit.comparison.integrals["both"].log_evidence - rival.log_evidence
