@@ -34,8 +34,8 @@ def exposures_of(visits: Visits, scene: Lit | None = None) -> list[Exposure]:
     exposures = []
     for index, (source, _) in enumerate(visits):
         needed = {cast(SourceNumber, s): Beam(x) for s, x in visits[index:][::-1] if s != DARK}
-        shining = [each for each in SOURCES if each == source]
-        beams = {**scene, **needed} if scene else {each: needed[each] for each in shining}
+        shining: list[SourceNumber] = [each for each in SOURCES if each == source]
+        beams: Lit = {**scene, **needed} if scene else {each: needed[each] for each in shining}
         exposures.append(Exposure(beams, REFERENCE_DWELL_S, shining))
     return exposures
 

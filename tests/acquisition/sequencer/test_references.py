@@ -60,7 +60,7 @@ def test_a_long_scene_is_centred_and_alternates_and_reads_the_same_again(tmp_pat
 
     replay = Replay(recording)
     assert list(replay) and replay.compared and not replay.differing
-    assert analyze(recording)[0].separation_um == pytest.approx(result["separation_um"])
+    assert analyze(recording)[0].separation_um == result["separation_um"]
 
 
 def test_a_wrong_zero_enters_no_separation(tmp_path):
