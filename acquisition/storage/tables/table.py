@@ -102,6 +102,8 @@ class Table(ABC):
                 heading = self.columns.pop(name).heading
                 if name != TIME:
                     self.warn(f"column '{heading}' is empty, and is left out")
+        if not self.modes and FILE not in self.columns:
+            raise self.error("the columns of its modes are empty")
         for name, heading in self.channel_map.headings.items():
             if name in absent:
                 self.warn(f"has no column '{heading}', which the channel map gives for {name}")

@@ -135,7 +135,9 @@ def _hdf5(path: Path) -> Iterator[Variable]:
         attributes = {}
         for key in item.attrs:
             with contextlib.suppress(OSError, TypeError):  # of a type that h5py cannot read
-                attributes[key] = item.attrs[key]
+                dtype = item.attrs.get_id(key).dtype
+                if dtype.kind in "fiuS" or h5py.check_string_dtype(dtype):  # others can crash HDF5
+                    attributes[key] = item.attrs[key]
         return attributes
 
     def checked(dataset: Any) -> Any:

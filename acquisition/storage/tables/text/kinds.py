@@ -17,21 +17,21 @@ from ..cells import TimeCells, is_number, parse_number
 from ..columns import POSITION, TIME, ChannelMap, Column
 from ..table import Chunk, Table, check_unpacked
 from ..timing import spelt
-from .layout import MAX_HEADER_LINE, Settings, is_filler, settings_in
+from .layout import MAX_HEADER_LINE, Settings, is_filler, settings_in, split
 from .lines import file_texts, sheet_names, sheet_texts
 from .reader import TextTable
 
 LARGE_BYTES = 10_000_000  # from here on, pandas' speed is worth its import
 MAX_SHEETS = 20
-_LEADING_CELLS = 4  # of a line from LabOne
-_BYTES_PER_CHARACTER = 10  # of memory, while it is read
+_TITLE_CHARACTERS = 2_000
+_BYTES_PER_CHARACTER = 20  # of memory, while it is read
 _SEGMENT_START = re.compile(r"(Channels|Notes|Test_\w+|UUT_\w+)[\t,]")
-_FIELD_ROWS = re.compile(r"chunk([;,\t])timestamp\1size\1fieldname")
+_FIELD_ROWS = re.compile(r"chunk.?([;,\t])\W*timestamp\W+size\W+fieldname", re.IGNORECASE)
 
 
 def open_text(path: Path, channel_map: ChannelMap) -> Table:
     start = next(file_texts(path, lambda warning: None), "")
-    if match := _FIELD_ROWS.match(start):
+    if match := _FIELD_ROWS.search(start, 0, _TITLE_CHARACTERS):
         return LabOneTable(path, channel_map, match[1])
     kind = LabviewTable if start.startswith("LabVIEW Measurement") else TextTable
     texts = functools.partial(file_texts, path)
@@ -155,24 +155,23 @@ class LabOneTable(ArrayTable):
             check_unpacked(path, _BYTES_PER_CHARACTER * text.tell())
         chunks: dict[str, dict[str, NDArray]] = defaultdict(dict)
         lines = text.getvalue().rstrip("\0").split("\n")
-        for number, line in enumerate(lines[1:], 2):
-            cells = line.replace(",", "." if separator != "," else ",").split(separator)
-            size = int(cells[2]) if len(cells) > _LEADING_CELLS and cells[2].isdecimal() else None
-            if is_filler(line):
+        for number, line in enumerate(lines, 1):
+            chunk, _, size, field, *cells = [*split(line, separator), "", "", "", ""]
+            if not (is_number(chunk) and is_number(size) and field):
                 continue
-            if size is None or len(cells) < _LEADING_CELLS + size:
-                if number < len(lines):
-                    raise self.error(f"line {number} has fewer values than its size says")
-                self.warn("the file is cut off; its whole chunks are read")
+            cells = [cell.replace(",", ".") for cell in cells[: int(float(size))]]
+            if len(cells) == float(size) and cells[-1]:
+                chunks[chunk][field] = np.array(cells)
+            elif number < len(lines):
+                raise self.error(f"line {number} has fewer values than its size says")
             else:
-                values = np.array(cells[_LEADING_CELLS:][:size], float)
-                chunks[cells[0]][cells[_LEADING_CELLS - 1].strip()] = values
-        names = next(iter(chunks.values()), {}).keys()
+                chunks[chunk].setdefault("", np.array([]))
+        names = next(iter(chunks.values()), {}).keys() - {""}
         whole, row = [chunk for chunk in chunks.values() if chunk.keys() >= names], 1
         if len(whole) < len(chunks):
             self.warn("the file is cut off; its whole chunks are read")
         for chunk in whole:  # the rate of the clock that stamps them is not in the file
             self.segments.append((row, math.nan))
             row += max(map(len, chunk.values()))
-        for name in names:
+        for name in sorted(names):
             yield Variable(name, np.concatenate([chunk[name] for chunk in whole]))

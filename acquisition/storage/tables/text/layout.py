@@ -157,8 +157,9 @@ def _unknown_header(lines: Sequence[str]) -> tuple[str, list[str], int] | None:
 
 def _settings_beside(lines: Sequence[str]) -> Layout | None:
     """Tektronix puts each channel's settings in columns to the left of its times and values."""
-    for separator in SEPARATORS[:-1]:
-        first = split(lines[0], separator)
+    top = next((at for at, line in enumerate(lines) if "record length" in line.lower()), None)
+    for separator in () if top is None else SEPARATORS[:-1]:
+        first = split(lines[top or 0], separator)
         starts = [at for at, cell in enumerate(first) if fold(cell) == "recordlength"]
         pairs = [first[at + _BESIDE : at + _BESIDE + 2] for at in starts]
         if pairs and all(len(pair) == 2 and all(map(is_number, pair)) for pair in pairs):
@@ -170,7 +171,7 @@ def _settings_beside(lines: Sequence[str]) -> Layout | None:
                 columns = slice(at + _BESIDE, at + _BESIDE + 2)
                 headings[columns] = "time", said.get("source") or "value"
                 units[columns] = said.get("horizontalunits", "s"), said.get("verticalunits", "")
-            return Layout(separator, headings, units, 0, settings)
+            return Layout(separator, headings, units, top or 0, settings)
     return None
 
 

@@ -20,6 +20,7 @@ from ..table import MAX_COLUMNS, damage_named
 
 MAX_LINE_CHARACTERS = 100_000
 CHUNK_CHARACTERS = 1 << 20
+_LATER_CHUNKS = 4  # times as long as the first, which is also read just for its header
 MAX_INFLATION, ALWAYS_INFLATED_BYTES = 200, 50_000_000  # tables of numbers shrink 3 to 20 times
 _SHEET_ROWS, _CHUNK_ROWS = 1_048_576, 2_000  # Excel's limit, and ours for one piece
 
@@ -72,8 +73,10 @@ def file_texts(path: Path, warn: Callable[[str], None]) -> Iterator[str]:
     with io.BufferedReader(_Inflated(path, warn) if packed else io.FileIO(path)) as stream:
         encoding = json.detect_encoding(stream.peek(4)[:4])
         with io.TextIOWrapper(stream, encoding, errors="replace") as file:
-            while text := file.read(CHUNK_CHARACTERS) + file.readline(MAX_LINE_CHARACTERS + 1):
+            size = CHUNK_CHARACTERS
+            while text := file.read(size) + file.readline(MAX_LINE_CHARACTERS + 1):
                 yield text
+                size = _LATER_CHUNKS * CHUNK_CHARACTERS
 
 
 @contextlib.contextmanager

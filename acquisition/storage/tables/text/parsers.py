@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from .layout import SPACES
 
+_NO_VALUE = ["", "NaN", "nan"]
 Parsed = TypeVar("Parsed")
 Types = Mapping[int, type]  # of the columns that are wanted, by place: float, or object for text
 
@@ -46,14 +47,15 @@ def parse_with_pandas(text: str, separator: str, width: int, types: Types) -> li
 
     content = text.encode()
     codes = np.frombuffer(content, np.uint8)
+    numeric = [place for place, kind in types.items() if kind is float]
     frame = pd.read_csv(  # it refuses lines that are too wide
         io.BytesIO(content),
         sep=r"\s+" if separator == SPACES else separator,
         header=None,
         dtype=cast(Any, types),
         keep_default_na=False,
-        na_values={place: ["", "NaN", "nan"] for place, kind in types.items() if kind is float},
-        skipinitialspace=True,
+        na_values=_NO_VALUE if len(numeric) == len(types) else dict.fromkeys(numeric, _NO_VALUE),
+        skipinitialspace=b" " in content,  # which slows it by a fifth
         low_memory=False,
     )
     if frame.shape != (np.count_nonzero(codes == ord("\n")), width):
