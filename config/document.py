@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import itertools
 import re
 from collections.abc import Generator
 from pathlib import Path
@@ -20,6 +21,7 @@ MAX_DEPTH = 20
 MAX_VALUES = 100_000
 
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,15})(\.\d{0,15}[1-9]|\.0)?")
+_COMMA_NUMBER = re.compile(r"[-+−]?\d+,\d+([eE][-+]?\d+)?(?P<unit>\s*[^\W\d].*)?")
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 
 
@@ -81,7 +83,7 @@ class Document:
         except YAMLError as error:
             raise InputError(f"{self.name}: invalid YAML: {error}") from None
 
-    def _read(self, node: Node, place: Place, line: int) -> Any:
+    def _read(self, node: Any, place: Place, line: int) -> Any:
         self._lines[_folded(place)] = line + 1
         if len(place) > MAX_DEPTH:
             raise ConfigError([Problem(place[:3], f"nested deeper than {MAX_DEPTH} levels")])
@@ -89,6 +91,9 @@ class Document:
             raise ConfigError([Problem(place[:1], f"holds more than {MAX_VALUES} values")])
         if isinstance(node, ScalarNode):
             return node.value if node.style else _plain_value(node.value)
+        if node.flow_style and (number := _split_at_its_comma(node)):
+            advice = f"write {number.replace(',', '.')}, or a space after each comma between items"
+            raise ConfigError([Problem(place, f"'{number}' seems to have a decimal comma; {advice}")])
         if isinstance(node, MappingNode):
             return self._read_mapping(node, place)
         return [
@@ -121,6 +126,21 @@ def to_yaml(values: Any) -> str:
     text = io.StringIO()
     yaml.dump(values, text)
     return text.getvalue()
+
+
+def _split_at_its_comma(node: Node) -> str | None:
+    """Within brackets YAML takes every comma for a separator, so [1,5 mm] is 1 and 5 mm."""
+    keyed = isinstance(node, MappingNode)
+    pairs = list(itertools.pairwise(itertools.chain(*node.value) if keyed else node.value))
+    gaps = [b.start_mark.index - a.end_mark.index for a, b in pairs]
+    spaced = any(a.end_mark.line == b.start_mark.line and gap > 1 for (a, b), gap in zip(pairs, gaps, strict=True))
+    for (a, b), gap in zip(pairs, gaps, strict=True):
+        plain = all(isinstance(item, ScalarNode) and not item.style for item in (a, b))
+        match = plain and gap == 1 and _COMMA_NUMBER.fullmatch(f"{a.value},{b.value}")
+        # [1,2,3] is a list of three; a unit, or spaces elsewhere, tell that this is not.
+        if match and (spaced or match["unit"]):
+            return match[0]
+    return None
 
 
 def _plain_value(text: str) -> Any:

@@ -7,7 +7,6 @@ import numpy as np
 
 from .columns import TIME, Column
 from .table import Chunk, Table
-from .timing import clock_offset_s, spelt
 
 
 class JoinedTable(Table):
@@ -60,9 +59,7 @@ class JoinedTable(Table):
             short = parts[waiting.index(None)]
             if TIME not in self.columns and not short.warnings:
                 raise self.error(f"{_short(short)} has fewer rows than the others, and no times")
-            self.warn(
-                f"{_short(short)} ends early; only the rows that all the files share are read"
-            )
+            self.warn(f"{_short(short)} ends early; the rows that all files share are read")
 
     def _compare_headers(self, firsts: list[Chunk]) -> None:
         parts = self._parts
@@ -70,19 +67,12 @@ class JoinedTable(Table):
             part.settle_epochs(first)
             if part.rate_hz != parts[0].rate_hz:
                 raise self.error(f"{_short(parts[0])} and {_short(part)} state different rates")
-            offset_s = clock_offset_s(part.epochs_s, parts[0].epochs_s) or 0
-            if abs(offset_s) * (part.rate_hz or 1) > 1:
-                told = ", ".join(f"{_short(p)} at {spelt(p.epochs_s[0])}" for p in (parts[0], part))
-                raise self.error(f"the files were not sampled together; they start: {told}")
         self.rate_hz, self.epochs_s = parts[0].rate_hz, parts[0].epochs_s
         self.time_cells = self._owners.get(TIME, self).time_cells
+        self.refuse_staggered({_short(part): part.epochs_s[0] for part in parts if part.epochs_s})
 
     def _compare_times(self, heads: list[Chunk]) -> None:
-        timed = [
-            (part, head)
-            for part, head in zip(self._parts, heads, strict=True)
-            if TIME in head.values
-        ]
+        timed = [pair for pair in zip(self._parts, heads, strict=True) if TIME in pair[1].values]
         for part, head in timed[1:]:
             time_s, own_s = timed[0][1].values[TIME], head.values[TIME]
             step_s = np.median(np.diff(time_s)) if len(time_s) > 1 else np.inf

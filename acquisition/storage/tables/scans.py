@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from ....analysis.scan import DARK, Scan
 from ....config.channels import SignalUnit
 from .columns import FILE, FROM, POSITION, SAMPLES, SOURCE, TIME, TO, ChannelMap
-from .listed import ListedReadings
+from .listed import listed_readings
 from .opening import open_table
 from .signals import assume_unit, settle_unit
 from .table import Chunk, Table
@@ -50,7 +50,7 @@ def read_scan(
     if table.channels:
         table.columns = {k: v for k, v in table.columns.items() if k not in (FILE, FROM, TO)}
     elif FILE in table.columns:
-        table = ListedReadings(table, given)
+        table = listed_readings(table, given)
     assume_unit(table, given)
     first, chunks = table.start()
     spelt = table.time_cells.of_day or table.epochs_s

@@ -5,7 +5,7 @@ import itertools
 import warnings
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ from .columns import FILE, POSITION, SOURCE, TIME, ChannelMap, Column, fold
 
 MAX_COLUMNS = 1_000
 MAX_LOADED_BYTES = 1_000_000_000  # of what must be unpacked whole
+CUT_OFF = "the file is cut off or damaged; the whole rows before that place are read"
 CALENDAR_S = (1e9, 5e9)  # today, in seconds since 1970 or LabVIEW's 1904
 _LABVIEW_EPOCH_S, _LEAST_LABVIEW_S = -2_082_844_800.0, 3e9
 _NOT_SIGNALS = ("", "chunk", "comment", "x", "start", "increment")  # beside a lone channel
@@ -161,6 +162,13 @@ class Table(ABC):
             row, column = np.argwhere(wrong.reshape(len(wrong), -1))[0]
             raise self.error(cause, int(chunk.row_numbers[row]), names[int(column)])
 
+    def refuse_staggered(self, starts_s: Mapping[str, float]) -> None:
+        """Raise unless these channels or files start within a step of each other."""
+        if starts_s and np.ptp(list(starts_s.values())) * (self.rate_hz or 1) > 1:
+            dates = {k: np.datetime64(round(1e6 * time_s), "us") for k, time_s in starts_s.items()}
+            told = ", ".join(f"{k} at {str(date).replace('T', ' ')}" for k, date in dates.items())
+            raise self.error(f"its channels were not sampled together; in UTC they start: {told}")
+
     def place(self, row_number: int, column: str | None = None) -> str:
         where = f"{self.row_word} {row_number}"
         return f"{where}, column '{self.columns[column].heading}'" if column else where
@@ -173,6 +181,8 @@ class Table(ABC):
 
     def lacks(self, what: str, example: str) -> InputError:
         """The error for a column that is needed and not there."""
+        if not self.headings:
+            return self.error("holds no column of numbers that can be read")
         if self.headings == numbered(len(self.headings)):
             return self.error(
                 f"has no column for {what}, as its {len(self.headings)} columns have no headings; "

@@ -71,10 +71,6 @@ def stated_rate_hz(settings: Mapping[str, str]) -> float | None:
     return None
 
 
-def spelt(unix_s: float) -> str:
-    return f"{np.datetime64(round(unix_s * 1e6), 'us')} UTC".replace("T", " ", 1)
-
-
 def clock_offset_s(epochs_s: Sequence[float], other_epochs_s: Sequence[float]) -> float | None:
     """What to add to a time on one clock to get the time on another. None if either has no dates.
 

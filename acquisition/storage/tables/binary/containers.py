@@ -3,6 +3,8 @@
 import contextlib
 import functools
 import math
+import subprocess
+import sys
 import warnings
 import zipfile
 import zlib
@@ -16,7 +18,7 @@ from numpy.lib import format as npy
 from .....config.errors import InputError
 from ..arrays import ArrayTable, Variable
 from ..columns import ChannelMap
-from ..table import MAX_LOADED_BYTES, check_unpacked
+from ..table import CUT_OFF, MAX_LOADED_BYTES, check_unpacked
 
 _MAT_HEADER_BYTES, _MAT_TAG_BYTES, _MAT_COMPRESSED = 128, 8, 15
 _PIECE_BYTES = 1 << 14  # which deflate can grow to 17 MB
@@ -62,13 +64,11 @@ class ContainerTable(ArrayTable):
                 old = npy.read_magic(file) == (1, 0)
                 read_header = npy.read_array_header_1_0 if old else npy.read_array_header_2_0
                 (shape, by_columns, dtype), offset = read_header(file), file.tell()
-            if by_columns or dtype.hasobject or shape[0] < max(shape):
+            rows = (path.stat().st_size - offset) // (dtype.itemsize * math.prod(shape[1:]))
+            if by_columns or dtype.hasobject or not max(shape[1:], default=0) <= rows < shape[0]:
                 raise
-            row_bytes = dtype.itemsize * math.prod(shape[1:])
-            shape = ((path.stat().st_size - offset) // row_bytes, *shape[1:])
-            if shape[0] < max(shape):
-                raise
-            self.warn("the file is cut off; its whole rows are read")
+            shape = rows, *shape[1:]
+            self.warn(CUT_OFF)
 
         def mapped() -> Any:  # anew each time, so that pages already read leave memory
             return np.memmap(path, dtype, "r", offset, shape, "F" if by_columns else "C")
@@ -96,7 +96,8 @@ def _npz(path: Path) -> Iterator[Variable]:
 def _mat(path: Path) -> Iterator[Variable]:
     from scipy.io import matlab
 
-    check_unpacked(path, size := path.stat().st_size)
+    size, unchecked = path.stat().st_size, False
+    check_unpacked(path, size)
     if matlab.matfile_version(str(path))[0] == 1:
         with path.open("rb") as file:
             for _, alone in matlab.varmats_from_mat(file):
@@ -105,7 +106,13 @@ def _mat(path: Path) -> Iterator[Variable]:
                     inflater = zlib.decompressobj()
                     while size <= MAX_LOADED_BYTES and (piece := alone.read(_PIECE_BYTES)):
                         size += len(inflater.decompress(piece))
+                else:
+                    unchecked = True
                 check_unpacked(path, size)
+    # Compression brings a checksum. Without one, damage can crash scipy: let it crash elsewhere.
+    trial = [sys.executable, "-P", "-c", "import sys, scipy.io; scipy.io.loadmat(sys.argv[1])"]
+    if unchecked and subprocess.run([*trial, path], capture_output=True).returncode:
+        raise ValueError("scipy cannot read it")
 
     def walk(fields: dict[str, Any], group: str) -> Iterator[Variable]:
         for name, value in fields.items():

@@ -1,9 +1,10 @@
 """LabVIEW's TDMS files, through npTDMS."""
 
 import contextlib
+import itertools
 import logging
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -14,11 +15,10 @@ from nptdms.log import log_manager
 from nptdms.scaling import get_scaling
 from numpy.typing import NDArray
 
-from .....config.errors import InputError
 from .. import arrays
 from ..columns import ChannelMap, Column
-from ..table import damage_named
-from ..timing import spelt, stated_rate_hz
+from ..table import CUT_OFF, damage_named
+from ..timing import stated_rate_hz
 
 _TAIL_BYTES = 1 << 20
 _MEANING = re.compile(r"unit_string|wf_increment|NI_Scal.*")  # properties that must not change
@@ -54,14 +54,7 @@ class _File(TdmsFile):
             return segment, properties
 
         reader._read_segment_metadata = watched
-        try:
-            super()._read_file(reader, *arguments)
-        finally:
-            del reader._read_segment_metadata
-
-    @property
-    def cut_off(self) -> bool:
-        return self.damaged or self.file_status.incomplete_final_segment
+        super()._read_file(reader, *arguments)
 
     @property
     def channels(self) -> list[Any]:
@@ -75,14 +68,12 @@ class TdmsTable(arrays.ArrayTable):
     def __init__(self, path: Path, channel_map: ChannelMap) -> None:
         self._path, self._size = path, None
         with self._opened() as file:
-            if file.cut_off:  # a crash can leave zeros, which would be read as samples
-                self._size = _size_without_zeros(path)
+            if file.damaged or file.file_status.incomplete_final_segment:
+                self._size = _size_without_zeros(path)  # which would be read as samples
             variables = [
                 arrays.Variable(each.name, _stand_in(each), each.properties, each.group_name)
                 for each in file.channels
             ]
-        if not variables:
-            raise InputError(f"{path}: is not a TDMS file with any channels")
         super().__init__(str(path), channel_map, variables)
 
     @contextlib.contextmanager
@@ -99,22 +90,26 @@ class TdmsTable(arrays.ArrayTable):
             self._check(file, list(used.values()))
             skips = self._aligned(file, used)
             waiting: dict[str, list[NDArray]] = {name: [] for name in used}
+            rows = {name: -skips[name] for name in used}
             # In the file's own order: asking npTDMS for a slice rereads all that is around it.
-            for stored in file.data_chunks():
-                for name, channel in used.items():
-                    if len(part := stored[channel.group_name][channel.name]) > skips[name]:
-                        waiting[name].append(np.asarray(part[:])[skips[name] :])
-                    skips[name] = max(skips[name] - len(part), 0)
-                if min(sum(map(len, parts)) for parts in waiting.values()) >= arrays.CHUNK_ROWS:
-                    yield from _whole_rows(waiting)
-            yield from _whole_rows(waiting) if all(waiting.values()) else ()
+            for stored in itertools.chain(file.data_chunks(), [None]):
+                for name, channel in used.items() if stored else ():
+                    if len(part := stored[channel.group_name][channel.name]):
+                        waiting[name].append(np.asarray(part[:])[max(-rows[name], 0) :])
+                        rows[name] += len(part)
+                if (whole := min(rows.values())) >= (arrays.CHUNK_ROWS if stored else 1):
+                    joined = {k: np.concatenate(v) if v[1:] else v[0] for k, v in waiting.items()}
+                    for start in range(0, whole, arrays.CHUNK_ROWS):
+                        yield {k: v[start:whole][: arrays.CHUNK_ROWS] for k, v in joined.items()}
+                    waiting = {name: [values[whole:]] for name, values in joined.items()}
+                    rows = {name: count - whole for name, count in rows.items()}
 
     def _check(self, file: _File, used: list[Any]) -> None:
         sizes = ", ".join(f"{channel.name} has {len(channel)}" for channel in used)
         if self._size and not all(map(len, used)):
             raise self.error(f"is cut off before its first whole row: {sizes}")
         if self._size:
-            self.warn("the file is cut off or damaged; the whole rows before that place are read")
+            self.warn(CUT_OFF)
         elif len(set(map(len, used))) > 1:
             raise self.error(f"its channels differ in length: {sizes}")
         steps_s = {channel.properties.get("wf_increment") for channel in used} - {None}
@@ -139,34 +134,22 @@ class TdmsTable(arrays.ArrayTable):
                             f"{stated[key]}; give each acquisition its own file"
                         )
 
-    def _aligned(self, file: _File, used: dict[str, Any]) -> dict[str, int]:
+    def _aligned(self, file: _File, used: dict[str, Any]) -> Counter[str]:
         """Notes the segments' times. Returns the rows that each channel has before the others."""
         starts = {
-            name: times for name, c in used.items() if (times := _starts_s(file.said[c.path]))
+            k: times for k, each in used.items() if (times := _starts_s(file.said[each.path]))
         }
-        skips = dict.fromkeys(used, 0)
-        if not (starts and self.rate_hz):
-            return skips
-        last = max(starts.values(), key=lambda times: times[0])
-        for name, times in starts.items():
-            skips[name] = round((last[0] - times[0]) * self.rate_hz)
-            apart = [
-                row
-                for row in times.keys() & last.keys()
-                if abs(times[row] - last[row]) * self.rate_hz > 0.5
-            ]
-            if apart and (len(last) > 1 or len(times) > 1 or skips[name] >= len(used[name])):
-                row = min(apart)
-                told = ", ".join(
-                    f"{used[k].name} at {spelt(t[row])}" for k, t in starts.items() if row in t
-                )
-                raise self.error(f"its channels were not sampled together; they start: {told}")
-        if any(skips.values()):
-            self.warn(
-                "its channels start at different times; only the rows that they share are read"
-            )
+        last = max(starts.values(), key=lambda times: times[0], default={})
         self.segments.extend((row + 1, time_s) for row, time_s in last.items())
-        return skips
+        if self.rate_hz not in (None, 1) and {len(times) for times in starts.values()} == {1}:
+            skips = {k: round((last[0] - at[0]) * self.rate_hz) for k, at in starts.items()}
+            if all(rows < len(used[name]) for name, rows in skips.items()):
+                if any(skips.values()):
+                    self.warn("its channels start at different times; their shared rows are read")
+                return Counter(skips)
+        for row in last:
+            self.refuse_staggered({used[k].name: at[row] for k, at in starts.items() if row in at})
+        return Counter()
 
 
 def _stand_in(channel: Any) -> NDArray:
@@ -190,15 +173,6 @@ def _starts_s(said: list[tuple[int, dict]]) -> dict[int, float]:
             if time_s != before_s:
                 starts_s[row if starts_s else 0] = before_s = time_s
     return starts_s
-
-
-def _whole_rows(waiting: dict[str, list[NDArray]]) -> Iterator[dict[str, NDArray]]:
-    """Takes out the rows that every column has."""
-    joined = {k: np.concatenate(v) if len(v) > 1 else v[0] for k, v in waiting.items()}
-    rows = min(map(len, joined.values()))
-    waiting |= {name: [values[rows:]] for name, values in joined.items()}
-    for start in range(0, rows, arrays.CHUNK_ROWS):
-        yield {k: v[start : min(start + arrays.CHUNK_ROWS, rows)] for k, v in joined.items()}
 
 
 def _size_without_zeros(path: Path) -> int:

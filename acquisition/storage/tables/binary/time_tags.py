@@ -13,7 +13,7 @@ from ptufile import PtuFile, PtuRecordType
 from .....config.errors import InputError
 from ..cells import from_local_s
 from ..columns import ChannelMap, Column
-from ..table import Chunk, Table, damage_named, numbered
+from ..table import CUT_OFF, Chunk, Table, damage_named, numbered
 
 BIN_S = 1e-3  # unless the user gives a rate
 MAX_BINS = 100_000_000
@@ -100,7 +100,7 @@ class TimeTagTable(Table):
                 count = stream.readinto(records[1:].data) // records.itemsize
                 records[:1], left = last, left - count
                 if count < len(records) - 1 or not (left or records[-2:].any()):
-                    self.warn("the file is cut off; its whole bins are read")
+                    self.warn(CUT_OFF)
                     left = 0
                 records = records[: 1 + count]
                 tags = file.decode_records(records)

@@ -15,15 +15,14 @@ from .....config.errors import InputError
 from ..arrays import ArrayTable, Variable
 from ..cells import TimeCells, is_number, parse_number
 from ..columns import POSITION, TIME, ChannelMap, Column
-from ..table import Chunk, Table, check_unpacked
-from ..timing import spelt
+from ..table import CUT_OFF, Chunk, Table, check_unpacked
 from .layout import MAX_HEADER_LINE, Settings, is_filler, settings_in, split
 from .lines import file_texts, sheet_names, sheet_texts
 from .reader import TextTable
 
 LARGE_BYTES = 10_000_000  # from here on, pandas' speed is worth its import
 MAX_SHEETS = 20
-_TITLE_CHARACTERS = 2_000
+_TITLE_CHARACTERS = 2_000  # above the header
 _BYTES_PER_CHARACTER = 20  # of memory, while it is read
 _SEGMENT_START = re.compile(r"(Channels|Notes|Test_\w+|UUT_\w+)[\t,]")
 _FIELD_ROWS = re.compile(r"chunk.?([;,\t])\W*timestamp\W+size\W+fieldname", re.IGNORECASE)
@@ -41,28 +40,21 @@ def open_text(path: Path, channel_map: ChannelMap) -> Table:
 def open_workbook(path: Path, channel_map: ChannelMap, scan: bool) -> Table:
     """The first sheet that holds the kind of table that is wanted."""
     tables: dict[str, Table] = {}
-    errors = [InputError(f"{path}: has no worksheet")]
+    refusal = InputError(f"{path}: has no worksheet")
     for title in sheet_names(path)[:MAX_SHEETS]:
         try:
-            tables[title] = TextTable(
-                str(path), channel_map, lambda _, at=title: sheet_texts(path, at)
-            )
+            texts = functools.partial(sheet_texts, path, title)
+            tables[title] = TextTable(str(path), channel_map, lambda _, texts=texts: texts())
             tables[title].row_word = f"sheet '{title}', row"
         except InputError as error:
-            errors.append(error)
+            refusal = error
     if not tables:
-        raise errors[-1]
-    fitting = [
-        title
-        for title, table in tables.items()
-        if (table.modes or scan) and (POSITION in table.columns) == scan
-    ]
-    table = tables[(fitting or list(tables))[0]]
-    if len(fitting) > 1:
-        table.warn(
-            f"only sheet '{fitting[0]}' is read, and not {', '.join(map(repr, fitting[1:]))}"
-        )
-    return table
+        raise refusal
+    fitting = [k for k, v in tables.items() if v.columns and (POSITION in v.columns) == scan]
+    first, *others = [title for title in fitting if tables[title].modes] or [*fitting, *tables][:1]
+    if others:
+        tables[first].warn(f"only sheet '{first}' is read, and not {str(others)[1:-1]}")
+    return tables[first]
 
 
 class LabviewTable(TextTable):
@@ -73,7 +65,7 @@ class LabviewTable(TextTable):
     def stored_chunks(self, columns: dict[str, Column]) -> Iterator[Chunk]:
         self._header: list[str] | None = None
         self._special, self._headers = False, 0
-        self._first_start: tuple[float, float] | None = None
+        self._origin: tuple[float, float] | None = None
         self._begin_segment(self.layout.settings, self.layout.first_row + 1)
         rows = 0
         for chunk in super().stored_chunks(columns):
@@ -115,28 +107,21 @@ class LabviewTable(TextTable):
                 raise self.error(f"this segment has other {what} than the first", number)
         if len(set(self._cells(settings, "deltax"))) > 1:
             raise self.error("its channels were sampled at different rates")
-        stated = zip(*(self._cells(settings, key) for key in ("date", "time")), strict=False)
-        offsets_s = [
-            parse_number(x.replace(",", ".")) for x in self._cells(settings, "x0") if is_number(x)
-        ] or [0.0]
-        try:
-            cells = TimeCells()
-            times_s = [cells(f"{date} {time}") + cells.epochs_s[0] for date, time in stated]
-        except (ValueError, IndexError):
-            raise self.error("the segment's date or time cannot be read", number) from None
-        if not times_s:
-            return
-        if max(np.ptp(times_s), np.ptp(offsets_s)) * (self.rate_hz or 1) > 1:
-            told = ", ".join(spelt(time_s) for time_s in times_s)
-            told += f", with X0 {', '.join(self._cells(settings, 'x0'))}" * bool(np.ptp(offsets_s))
-            raise self.error(f"its channels were not sampled together; they start: {told}", number)
-        self._first_start = first_s, first_offset_s = self._first_start or (
-            times_s[0],
-            offsets_s[0],
-        )
-        # Writers advance the time, or X0, or both alike.
-        advance_s = times_s[0] - first_s or offsets_s[0] - first_offset_s
-        self.segments.append((number, first_s + advance_s))
+        starts_s, cells = {}, TimeCells()
+        dates, times, offsets = (self._cells(settings, key) for key in ("date", "time", "x0"))
+        offsets = offsets or ["0"] * len(times)
+        for name, date, time, x0 in zip(self.channels, dates, times, offsets, strict=False):
+            try:
+                time_s = cells(f"{date} {time}") + cells.epochs_s[0]
+                offset_s = parse_number(x0.replace(",", "."))
+            except (ValueError, IndexError):
+                raise self.error("the segment's date or time cannot be read", number) from None
+            first_s, first_offset_s = self._origin = self._origin or (time_s, offset_s)
+            # Writers advance the time, or X0, or both alike.
+            advance_s = time_s - first_s or offset_s - first_offset_s
+            starts_s[self.columns[name].heading] = first_s + advance_s
+        self.refuse_staggered(starts_s)
+        self.segments.append((number, next(iter(starts_s.values()), math.nan)))
 
 
 class LabOneTable(ArrayTable):
@@ -165,13 +150,13 @@ class LabOneTable(ArrayTable):
             elif number < len(lines):
                 raise self.error(f"line {number} has fewer values than its size says")
             else:
-                chunks[chunk].setdefault("", np.array([]))
-        names = next(iter(chunks.values()), {}).keys() - {""}
+                self.warn(CUT_OFF)
+        names = next(iter(chunks.values()), {}).keys()
         whole, row = [chunk for chunk in chunks.values() if chunk.keys() >= names], 1
         if len(whole) < len(chunks):
-            self.warn("the file is cut off; its whole chunks are read")
+            self.warn(CUT_OFF)
         for chunk in whole:  # the rate of the clock that stamps them is not in the file
             self.segments.append((row, math.nan))
             row += max(map(len, chunk.values()))
-        for name in sorted(names):
+        for name in names:
             yield Variable(name, np.concatenate([chunk[name] for chunk in whole]))

@@ -16,7 +16,7 @@ from typing import Any
 
 from .....config.errors import InputError
 from ..binary.containers import check_archive
-from ..table import MAX_COLUMNS, damage_named
+from ..table import CUT_OFF, MAX_COLUMNS, damage_named
 
 MAX_LINE_CHARACTERS = 100_000
 CHUNK_CHARACTERS = 1 << 20
@@ -54,7 +54,7 @@ class _Inflated(io.RawIOBase):
             try:
                 count = self._stream.readinto1(buffer)
             except EOFError:
-                self._warn("the file is cut off; its whole rows are read")
+                self._warn(CUT_OFF)
                 return 0
         self._left -= count
         if self._left < 0:
