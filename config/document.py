@@ -93,7 +93,9 @@ class Document:
             return node.value if node.style else _plain_value(node.value)
         if node.flow_style and (number := _split_at_its_comma(node)):
             advice = f"write {number.replace(',', '.')}, or a space after each comma between items"
-            raise ConfigError([Problem(place, f"'{number}' seems to have a decimal comma; {advice}")])
+            raise ConfigError(
+                [Problem(place, f"'{number}' seems to have a decimal comma; {advice}")]
+            )
         if isinstance(node, MappingNode):
             return self._read_mapping(node, place)
         return [
@@ -133,8 +135,13 @@ def _split_at_its_comma(node: Node) -> str | None:
     keyed = isinstance(node, MappingNode)
     pairs = list(itertools.pairwise(itertools.chain(*node.value) if keyed else node.value))
     gaps = [b.start_mark.index - a.end_mark.index for a, b in pairs]
-    spaced = any(a.end_mark.line == b.start_mark.line and gap > 1 for (a, b), gap in zip(pairs, gaps, strict=True))
+    spaced = any(
+        a.end_mark.line == b.start_mark.line and gap > 1
+        for (a, b), gap in zip(pairs, gaps, strict=True)
+    )
     for (a, b), gap in zip(pairs, gaps, strict=True):
+        if keyed and any(b is key and value.value != "" for key, value in node.value):
+            continue  # a key with a value of its own
         plain = all(isinstance(item, ScalarNode) and not item.style for item in (a, b))
         match = plain and gap == 1 and _COMMA_NUMBER.fullmatch(f"{a.value},{b.value}")
         # [1,2,3] is a list of three; a unit, or spaces elsewhere, tell that this is not.

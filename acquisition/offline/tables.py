@@ -47,7 +47,7 @@ def analyze_table(data: Any, choices: Choices) -> Iterator[Json]:
             file.warn("has no quad_x, so the calibration's quadrant goes unused")
 
         def timeline_from(time_s: float) -> Timeline:
-            start = Start(time_s, own.get("epochs_s", file.epochs_s), of_a_run=bool(own))
+            start = Start(time_s, own.get("epochs_s", file.epochs_s), bool(own), file.clock)
             with naming(file.name):
                 return choices.timeline(
                     calibration, start, recorded and (recorded, own["timeline"])

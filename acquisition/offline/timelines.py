@@ -28,6 +28,7 @@ class Start(NamedTuple):
     time_s: float
     epochs_s: Sequence[float] = ()
     of_a_run: bool = False  # then references may also give seconds from the run's start
+    clock: str = ""  # as a table has it
 
 
 def from_clocks(calibration: Calibration, start: Start) -> Timeline:
@@ -40,7 +41,7 @@ def from_clocks(calibration: Calibration, start: Start) -> Timeline:
         # Drift is as large before a scan as after it.
         before_s = first_s + offset_s - start.time_s
         return Timeline(start.time_s - before_s if before_s > 0 else last_s + offset_s)
-    undated = not (scan_epochs_s or start.epochs_s)
+    undated = not (scan_epochs_s or start.epochs_s) and start.clock == calibration.info.clock
     later = 0 < start.time_s - first_s < _OTHER_CLOCK_S and abs(start.time_s) >= _NEAR_ZERO_S
     return Timeline(last_s) if undated and later else unknown
 

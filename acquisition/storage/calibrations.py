@@ -69,6 +69,7 @@ def _load(source: Any, columns: Columns, unit: str | None) -> Calibration:
         epochs_s=tuple(table.epochs_s),
         bin_s=table.bin_s,
         units=stated_units(table),
+        clock=table.clock,
     )
     table.issue_warnings()
     with naming(table.name):

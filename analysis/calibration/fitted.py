@@ -33,6 +33,7 @@ class CalibrationInfo:
     origin: str = ""
     bin_s: float | None = None  # of photon counts: the time that one reading covers
     units: Mapping[str, str] = field(default_factory=dict)  # as the scan's table stated them
+    clock: str = ""  # what that table's times count, if not seconds from a start
 
 
 class Band(NamedTuple):

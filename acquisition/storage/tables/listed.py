@@ -50,7 +50,7 @@ def listed_readings(listing: Table, given: Unit | None) -> Table:
     variables = [Variable(k, v, {"units": units.get(k, "")}) for k, v in values.items()]
     means = ArrayTable(listing.name, ChannelMap(), variables)
     means.warnings, means.simulated = listing.warnings, listing.simulated
-    means.epochs_s, means.bin_s = listing.epochs_s, bin_s
+    means.epochs_s, means.time_cells, means.bin_s = listing.epochs_s, listing.time_cells, bin_s
     return means
 
 

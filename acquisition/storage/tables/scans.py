@@ -51,6 +51,8 @@ def read_scan(
         table.columns = {k: v for k, v in table.columns.items() if k not in (FILE, FROM, TO)}
     elif FILE in table.columns:
         table = listed_readings(table, given)
+    if table.in_ticks:  # of an unknown length, so they tell no more than the rows' order
+        table.columns.pop(TIME, None)
     assume_unit(table, given)
     first, chunks = table.start()
     spelt = table.time_cells.of_day or table.epochs_s

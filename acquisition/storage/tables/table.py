@@ -75,7 +75,7 @@ class Table(ABC):
                 values = chunk.values
                 with np.errstate(over="ignore", invalid="ignore"):
                     values |= {name: unit.converted(values[name]) for name, unit in units.items()}
-                if self.time_cells.of_day:  # it starts again at midnight
+                if self.time_cells.of_day and TIME in values:  # it starts again at midnight
                     steps_s = np.diff(values[TIME], prepend=last_s or values[TIME][0])
                     days = np.where(steps_s < -DAY_S / 2, np.ceil(-steps_s / DAY_S - 0.5), 0)
                     values[TIME] = values[TIME] + DAY_S * days.cumsum()
@@ -121,6 +121,11 @@ class Table(ABC):
             self.epochs_s = (start_s - time_s,)
         elif CALENDAR_S[0] < time_s < CALENDAR_S[1]:
             self.epochs_s = (_LABVIEW_EPOCH_S if time_s > _LEAST_LABVIEW_S else 0.0,)
+
+    @property
+    def clock(self) -> str:
+        """What its times count, where they have no dates and do not count from a start."""
+        return "ticks" if self.in_ticks else "time of day" if self.time_cells.of_day else ""
 
     @property
     def channels(self) -> tuple[str, ...]:

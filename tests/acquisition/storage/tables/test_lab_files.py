@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
+from spadelab import acquisition
 from spadelab.cli.commands.analyze import app
 
 FILES = Path(__file__).parent / "lab_files"
@@ -108,3 +109,8 @@ def test_blocks_under_one_header_are_named():
 def test_refused_by_name(command, message):
     results, errors, status = analyze(command)
     assert (results, status) == ([], 2) and re.search(message, errors)
+
+
+def test_a_time_of_day_gives_no_age_beside_a_scan_timed_in_seconds():
+    (result,) = acquisition.analyze(FILES / "time-of-day.csv", FILES / "scan.csv")
+    assert result["calibration_age_s"] is None
