@@ -1,6 +1,7 @@
 """A calibration as JSON. It holds the scan's readings exactly, and loading fits them again."""
 
 import dataclasses
+import datetime
 import json
 import math
 from collections.abc import Mapping
@@ -92,6 +93,8 @@ def _info_from(saved: Mapping[str, Any]) -> CalibrationInfo:
         raise ValueError("'simulated' is neither true nor false")
     if (bin_s := saved.get("bin_s")) is not None and not 0 < bin_s < math.inf:
         raise ValueError("'bin_s' is not above zero")
+    if saved.get("created") is not None:
+        datetime.datetime.fromisoformat(saved["created"]).timestamp()
     known = {field.name for field in dataclasses.fields(CalibrationInfo)}
     gains = {name: float(gain) for name, gain in saved["gains"].items()}
     info = CalibrationInfo(**{key: saved[key] for key in known & set(saved)})

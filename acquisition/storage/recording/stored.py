@@ -3,6 +3,7 @@
 import contextlib
 import io
 import os
+import struct
 import zlib
 from collections.abc import Generator, Iterator
 from functools import cached_property
@@ -21,6 +22,7 @@ from . import codec
 _BLOCKS_PER_READ = 100
 _UNSYNCED_S = 3.0  # the most that a power cut can reach back, on a disk that keeps up
 _LONGEST_FILE = 1 << 40
+_TEXT_HEAP, _HEAP_HEADER = b"GCOL\x01", struct.Struct("<H6xQ")  # of the heap and of each entry
 _H5PY_ERRORS = (
     OSError,
     LookupError,
@@ -45,7 +47,24 @@ class _Padded(io.FileIO):
         view = memoryview(buffer).cast("B")
         read = super().readinto(view) or 0
         view[read:] = bytes(len(view) - read)
+        if view[: len(_TEXT_HEAP)] == _TEXT_HEAP and read >= _HEAP_HEADER.size:
+            self._check_heap(self.tell() - read)
         return len(view)
+
+    def _check_heap(self, start: int) -> None:
+        """HDF5 walks for ever through a heap of texts in which an entry's size has been lost."""
+
+        def header(at: int) -> tuple[int, int]:
+            self.seek(start + at)
+            return _HEAP_HEADER.unpack(self.read(_HEAP_HEADER.size).ljust(_HEAP_HEADER.size, b"\0"))
+
+        at, size = _HEAP_HEADER.size, header(0)[1]
+        while at + _HEAP_HEADER.size <= size:
+            number, length = header(at)
+            step = _HEAP_HEADER.size + length + -length % 8 if number else length
+            if not 0 < step <= size - at:
+                raise OSError("its attributes are damaged")
+            at += step
 
 
 @contextlib.contextmanager
