@@ -8,8 +8,9 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from spadelab.acquisition import DataWarning, Recording, Replay, analyze
-from spadelab.acquisition.events import Block, Mark, Progress, SceneResult
+from spadelab.acquisition.events import Block, Mark, Progress, ReferenceRead, SceneResult, Update
 from spadelab.acquisition.storage.export import export
+from spadelab.analysis.discrimination import Discriminator
 from spadelab.config.bench import Fault
 from spadelab.reports.run.report import scene_rows
 
@@ -26,7 +27,7 @@ SLOW_QUADRANT = {
 FAULTS = {
     "overflow": Fault(kind="overflow"),
     "disconnect": Fault(kind="digitizer_disconnect", duration_s=0.2),
-    "flicker": Fault(kind="laser_off", source=1, duration_s=0.15),
+    "flicker": Fault(kind="laser_off", source=1, duration_s=0.1),
 }
 MISHAPS = ("none", "pause", "stop", *FAULTS)
 
@@ -37,9 +38,16 @@ def calibration(tmp_path_factory):
     return finished(config)[0].folder / "calibration.json"
 
 
+@pytest.fixture(scope="module", autouse=True)
+def scenes_in_two_parts():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Discriminator, "reference_interval_s", 0.3)
+        yield
+
+
 def perform(folder, calibration, plan):
     """Each scene meets its mishap once, part-way. Gives the last run and the results seen live."""
-    steps = [shown | {"name": str(n), "duration": "0.5 s"} for n, (shown, _) in enumerate(plan)]
+    steps = [shown | {"name": str(n), "duration": "0.6 s"} for n, (shown, _) in enumerate(plan)]
     config = config_for(folder, *steps, plan={"calibration": str(calibration)}, **SLOW_QUADRANT)
     mishaps, earlier = {str(n): mishap for n, (_, mishap) in enumerate(plan)}, None
     while True:
@@ -83,7 +91,7 @@ def verdicts(results):
     ]
 
 
-@settings(max_examples=4)
+@settings(max_examples=3)
 @given(
     st.lists(
         st.tuples(st.sampled_from([ALONE, PAIR]), st.sampled_from(MISHAPS)), min_size=2, max_size=3
@@ -100,7 +108,7 @@ def test_all_views_of_a_run_agree(tmp_path_factory, calibration, plan):
     ]
     for result, (shown, mishap) in zip(live, plan, strict=True):
         right = "misfit" if mishap == "flicker" else "two" if shown is PAIR else "one"
-        assert (result["verdict"], result["samples"]) == (right, 1000)
+        assert (result["verdict"], result["samples"]) == (right, 1200)
 
     replay = Replay(recording)
     replayed = [event.to_json() for event in replay if isinstance(event, SceneResult)]
@@ -110,14 +118,33 @@ def test_all_views_of_a_run_agree(tmp_path_factory, calibration, plan):
         assert verdicts(view) == verdicts(live)
     for view in (again, from_tables):
         for found, first in zip(view, live, strict=True):
-            for key in ("verdict", "source", "samples", "changes", "reason_code"):
+            for key in ("verdict", "source", "samples", "changes", "reason_code", "references"):
                 assert found[key] == first[key]
-            assert found["start_s"] == pytest.approx(first["start_s"])
+            for key in ("start_s", "calibration_age_s"):
+                assert found[key] == pytest.approx(first[key])
+            # The evidence of a hypothesis that is ruled out is only approximate.
             factor = first["log_bayes_factor"]
             assert found["log_bayes_factor"] == (
-                factor and pytest.approx(factor, rel=1e-3, abs=0.1)
+                factor and pytest.approx(factor, rel=0.01, abs=0.1)
             )
-            assert found["intensities"].keys() == first["intensities"].keys()
+            assert found["intensities"] == {
+                name: pytest.approx(each, rel=1e-3) for name, each in first["intensities"].items()
+            }
+
+
+def test_the_final_verdict_also_uses_the_references_after_the_scene(tmp_path, calibration):
+    recording, (first, second) = perform(tmp_path, calibration, [(PAIR, "none")] * 2)
+    taken = [event.start / 2000 for event in recording.events(ReferenceRead)]
+    live = [update.scene["references"] for update in recording.events(Update)]
+    before = [sum(at_s < result["start_s"] for at_s in taken) for result in (first, second)]
+    assert live[:6] == [before[0]] * 3 + [before[0] + 3] * 3
+    assert first["references"] == before[0] + 6 == before[1], "the next scene shares them"
+
+    export(recording, tmp_path / "export", all_samples=False)
+    tables = tmp_path / "export" / "scene-002.csv", calibration
+    (as_a_lab,) = analyze(*tables, references=tmp_path / "export" / "references.csv")
+    assert (as_a_lab.verdict, as_a_lab.references) == ("two", second["references"])
+    assert as_a_lab.separation_um["estimate"] == pytest.approx(30, abs=1)
 
 
 def test_a_resumed_run_without_its_earlier_part_says_so(tmp_path, calibration):

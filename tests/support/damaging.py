@@ -25,12 +25,19 @@ ODD_VALUES = (
     float("nan"),
 )
 
+EVENTS = (b'"SceneResult"', b'"Mark"', b'"Connected"', b'"RunStarted"', b'Changed"', b'"Gap"')
+
 
 def spoil_bytes(path, rng):
     data = bytearray(path.read_bytes())
     for _ in range(rng.choice([1, 1, 3, 30])):
         # What describes an HDF5 file is near its start, and a run's events follow it.
         at = rng.randrange(min(len(data), rng.choice([3_000, 20_000, 100_000, len(data)])))
+        if (
+            rng.random() < 0.5
+            and (line := data.rfind(rng.choice(EVENTS), 0, rng.randrange(len(data)))) > 0
+        ):
+            at = rng.randrange(line, max(data.find(b"\n", line), line + 1))
         match rng.randrange(8):
             case 0:
                 del data[max(at, 1) :]

@@ -79,7 +79,7 @@ class SampleTable:
         self._segment = 0, math.nan  # the last one's first row, counted from 0, and its start
 
     def stretches(self, holes_expected: bool = False) -> Iterator[Stretch]:
-        """They can be read once."""
+        """They can be read once. Holes are expected in an exported scene, whose times are exact."""
         pace = self._pace or Pace(self.rate_hz, 1 / self.rate_hz)
         rows_before, first_s, last_s, shift_s = 0, None, None, 0.0
         for chunk in self._chunks:
@@ -92,7 +92,8 @@ class SampleTable:
                 own_s = (rows_before + np.arange(len(samples))) / self.rate_hz
             first_s = own_s[0] if first_s is None else first_s
             steps_s = np.diff(own_s, prepend=own_s[0] if last_s is None else last_s)
-            holes_s = np.where(pace.holes(np.abs(steps_s)), steps_s, 0.0)
+            exact_holes = holes_expected & (steps_s > 1.5 / self.rate_hz)
+            holes_s = np.where(pace.holes(np.abs(steps_s)) | exact_holes, steps_s, 0.0)
             jumps_s = np.zeros(len(samples))
             for row, pause_s in self._pauses(chunk, rows_before):
                 # A column of times that runs on is believed, unless it hides a stated pause.
@@ -103,7 +104,7 @@ class SampleTable:
                     steps_s[row], holes_s[row] = 1 / self.rate_hz, pause_s
             restarts = (holes_s < 0) & ~pace.holes(own_s - first_s)
             self._refuse_going_back(chunk, (steps_s < 0) & ~restarts)
-            self._warn_of_skips(chunk, pace.skips(steps_s))
+            self._warn_of_skips(chunk, pace.skips(steps_s) & ~exact_holes)
             time_s = own_s + shift_s + jumps_s.cumsum() if shift_s or jumps_s.any() else own_s
             rows_before, last_s = rows_before + len(samples), own_s[-1]
             shift_s += jumps_s.sum()

@@ -22,7 +22,6 @@ from spadelab.acquisition.storage.recording import recorder, segment
 from spadelab.acquisition.storage.spreadsheets import as_text
 from spadelab.config import files
 from spadelab.config.errors import SpadelabError
-from spadelab.config.plan import Scene
 from spadelab.config.run import OutputSettings
 from spadelab.reports.page import Page
 from spadelab.reports.plots.numbers import to_csv
@@ -180,7 +179,7 @@ def test_a_gap_whose_line_is_damaged_shifts_no_sample(tmp_path):
 @pytest.fixture(scope="module")
 def whole(tmp_path_factory):
     """Its scan ends in the second segment, and a long wait keeps its two scenes apart."""
-    look = {"references": "off"} if "references" in Scene.model_fields else {}
+    look = {"references": "off"}
     steps = SHORT_SCAN, ALONE | look, {"step": "dark", "dwell": "45 s", "repeats": 1}, PAIR | look
     digitizer = {"driver": "simulated", "options": {"rate": "1 kHz"}}
     config = config_for(tmp_path_factory.mktemp("runs"), *steps, digitizer=digitizer)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -108,3 +110,12 @@ def test_a_fault_is_searched_for_once_an_update(monkeypatch):
     *_, last = follow(new_tracker(), samples)
     assert (last.window.samples, last.scene.samples, len(searches)) == (3000, 5000, 5)
     assert last.scene.verdict == "misfit" and last.scene.reason.startswith("HG00 reads 20%")
+
+
+def test_an_hours_drift_and_a_new_landing_are_no_change():
+    rig, model = new_rig(), discriminator()
+    detector, first = ChangeDetector(model), moments_of(rig.single(1, 30.0, duration_s=1).samples)
+    crept, landed = (moments_of(rig.single(1, x_um).samples) for x_um in (36.0, 31.5))
+    assert detector.differs(first, crept)
+    assert not detector.differs(replace(first, rate_hz=first.count / 3600), crept)
+    assert detector.differs(first, landed) and not detector.differs(first, landed, moved=True)
