@@ -12,6 +12,9 @@ if TYPE_CHECKING:
     from ..config.errors import InputError as InputError
     from ..config.errors import SpadelabError as SpadelabError
     from ..config.loading import load_config as load_config
+    from .datasets import to_dataset as to_dataset
+    from .datasets import to_frame as to_frame
+    from .lab import Lab as Lab
     from .offline.analyzer import analyze as analyze
     from .offline.results import Result as Result
     from .offline.results import Results as Results
@@ -29,6 +32,7 @@ _HOMES = {
     "Calibration": "..analysis.calibration",
     "DataWarning": ".storage.tables.table",
     "InputError": "..config.errors",
+    "Lab": ".lab",
     "Recording": ".storage.recording",
     "Replay": ".replay",
     "Result": ".offline.results",
@@ -41,6 +45,8 @@ _HOMES = {
     "resume": ".scripting",
     "run": ".scripting",
     "save_calibration": ".storage.calibrations",
+    "to_dataset": ".datasets",
+    "to_frame": ".datasets",
 }
 
 

@@ -34,8 +34,8 @@ if TYPE_CHECKING:
 
 Pace = Literal["realtime", "fast", "fast_until_scenes"]
 """Only a wholly simulated rig can go faster than real time."""
-ManualStep = plan.Home | plan.Move | plan.Light | plan.Attenuate | plan.Arrange | plan.Centre
 
+ManualStep = plan.Step
 _STOP_AGAIN_AFTER_S = 0.1
 _HELD = RunState.PAUSING, RunState.PAUSED, RunState.HOLDING
 
@@ -111,7 +111,7 @@ class Session:
 
         return self._worker.submit(Task(rest, is_run=True))
 
-    def do(self, *steps: ManualStep) -> Future[Outcome | None]:
+    def do(self, *steps: plan.Step) -> Future[Outcome | None]:
         """Steps by hand, as one task. During a run, allowed only while paused or watching."""
         task = Task(partial(self._do, steps))
         with self._worker.lock:
@@ -248,7 +248,7 @@ class Session:
         alerts.send(report.status, report.reason)
         return report
 
-    def _do(self, steps: tuple[ManualStep, ...]) -> Outcome | None:
+    def _do(self, steps: tuple[plan.Step, ...]) -> Outcome | None:
         controls = self._controls
         config = self.config.model_copy(update={"plan": plan.Plan(steps=steps)})
         calibrated, key = controls.live.calibration is not None, f"by hand {next(self._by_hand)}"
@@ -279,5 +279,6 @@ class Session:
     def _set_pace(self, point: Point | None) -> None:
         skipped = point is not None and not point.watches and self._controls.run is not None
         fast = self.pace == "fast" or (self.pace == "fast_until_scenes" and skipped)
+        fast &= point is None or point.extra_s is not None  # with no end, it would fill the disk
         if (fast := fast and self.rig.all_simulated) != self.rig.clock.fast:
             self.rig.clock.set_fast(fast)

@@ -373,6 +373,20 @@ class Watch(Step):
     """How long; until stopped if left out."""
 
 
+class Read(Step):
+    """Records every sample for a while, with the light as it is, and judges nothing."""
+
+    step: str = "read"
+    duration_s: Duration = 1.0
+    """How long."""
+
+
+class Standby(Step):
+    """Waits for steps by hand until it is stopped. A `Lab` in a notebook is a run of this step."""
+
+    step: str = "standby"
+
+
 def _of_its_kind(given: Any, info: ValidationInfo) -> Step:
     if isinstance(given, Step):
         return given

@@ -25,7 +25,7 @@ ORDER = {
     "thorlabs newport ni manual adaptors",
     "simulators": "bench | devices | synthetic | photon_counter | emulators",
     "acquisition": "events | storage | rig | live | sequencer | session replay | "
-    "scripting | offline",
+    "scripting | offline | lab datasets",
     "reports": "plots | figure | page | run papers planning",
     "gui": "model | widgets | plots | panels | views | window",
     "cli": "output | commands | main",

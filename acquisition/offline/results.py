@@ -32,6 +32,24 @@ class Results(list[Result]):
 
         return pd.json_normalize([dict(result) for result in self])
 
+    def _repr_html_(self) -> str:
+        import pandas as pd
+
+        rows = [
+            {
+                "": _name(each),
+                "verdict": _verdict(each) + _mark(each),
+                **{
+                    k.removesuffix("_um"): _interval(each, k)
+                    for k in _ESTIMATES
+                    if each.verdict == "two"
+                },
+                "reason": each.reason,
+            }
+            for each in self
+        ]
+        return pd.DataFrame(rows).to_html(max_rows=_MOST_SHOWN, na_rep="", justify="left")
+
     def __repr__(self) -> str:
         if len(self) == 1:
             return describe(self[0])

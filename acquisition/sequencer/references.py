@@ -33,10 +33,10 @@ def exposures_of(visits: Visits, scene: Lit | None = None) -> list[Exposure]:
     time to each other and to the `scene` that follows."""
     exposures = []
     for index, (source, _) in enumerate(visits):
-        needed = {cast(SourceNumber, s): Beam(x) for s, x in visits[index:][::-1] if s != DARK}
+        needed = cast(Lit, {s: Beam(x) for s, x in visits[index:][::-1] if s != DARK})
         shining: list[SourceNumber] = [each for each in SOURCES if each == source]
-        beams: Lit = {**scene, **needed} if scene else {each: needed[each] for each in shining}
-        exposures.append(Exposure(beams, REFERENCE_DWELL_S, shining))
+        beams: Lit = {s: beam for s, beam in needed.items() if scene or s in shining}
+        exposures.append(Exposure({**(scene or {}), **beams}, REFERENCE_DWELL_S, shining))
     return exposures
 
 

@@ -1,5 +1,6 @@
 """A calibration: what each source gives in every channel at each position, and how surely."""
 
+import html
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -207,6 +208,13 @@ class Calibration:
                 f"the calibration was taken with other gains: {'; '.join(changes)}. "
                 "Restore them or calibrate again"
             )
+
+    def _repr_html_(self) -> str:
+        rows = "".join(
+            f"<tr><td>{each.name}<td>{each.level}<td align=left>{html.escape(each.text)}"
+            for each in self.grade.checks
+        )
+        return f"<p>{html.escape(repr(self))}</p><table>{rows}</table>"
 
     def __repr__(self) -> str:
         return (

@@ -111,5 +111,4 @@ def monitor(
     if dry_run:
         print_dry_run(settings, checked, as_json)
     else:
-        # With no end, fast time would only fill the disk.
-        launch(settings, window, as_json, realtime or duration is None, find_config(config))
+        launch(settings, window, as_json, realtime, find_config(config))

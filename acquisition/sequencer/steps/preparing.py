@@ -1,5 +1,6 @@
 """Steps that get the rig ready: homing, warming up, centring, and moves by hand."""
 
+import math
 from collections import deque
 from collections.abc import Iterator
 from functools import partial
@@ -55,6 +56,19 @@ def wait(step: plan.Wait, context: StepContext) -> Iterator[Point]:
 
 
 @points_of.register
+def standby(step: plan.Standby, context: StepContext) -> Iterator[Point]:
+    yield Point("standing by", lambda c: c.rest(math.inf), extra_s=None, watches=True)
+
+
+@points_of.register
+def read(step: plan.Read, context: StepContext) -> Iterator[Point]:
+    def action(controls: Controls) -> None:
+        controls.read(step.duration_s, name="read")
+
+    yield Point("reading", action, extra_s=step.duration_s)
+
+
+@points_of.register
 def prompt(step: plan.Prompt, context: StepContext) -> Iterator[Point]:
     def action(controls: Controls) -> None:
         controls.mark("idle", WAITING)
@@ -103,7 +117,7 @@ def warm_up(step: plan.WarmUp, context: StepContext) -> Iterator[Point]:
     dwell_s = min(_WARM_UP_DWELL_S, step.interval_s / 4)
     exposures = [Exposure({source: Beam(None)}, dwell_s) for source in SOURCES]
 
-    def read(controls: Controls, exposure: Exposure) -> tuple[float, float]:
+    def measure(controls: Controls, exposure: Exposure) -> tuple[float, float]:
         mean, gains = controls.expose(exposure).means, controls.live.signals.gains
         power = next(mean[name] for name in (*TOTAL_POWER_CHANNELS, FUNDAMENTAL) if name in mean)
         hg00, hg10 = (mean[name] / gains.get(name, 1.0) for name in (FUNDAMENTAL, FIRST_ORDER))
@@ -114,7 +128,7 @@ def warm_up(step: plan.WarmUp, context: StepContext) -> Iterator[Point]:
         began_s, recent = clock.now_s(), deque(maxlen=_WARM_UP_READINGS)
         while True:
             next_s = clock.now_s() + step.interval_s
-            recent.append([read(controls, exposure) for exposure in exposures])
+            recent.append([measure(controls, exposure) for exposure in exposures])
             powers, leakages = np.moveaxis(np.array(recent), -1, 0)
             power_drift = float(np.max(np.ptp(powers, axis=0) / np.abs(powers).max(axis=0)))
             leakage_drift = float(np.ptp(leakages, axis=0).max())
@@ -189,8 +203,8 @@ def scale(step: plan.Scale, context: StepContext) -> Iterator[Point]:
     positions_um = np.linspace(*step.range_um, step.points)
 
     def action(source: SourceNumber, exposures: list[Exposure], controls: Controls) -> Finding:
-        read = [controls.expose(exposure) for exposure in exposures]
-        dark, *readings = [moments.means for moments in read]
+        taken = [controls.expose(exposure) for exposure in exposures]
+        dark, *readings = [moments.means for moments in taken]
         lit = {name: np.array([mean[name] for mean in readings]) - dark[name] for name in dark}
         quadrant = None
         if QUAD_X in lit and QUAD_SUM in lit:
@@ -199,7 +213,7 @@ def scale(step: plan.Scale, context: StepContext) -> Iterator[Point]:
             quadrant = geometry.fit_quadrant(positions_um, lit[QUAD_X] / lit[QUAD_SUM])
         ports = np.column_stack(
             [
-                np.where([name in moments.clipped for moments in read[1:]], np.nan, lit[name])
+                np.where([name in moments.clipped for moments in taken[1:]], np.nan, lit[name])
                 for name in X_MODE_CHANNELS
                 if name in lit
             ]

@@ -36,8 +36,9 @@ def repeat(step: plan.Repeat, context: StepContext) -> Iterator[Point]:
 
     def rest_from(number: int) -> Point:
         left = max(0, expected - number + 1)
-        label = f"waiting for round {number}"
-        return Point(label, partial(go_on, number), extra_s=left * period_s, idle_s=left * idle_s)
+        return Point(
+            "between rounds", partial(go_on, number), extra_s=left * period_s, idle_s=left * idle_s
+        )
 
     def go_on(number: int, controls: Controls) -> list[Point]:
         if number > (step.times or math.inf):
