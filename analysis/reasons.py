@@ -29,14 +29,6 @@ def _faulty_channel(channel: str, excess: float, shows_waist: bool, rivals: list
     )
 
 
-def _touched(source: int, channel: str, alone: bool) -> str:
-    cause = "Check its cable and its gain" if alone else "The rig has been touched or realigned"
-    return (
-        f"Source {source} alone no longer reads as calibrated, {'in' if alone else 'above all in'} "
-        f"{channel}. {cause}, and calibrate again."
-    )
-
-
 _WORDS: dict[str, str | Callable[..., str]] = {
     "one": _one,
     "two": _two,
@@ -66,7 +58,7 @@ _WORDS: dict[str, str | Callable[..., str]] = {
     "clipped": "The signal is clipped in {channels}; lower the gain or the power.",
     "dark": "No light: every channel is at its dark level. Check the lasers and shutters.",
     # Nothing fits.
-    "swapped": "{first} and {second} look swapped: the window fits otherwise. Check their fibres "
+    "swapped": "{first} and {second} look swapped: the readings fit otherwise. Check their fibres "
     "and cables.",
     "faulty_channel": _faulty_channel,
     "outside_scan": "The source lies outside the scanned range, {low_um:.4g} to {high_um:.4g} µm: "
@@ -77,7 +69,8 @@ _WORDS: dict[str, str | Callable[..., str]] = {
     "but is outside the prior; widen prior.max_separation or prior.centroid.",
     "nothing_fits": "No scene fits; {first} and {second} disagree most. Look for swapped "
     "channels, changed gains, stray light or a changed beam, and calibrate again.",
-    "touched": _touched,
+    "touched": "Source {source} alone no longer reads as calibrated, above all in {channel}. Check "
+    "that channel's cable and gain; if the rig was realigned, calibrate again.",
     "dark_changed": "The dark level of {channel} is far from the calibration's. Look for stray "
     "light or a loose cable, or calibrate again.",
     # A known source against its calibration.

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...config.channels import SOURCES
+from ...config.channels import SOURCES, describe
 from ..curves import Curves
 from .ageing import NIGHT_S, REFERENCE_INTERVAL_S
 from .fitted import Calibration
@@ -24,7 +24,7 @@ OLDEST_S = 7 * 86_400.0  # the allowance stops growing here
 # How the variance learnt for a kind is shared out. A scan cannot tell the beams' own fields from
 # their common one, so the shares add up to more than one.
 _KINDS = [OFFSET, FIELD, GAIN, FIELD, FIELD, FIELD]
-_SHARES = np.array([1.0, 0.8, 1.0, 0.3, 0.3, 0.3])
+_SHARES = {"port": [1.0, 0.8, 1.0, 0.3, 0.3, 0.3], "position": [1.0, 1.0, 1.0, 0.0, 0.0, 0.0]}
 _TWIST_WIDTHS = 0.2  # the distance over which a field changes by about itself
 _SHORTEST_SCAN_S = 480.0  # a shorter one mostly shows quick wander, which does not go on growing
 _GOES_ON = 0.6  # the share of a scan's drift that is taken to go on as a random walk
@@ -47,10 +47,13 @@ class Disturbances:
         self.curves, self.offset = response.curves.of(columns), response.offset[columns]
         self.full_scale, self.per_field = response.full_scale[columns], response.per_field[columns]
         self._interferes = response.interferes[columns]
-        self.reading_noise = response.dwell_noise[:, columns]
+        self.reading_noise, self.unknown_offset = response.dwell_noise[:, columns], unknown_offset
+
+        # The quadrant defines where a beam is, so it has one zero for both.
+        shares = np.array([_SHARES.get(describe(name).role, _SHARES["port"]) for name in channels])
 
         def shared_out(variances: np.ndarray) -> np.ndarray:
-            return variances[:, columns][_KINDS].T * _SHARES
+            return variances[:, columns][_KINDS].T * shares
 
         self.scan = shared_out(response.drift)  # about the curves, during the scan
         self.scan[:, OFFSET] += (_OFFSET_DRIFT_SHARE * unknown_offset) ** 2

@@ -18,11 +18,12 @@ from .response import GAIN
 _WIDER = 2.5**2  # in variance, for a rig that drifts more than its calibration foresaw
 # What may have happened unseen, where no reference follows the window.
 _UNSEEN_GAIN = 0.003
-_UNSEEN_NIGHTS = 0.5  # in variance: a step of about a night's usual drift
+_UNSEEN_STEP = 0.3  # in variance, of a usual night's drift
+_SWING, _SWING_S = 3.0, 600.0  # air conditioning can swing by more than a night's drift this soon
 # By order, the field that a waist change of 0.3 % puts into a port, directly or by crosstalk.
 _RESHAPED_FIELD = {1: 1e-4, 2: 2e-3, 3: 2e-4}
 _UNSEEN_AFTER_S = 300.0  # since the last reference, those count in full
-_BRACKETED = 0.02  # their weight if a reference follows, which would show a change that lasts
+_BRACKETED_S = 240.0  # references on both sides count as one, if they are this far apart
 _LANDING_MARGIN = 1.4
 _HISTORY = 48  # from this many references before a window are used, up to twice as many
 _TRAILING = 6  # and this many after it
@@ -43,9 +44,14 @@ class ErrorBudget:
     """The rig as it was during one window. A `signal` is a mean less the dark offsets."""
 
     def __init__(
-        self, disturbances: Disturbances, state: DriftFilter, fault: Reason | None, unseen: float
+        self, disturbances: Disturbances, state: DriftFilter, fault: Reason | None, unseen_s: float
     ) -> None:
-        self._disturbances, self._unseen = disturbances, unseen
+        """`unseen_s` is for how long the rig may have changed with no reference to show it."""
+        self._disturbances, self._unseen = disturbances, min(unseen_s / _UNSEEN_AFTER_S, 1.0)
+        self._unseen = self._unseen if state.references else 1.0
+        swing = _SWING * disturbances.night * min(unseen_s / _SWING_S, 1.0) ** 2
+        self._unforeseen = (swing - _WIDER * disturbances.slow(unseen_s)).clip(min=0)
+        self._unforeseen += self._unseen * _UNSEEN_STEP * disturbances.usual_night
         self.fault, self.references = fault, state.references
         self.alternated = state.parts > 1 and state.references > 0
         count, channels = disturbances.count, disturbances.channels
@@ -87,10 +93,13 @@ class ErrorBudget:
 
         added = self._reshaped_light * brightness
         reshaping = self._unseen * 4 * added * (np.abs(signal) + added)
-        stepped = np.vecdot(disturbances.usual_night, mixed[:, :DRIFTING] ** 2)
-        unseen = self._unseen * (_UNSEEN_NIGHTS * stepped + (_UNSEEN_GAIN * signal) ** 2)
+        stepped = np.vecdot(self._unforeseen, mixed[:, :DRIFTING] ** 2)
+        unseen = stepped + self._unseen * (_UNSEEN_GAIN * signal) ** 2
         # Only a measure of total power tells a changed beam from a changed gain on HG00.
         wider = _WIDER * usual + np.diag(unseen + reshaping * self._sees_power)
+        if not self.references:  # an unknown offset has its stated size, whatever the drift
+            offsets = disturbances.unknown_offset**2 * (shapes[:, :, -1] ** 2).sum(axis=0)
+            wider -= np.diag((_WIDER - 1) * offsets)
         return Allowances(usual, usual + np.diag(reshaping), wider)
 
 
@@ -110,17 +119,18 @@ class DriftHistory:
         # The last stretch may still be growing, so it is not worth remembering.
         state = self._after(before + during[:-1]).copy()
         state.sample(*timing.spans_s[-1])
-        last_read_s = [state.last_read_s.get(source, -math.inf) for source in SOURCES]
+        before_s = dict(state.last_read_s)
         for reference in after:
             state.read(reference)
-        unseen = max(
-            (state.last_read_s[source] - since_s) * _BRACKETED
-            if state.last_read_s.get(source, since_s) > since_s > -math.inf
-            else min(timing.spans_s[-1][1] - since_s, _UNSEEN_AFTER_S)
-            for source, since_s in zip(SOURCES, last_read_s, strict=True)
-        )
-        fault = fault or state.first_fault
-        return ErrorBudget(self.disturbances, state, fault, min(unseen / _UNSEEN_AFTER_S, 1.0))
+        end_s, unseen_s = timing.spans_s[-1][1], 0.0
+        for source in SOURCES:
+            lags_s = [abs(end_s - before_s.get(source, 0.0))]
+            if state.last_read_s.get(source) != before_s.get(source):
+                lags_s.append(state.last_read_s[source] - end_s)
+            # Readings on both sides show a change that lasts, if they are close.
+            bracketed_s = sum(lags_s) ** 2 / _BRACKETED_S if lags_s[1:] else math.inf
+            unseen_s = max(unseen_s, min(*lags_s, bracketed_s))
+        return ErrorBudget(self.disturbances, state, fault or state.first_fault, unseen_s)
 
     def landing_um(self, source: int, timing: Timing) -> float:
         """How far a source lands from where it is sent, by all the references so far."""

@@ -8,7 +8,6 @@ from typing import Self
 import numpy as np
 
 from ...config.channels import QUAD_X, describe
-from ..chi_squared import chi2_limit
 from ..reasons import Reason
 from ..scan import DARK
 from .ageing import Reference
@@ -25,9 +24,10 @@ _SETTLED_WIDTHS = 1e-4
 # What no drift does at once. These are standard deviations, and a rig counts as touched at five.
 _TOUCHED_SIGMAS = 5.0
 _TOUCHED_NIGHTS = 2.5**2  # in variance, of the allowance for the time since the last look
-_TOUCHED_GAIN = 0.01
-_TOUCHED_FIELD = 1e-3  # in a port, of the whole field; for the quadrant's zero, in widths
+_TOUCHED_GAIN = 0.006
+_TOUCHED_FIELD = 8e-4  # in a port, of the whole field; for the quadrant's zero, in widths
 _TOUCHED_OFFSET = 5e-5  # of the full scale
+_EVEN_SWAP = 0.1  # by how much the two factors of a swap may fail to cancel
 
 
 @dataclass(frozen=True)
@@ -125,17 +125,16 @@ def touched(
     disturbances: Disturbances, reference: Reference, found: Innovation, lag_s: float
 ) -> Reason | None:
     """What has happened to the rig, if this reference is far beyond any drift."""
-    names, full_scale = disturbances.channels, disturbances.full_scale
+    full_scale = disturbances.full_scale
     sudden = _TOUCHED_NIGHTS * (disturbances.slow(lag_s) + disturbances.scan)
     sudden[:, OFFSET] += (_TOUCHED_OFFSET * full_scale) ** 2
     sudden[:, GAIN] += _TOUCHED_GAIN**2
     sudden[:, FIELD] += disturbances.per_field * _TOUCHED_FIELD**2
     room = np.vecdot(sudden, found.shapes[:, :DRIFTING] ** 2)
-    covariance = _inverse(found.precision) + np.diag(room)
-    limit = chi2_limit(len(names), _TOUCHED_SIGMAS)
-    if found.residual @ _inverse(covariance) @ found.residual < limit:
+    precision = _inverse(_inverse(found.precision) + np.diag(room))
+    if np.abs(replace(found, precision=precision).sigmas).max() < _TOUCHED_SIGMAS:
         return None
-    return _culprit(disturbances, reference, found.measured, room, limit)
+    return _culprit(disturbances, reference, found.measured, room)
 
 
 def _culprit(
@@ -143,7 +142,6 @@ def _culprit(
     reference: Reference,
     measured: np.ndarray,
     room: np.ndarray,
-    limit: float,
 ) -> Reason:
     """Judged where the source was sent, since a faulty channel misleads the fit of its place."""
     names, source = disturbances.channels, reference.source
@@ -154,23 +152,27 @@ def _culprit(
     slope = disturbances.curves.slope(source, reference.position_um)
     slope = slope * 3 * disturbances.position_error_um(reference.age_s)
 
-    def chi2(readings: np.ndarray, aside: int = -1) -> float:
-        kept = np.isfinite(readings) & (np.arange(len(names)) != aside)
+    def chi2(readings: np.ndarray, *aside: int) -> float:
+        kept = np.isfinite(readings) & ~np.isin(range(len(names)), aside)
         signal = (readings - disturbances.offset)[kept]
         free = np.array([light, slope])[:, kept]
         precision = _inverse(np.diag(room[kept]) + free.T @ free)
         return float((signal - light[kept]) @ precision @ (signal - light[kept]))
 
-    swaps = {}
-    for pair in itertools.combinations(range(len(names)), 2):
-        swapped = measured.copy()
-        swapped[list(pair)] = measured[list(pair[::-1])]
-        swaps[pair] = chi2(swapped)
+    swaps, signal = {}, measured - disturbances.offset
+    steady = [describe(name).order == 0 for name in names]
+    ratios = signal / light / np.nanmedian((signal / light)[steady])
+    for first, second in itertools.combinations(range(len(names)), 2):
+        cables = measured.copy()
+        cables[[first, second]] = measured[[second, first]]
+        # With fibres swapped, one reading is too high by the factor that the other is low.
+        even = abs(ratios[first] * ratios[second] - 1) < _EVEN_SWAP < abs(ratios[first] - 1) / 2
+        swaps[first, second] = min(chi2(cables), chi2(measured, first, second) if even else np.inf)
     alone = [chi2(measured, aside) for aside in range(len(names))]
     (first, second), worst = min(swaps, key=swaps.__getitem__), int(np.argmin(alone))
-    if swaps[first, second] < min(limit, alone[worst] + _TOUCHED_SIGMAS):
+    if swaps[first, second] < min(len(names), alone[worst] + 1):
         return Reason("swapped", first=names[first], second=names[second])
-    return Reason("touched", source=source, channel=names[worst], alone=alone[worst] < limit)
+    return Reason("touched", source=source, channel=names[worst])
 
 
 def _inverse(covariance: np.ndarray) -> np.ndarray:
