@@ -86,12 +86,14 @@ def measure():
             (".npy", folder / "long.npy", None),
         ):
             took_s = median_s(lambda path=path: analyze(path, calibration), repeats=3)
-            yield Row(
-                f"Python `analyze`, {LONG_S} s of 10 channels at 10 kHz, {what}",
-                "",
-                f"{took_s:.2f} s",
-                peer=f"pandas, reading only: {median_s(peer, repeats=3):.2f} s" if peer else "",
-            )
+            what = f"Python `analyze`, {LONG_S} s of 10 channels at 10 kHz, {what}"
+            if peer is None:
+                yield Row(what, "", f"{took_s:.2f} s")
+                continue
+            peer_s = median_s(peer, repeats=3)
+            measured = f"{took_s / peer_s:.1f}× ({took_s:.2f} s)"
+            reading = f"pandas, reading only: {peer_s:.2f} s"
+            yield Row(what, "2× pandas", measured, took_s <= 2 * peer_s, reading)
         took_s = median_s(lambda: analyze(long, calibration, window=1.0), repeats=1)
         yield Row("The CSV in 1 s windows", "", f"{took_s:.2f} s")
 

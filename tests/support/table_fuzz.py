@@ -1,12 +1,6 @@
-"""Damaged copies of labs' files must be read, or refused with an InputError that names them.
-
-For a long run: python -m support.table_fuzz FOLDER_OF_FILES SECONDS [FIRST_SEED], from tests/.
-"""
+"""Damaged copies of labs' files must be read, or refused with an InputError that names them."""
 
 import random
-import sys
-import tempfile
-import time
 import warnings
 from pathlib import Path
 
@@ -66,13 +60,3 @@ def try_one(originals, folder, seed):
 def files_in(folder):
     paths = sorted(Path(folder).rglob("[!.]*.*"))
     return [path for path in paths if path.suffix != ".yaml"]
-
-
-if __name__ == "__main__":
-    originals, end_s = files_in(sys.argv[1]), time.process_time() + float(sys.argv[2])
-    seed = int([*sys.argv[3:], 0][0])
-    while time.process_time() < end_s:
-        with tempfile.TemporaryDirectory() as name:
-            print(seed, end="\r", flush=True)
-            try_one(originals, Path(name), seed)
-        seed += 1

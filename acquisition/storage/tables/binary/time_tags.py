@@ -18,7 +18,8 @@ from ..table import CUT_OFF, Chunk, Table, damage_named, numbered
 BIN_S = 1e-3  # unless the user gives a rate
 MAX_BINS = 100_000_000
 CHUNK_RECORDS = 1 << 16  # decoded, they fit in the processor's cache
-_CHUNK_BINS = 4096
+_CHUNK_BINS = 2048
+_MOST_TICKS_A_BIN = 2**62 // _CHUNK_BINS
 _INPUTS = 64
 _SPECIAL = 1 << 31  # ptufile gives a T2 record of the sync input as a photon on the first
 _KIND = "a PicoQuant file of time tags"
@@ -64,73 +65,65 @@ class TimeTagTable(Table):
 
     def _binned(self, file: PtuFile) -> Iterator[NDArray]:
         bin_ticks = 1 / ((self.rate_hz or 1) * file.global_resolution)
-        if not bin_ticks >= 1:
+        if not 1 <= bin_ticks < _MOST_TICKS_A_BIN:
             raise self.error(
-                f"its clock ticks every {file.global_resolution:g} s; lower the --rate"
+                f"its clock's tick of {file.global_resolution:g} s does not suit the --rate"
             )
-        flagged = not file.is_t3 and file.record_type != PtuRecordType.PicoHarpT2
-        counts = np.zeros((_CHUNK_BINS, _INPUTS + 1), np.int64)
+        flag = _SPECIAL * (not file.is_t3 and file.record_type != PtuRecordType.PicoHarpT2)
         first_bin = last_tick = 0
-        for records, tags, offset in self._decoded(file):
+
+        def next_bins() -> tuple[NDArray, NDArray]:
+            ends = np.round((first_bin + 1 + np.arange(_CHUNK_BINS)) * bin_ticks).astype(np.int64)
+            return ends, np.zeros((_CHUNK_BINS, _INPUTS + 1), np.int64)
+
+        ends, counts = next_bins()
+        for records in self._records(file):
+            tags = file.decode_records(records)
+            offset = last_tick - int(tags["time"][0])
             last_tick, done = offset + int(tags["time"][-1]), 1
             if last_tick / bin_ticks > MAX_BINS:
-                raise self.error(
-                    f"spans more than the limit of {MAX_BINS:,} bins; lower the --rate"
-                )
-            fields = records, tags["time"].view(np.int64), tags["channel"], _SPECIAL * flagged
-            while (done := _count(*fields, done, offset, first_bin, bin_ticks, counts)) < len(tags):
+                cause = f"spans more than the limit of {MAX_BINS:,} bins; lower the --rate"
+                raise self.error(cause)
+            while (done := _count(records, tags, flag, done, ends - offset, counts)) < len(tags):
                 yield counts
-                counts, first_bin = np.zeros(counts.shape, np.int64), first_bin + len(counts)
-        # The bin of the last record is not whole.
-        for start in range(first_bin, whole := int(last_tick / bin_ticks), len(counts)):
-            yield counts[: whole - start]
-            counts = np.zeros(counts.shape, np.int64)
+                first_bin += _CHUNK_BINS
+                ends, counts = next_bins()
+        while whole := np.count_nonzero(ends <= last_tick):  # the last record's bin is not whole
+            yield counts[:whole]
+            first_bin += _CHUNK_BINS
+            ends, counts = next_bins()
 
-    def _decoded(self, file: PtuFile) -> Iterator[tuple[NDArray, NDArray, int]]:
-        """Records, their tags, and the ticks to add to those.
-
-        ptufile starts each call's clock at zero, so each piece begins with the last record of
-        the one before, whose time is known.
-        """
-        left, last, last_tick = file.number_records, np.zeros(1, np.uint32), 0
+    def _records(self, file: PtuFile) -> Iterator[NDArray]:
+        """ptufile starts its clock at zero for each piece, so each repeats the record before it."""
+        left, last = file.number_records, 0
         with Path(self.name).open("rb") as stream:
             stream.seek(file.record_offset)
             while left > 0:
                 records = np.empty(1 + min(left, CHUNK_RECORDS), np.uint32)
                 count = stream.readinto(records[1:].data) // records.itemsize
-                records[:1], left = last, left - count
+                records[0] = last
+                last, left = records[count], left - count
                 if count < len(records) - 1 or not (left or records[-2:].any()):
                     self.warn(CUT_OFF)
                     left = 0
-                records = records[: 1 + count]
-                tags = file.decode_records(records)
-                offset = last_tick - int(tags["time"][0])
-                yield records, tags, offset
-                last, last_tick = records[-1:], offset + int(tags["time"][-1])
+                yield records[: 1 + count]
 
 
-@numba.njit(cache=True, nogil=True)
+@numba.njit(cache=True)
 def _count(
-    records: NDArray,
-    ticks: NDArray,
-    inputs: NDArray,
-    sync_flag: int,
-    start: int,
-    offset: int,
-    first_bin: int,
-    bin_ticks: float,
-    counts: NDArray,
+    records: NDArray, tags: NDArray, sync_flag: int, start: int, ends: NDArray, counts: NDArray
 ) -> int:
-    """Adds photons to `counts`, and returns the place of the first that lies beyond them."""
-    row, end = 0, 0
-    for at in range(start, len(ticks)):
-        if inputs[at] < 0 or records[at] == 0:  # an overflow, a marker, or what a crash left
+    """Adds photons to the bins with these ends. Returns the place of the first beyond them."""
+    row, end = 0, ends[0]
+    for at in range(np.uint64(start), np.uint64(len(tags))):  # unsigned, indices need no test
+        tag, record = tags[at], records[at]
+        if tag.channel < 0 or record == 0:  # an overflow, a marker, or what a crash left
             continue
-        tick = ticks[at] + offset
-        if tick >= end:
-            row = max(int(tick / bin_ticks) - first_bin, 0)
-            if row >= len(counts):
-                return at
-            end = int((first_bin + row + 1) * bin_ticks)
-        counts[row, _INPUTS if records[at] & sync_flag else inputs[at] % _INPUTS] += 1
-    return len(ticks)
+        while np.int64(tag.time) >= end:
+            row += 1
+            if row == len(ends):
+                return int(at)
+            end = ends[row]
+        place = _INPUTS if record & sync_flag else tag.channel & _INPUTS - 1
+        counts[np.uint64(row), np.uint64(place)] += 1
+    return len(tags)

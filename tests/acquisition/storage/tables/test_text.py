@@ -195,7 +195,7 @@ def test_labview_measurement_file(tmp_path, x_columns):
 def test_every_float_is_read_back(tmp_path, rows, careful):
     minus = "−" if careful else "-"  # which the libraries' parsers cannot read
     body = "".join(f"{a!r};{b!r};-1.5\n".replace("-", minus).replace(".", ",") for a, b in rows)
-    _, samples = read(write(tmp_path, "HG00;HG10;HG20\n" + body), rate_hz=1.0)
+    _, samples = read(write(tmp_path, "HG00;HG10;HG20\n" + body), unit="V", rate_hz=1.0)
     np.testing.assert_allclose(samples[:, :2], rows, rtol=1e-14, atol=1e-300)
 
 
