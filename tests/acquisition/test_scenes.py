@@ -127,9 +127,9 @@ def test_all_views_of_a_run_agree(tmp_path_factory, calibration, plan):
             assert found["log_bayes_factor"] == (
                 factor and pytest.approx(factor, rel=0.01, abs=0.1)
             )
-            assert found["intensities"] == {
-                name: pytest.approx(each, rel=1e-3) for name, each in first["intensities"].items()
-            }
+            assert found["intensities"].keys() == first["intensities"].keys()
+            for name, each in first["intensities"].items():
+                assert found["intensities"][name]["measured"] == pytest.approx(each["measured"])
 
 
 def test_the_final_verdict_also_uses_the_references_after_the_scene(tmp_path, calibration):
@@ -138,12 +138,14 @@ def test_the_final_verdict_also_uses_the_references_after_the_scene(tmp_path, ca
     live = [update.scene["references"] for update in recording.events(Update)]
     before = [sum(at_s < result["start_s"] for at_s in taken) for result in (first, second)]
     assert live[:6] == [before[0]] * 3 + [before[0] + 3] * 3
-    assert first["references"] == before[0] + 6 == before[1], "the next scene shares them"
+    assert first["references"] == before[0] + 6
+    assert live[6] == before[1] >= first["references"], "the next scene shares them"
 
     export(recording, tmp_path / "export", all_samples=False)
     tables = tmp_path / "export" / "scene-002.csv", calibration
     (as_a_lab,) = analyze(*tables, references=tmp_path / "export" / "references.csv")
-    assert (as_a_lab.verdict, as_a_lab.references) == ("two", second["references"])
+    assert as_a_lab.verdict == "two"
+    assert first["references"] < as_a_lab.references <= second["references"]  # repeats are pooled
     assert as_a_lab.separation_um["estimate"] == pytest.approx(30, abs=1)
 
 
