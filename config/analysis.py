@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from .base import Settings, Span
 from .channels import CHANNELS, ChannelName
 from .errors import suggest
-from .units import Micrometres, Seconds, Volts
+from .units import Micrometres, Nanometres, Seconds, Volts
 
 DEFAULT_CENTROID_UM = (-50.0, 50.0)
 DEFAULT_MAX_SEPARATION_UM = 100.0
@@ -106,6 +106,11 @@ class AnalysisSettings(Settings):
     """How large a detector's dark offset may be, where the calibration has no darks."""
     estimation: EstimationSettings = EstimationSettings()
     """What is known about a pair. It shapes the estimates and never the verdict."""
+    wavelength_nm: Annotated[Nanometres, Field(gt=0)] | None = None
+    """With a power meter or `volts_per_watt`, gives the photons behind voltages. Only the bounds
+    on precision use it."""
+    volts_per_watt: Annotated[float, Field(gt=0)] | None = None
+    """What HG00's channel reads for each watt of light in its port, amplifier included."""
 
     @field_validator("channels")
     @classmethod

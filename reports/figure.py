@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from textwrap import fill
 from typing import Any
 
@@ -13,9 +14,11 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure as Canvas
 from matplotlib.patches import Patch
+from matplotlib.ticker import LogLocator
 from numpy.typing import ArrayLike
 
 from ..analysis.inference.rates import Rate
+from ..config.files import write_files
 from .plots.numbers import rows_of, to_csv
 from .plots.series import HeatMap, Plot, Series
 
@@ -35,6 +38,8 @@ _LINE_STYLES: dict[str, Any] = {
     "points": {"ls": "", "marker": "o", "ms": 2.5},
     "cross": {"ls": "", "marker": "P", "ms": 9, "mec": "white"},
 }
+_COLUMN_INCHES, _COLUMN_PANEL_INCHES, _COLUMN_POINTS = 3.4, 2.8, 7
+_PLAIN_LOG_SPAN = 300  # a shorter logarithmic axis is labelled 1, 2, 5
 _FILE_STYLE: Any = {"pdf.fonttype": 42, "svg.hashsalt": "spadelab"}
 _UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None, "Creator": None}}
 
@@ -68,18 +73,42 @@ class Figure:
         for panel, (title, plot) in zip(panels, plots.items(), strict=True):
             self.draw(panel, plot, title)
 
-    def draw(self, panel: Axes, plot: Plot, title: str = "", with_legend: bool = True) -> None:
-        """Also records the plot's numbers."""
+    def draw_column(self, plots: Sequence[Plot]) -> None:
+        """One above the other, at the size that they will have in one column of a journal."""
+        panels = self.panels(len(plots), 1)
+        self.canvas.set_size_inches(_COLUMN_INCHES, 0.3 + _COLUMN_PANEL_INCHES * len(plots))
+        self.canvas.texts[0].set_fontsize(_COLUMN_POINTS + 1)
+        for panel, plot in zip(panels, plots, strict=True):
+            above = {"loc": "lower center", "bbox_to_anchor": (0.45, 1), "ncols": 2}
+            self.draw(panel, plot, fontsize=_COLUMN_POINTS, frameon=False, **above)
+            panel.tick_params(which="both", labelsize=_COLUMN_POINTS)
+            for axis in (panel.xaxis, panel.yaxis):
+                axis.label.set_fontsize(_COLUMN_POINTS + 1)
+
+    def draw(
+        self, panel: Axes, plot: Plot, title: str = "", with_legend: bool = True, **style: Any
+    ) -> None:
+        """Also records the plot's numbers. `style` is the legend's."""
         panel.set(xscale=plot.x_scale, yscale=plot.y_scale)
         drawn = {each: _draw(panel, each) for each in plot.shown}
         panel.set(xlim=plot.x_range, ylim=plot.y_range)
+        for axis, (low, high) in ((panel.xaxis, panel.get_xlim()), (panel.yaxis, panel.get_ylim())):
+            if axis.get_scale() == "log" and high < _PLAIN_LOG_SPAN * low < _PLAIN_LOG_SPAN**2:
+                axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+                axis.set_major_formatter("{x:g}")
+                axis.set_minor_formatter("")
         label(panel, title, plot.x_label, plot.y_label)
         if not drawn:
             panel.text(0.5, 0.5, fill(plot.hint, 36), ha="center", transform=panel.transAxes)
             panel.set_axis_off()
         elif with_legend:
             entries = plot.legend()
-            legend(panel, handles=[drawn[each] for each in entries.values()], labels=list(entries))
+            legend(
+                panel,
+                handles=[drawn[each] for each in entries.values()],
+                labels=list(entries),
+                **style,
+            )
         self.rows += ({"panel": title} | row for row in plot.numbers())
 
     def render(self, kind: str) -> bytes:
@@ -94,6 +123,13 @@ class Figure:
 
     def files(self, kinds: Iterable[str] = ("pdf", "png", "csv")) -> dict[str, bytes]:
         return {f"{self.name}.{kind}": self.render(kind) for kind in kinds}
+
+    def save(self, folder: str | Path) -> list[Path]:
+        """As SVG, PDF and CSV. No file is replaced."""
+        return write_files(Path(folder).expanduser(), self.files(("svg", "pdf", "csv")))
+
+    def _repr_svg_(self) -> str:
+        return self.render("svg").decode()
 
 
 def _draw(panel: Axes, item: Series | HeatMap) -> Artist:
@@ -118,7 +154,7 @@ def label(panel: Axes, title: str, x: str = "", y: str = "") -> None:
 
 
 def legend(panel: Axes, **options: Any) -> None:
-    panel.legend(fontsize=8, framealpha=0.85, edgecolor="none", **options)
+    panel.legend(**{"fontsize": 8, "framealpha": 0.85, "edgecolor": "none"} | options)
 
 
 def plot_rates(

@@ -2,7 +2,7 @@
 
 from ..analysis.planning import Outlook
 from .figure import Figure
-from .plots.planning import duration_plot, paper_plot, spots_plot, verdicts_plot
+from .plots.planning import duration_plot, paper_plot, precision_plot, spots_plot, verdicts_plot
 
 
 def outlook_figures(outlook: Outlook) -> list[Figure]:
@@ -18,4 +18,6 @@ def outlook_figures(outlook: Outlook) -> list[Figure]:
     )
     spots = Figure("blind-spots", "Pairs that one source can imitate", outlook.simulated)
     spots.draw_row({name.capitalize(): spots_plot(each) for name, each in outlook.maps.items()})
-    return [reach, spots]
+    precision = Figure("precision", "Expected precision", outlook.simulated)
+    precision.draw_column([precision_plot(outlook)])
+    return [reach, spots, precision]

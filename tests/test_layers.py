@@ -19,14 +19,14 @@ NOT_IN_ANALYSIS = {"threading", "multiprocessing", "pathlib", "os", "h5py", "PyQ
 # Within a folder, each line may import only from those before it. Names on one line are apart.
 ORDER = {
     "analysis": "reasons moments scan curves chi_squared | calibration | inference | models | "
-    "verdict | discrimination | streaming sensitivity | alignment photons planning",
+    "verdict | discrimination | streaming sensitivity | alignment photons | planning",
     "drivers": "errors clock motion | protocols links | "
     "polled_stage stepped_stage switched_shutter visa_link contract | "
     "thorlabs newport ni manual adaptors",
     "simulators": "bench | devices | synthetic | photon_counter | emulators",
     "acquisition": "events | storage | rig | live | sequencer | session replay | "
     "scripting | offline | lab datasets",
-    "reports": "plots | figure | page | run papers planning",
+    "reports": "plots | figure | page precision | run papers planning",
     "gui": "model | widgets | plots | panels | views | window",
     "cli": "output | commands | main",
 }

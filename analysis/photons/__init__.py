@@ -12,6 +12,7 @@ from .bayes import (
     mean_counts,
 )
 from .divergence import blind_separation, kl_divergence, quantum_kl_divergence
+from .fisher import fisher_information, quantum_fisher_information
 from .measurement import Measurement, Pair, pixel_counts
 from .neyman_pearson import photons_needed, power
 
@@ -22,6 +23,7 @@ __all__ = [
     "PriorWindow",
     "bayes_factor",
     "blind_separation",
+    "fisher_information",
     "fitted_invariants",
     "free_energy",
     "invariants",
@@ -32,5 +34,6 @@ __all__ = [
     "photons_needed",
     "pixel_counts",
     "power",
+    "quantum_fisher_information",
     "quantum_kl_divergence",
 ]

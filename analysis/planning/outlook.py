@@ -9,6 +9,7 @@ import numpy as np
 
 from ..inference.rates import Rate
 from .blind_spots import KINDS, SpotMap
+from .bounds import Bounds
 from .question import Question
 
 
@@ -62,6 +63,7 @@ class Outlook:
     bias_against_one: Rate  # single sources whose evidence favours two
     bias_in_favour_of_one: Rate  # pairs at the question's separation whose evidence does not
     false_two: Rate  # single sources with the verdict two
+    precision: dict[float, Bounds]  # by separation, the question's among them
     maps: dict[str, SpotMap]  # "with quadrant" and "without quadrant"; the one in use is first
 
     def summary(self) -> dict[str, str]:
@@ -77,13 +79,14 @@ class Outlook:
             f"pairs from {low:.3g} " + (f"to {high:.3g} µm" if math.isfinite(high) else "µm up")
             for low, high in self.resolved_um
         ]
-        age = "unknown, so 8 h" if question.age_s is None else f"{question.age_s / 3600:.3g} h"
+        age = "unknown, so 8 h" if question.age_s is None else _age(question.age_s)
         lines = {
             "Calibration's age": f"{age}, with{'out' * (not question.references)} references",
             f"Resolved in {question.duration_s:g} s": ", and ".join(spans)
             or "no pair in the prior",
             "Drift floor": _length(self.drift_floor_um),
             f"Time to resolve {wanted}": needed,
+            f"Precision at {wanted}": _precision(self.precision[question.separation_um or 0]),
             "Rayleigh limit": _length(self.rayleigh_limit_um),
             "Critical distance, Eq. 7": f"{_length(paper.critical_distance_um)} {best_case}",
             "Critical distance, exact": f"{_length(paper.exact_distance_um)} {best_case}",
@@ -119,6 +122,10 @@ class Outlook:
             "resolution_um": _plain(self.resolution_um),
             "drift_floor_um": _plain(self.drift_floor_um),
             "time_needed_s": _plain(self.time_needed_s),
+            "precision": _bounds_json(self.precision[self.question.separation_um or 0]),
+            "precision_by_separation": [
+                {"separation_um": d} | _bounds_json(each) for d, each in self.precision.items()
+            ],
             "critical_distance_um": {
                 "eq7": _plain(paper.critical_distance_um),
                 "exact": _plain(paper.exact_distance_um),
@@ -160,6 +167,22 @@ class Outlook:
 
     def __repr__(self) -> str:
         return "\n".join(f"{name}: {text}" for name, text in self.summary().items())
+
+
+def _age(age_s: float) -> str:
+    return f"{age_s / 3600:.3g} h" if age_s >= 3600 else f"{age_s / 60:.0f} min"
+
+
+def _precision(least: Bounds) -> str:
+    text = f"±{least.with_drift_um:.2g} µm, or ±{least.rig_um:.2g} µm without drift"
+    if math.isnan(least.photons):
+        return text
+    ideal = f"±{least.quantum_um:.2g} µm, and direct imaging ±{least.direct_imaging_um:.2g} µm"
+    return f"{text}; for {least.photons:.2g} photons the quantum bound is {ideal}"
+
+
+def _bounds_json(least: Bounds) -> dict[str, float | None]:
+    return dict(zip(least._fields, _plain(least), strict=True))
 
 
 def _length(length_um: float) -> str:

@@ -15,6 +15,7 @@ from ..calibration import Calibration
 from ..curves import SceneParameters
 from ..inference.rates import Rate
 from .blind_spots import SpotMap, last_crossing, map_spots, separation_grid_um
+from .bounds import Bounds, bounds, photons_per_sample
 from .forecast import Forecast
 from .known_scene import KnownScene, resolved_spans
 from .outlook import Outlook, Sensitivity, Verdicts
@@ -85,6 +86,7 @@ def plan(
     one, pairs = (sum(tally.favour_two for tally in done[name]) for name in ("one", "pair"))
     known_hits, unknown_hits = zip(*done["paper"], strict=True)
     curve_um = np.linspace(0, paper_um[-1], 121)
+    spaced_um = sorted({*separation_grid_um(forecast, 50).tolist(), pair.separation_um})
     return Outlook(
         question=question.model_copy(update=pair._asdict()),
         model=settings.model,
@@ -113,6 +115,9 @@ def plan(
         bias_against_one=Rate(one, bias_trials),
         bias_in_favour_of_one=Rate(bias_trials - pairs, bias_trials),
         false_two=Rate(sum(tally.verdicts["two"] for tally in done["one"]), bias_trials),
+        precision={
+            d_um: _bounds(forecast, pair._replace(separation_um=d_um)) for d_um in spaced_um
+        },
         maps=dict(zip(maps, done["maps"], strict=True)),
     )
 
@@ -131,6 +136,17 @@ def _pair(forecast: Forecast, question: Question) -> SceneParameters:
             f"which ends at {widest_um:.4g} um"
         )
     return SceneParameters(centroid_um, separation_um, question.q)
+
+
+def _bounds(forecast: Forecast, pair: SceneParameters) -> Bounds:
+    settings, power, samples = (
+        forecast.discriminator.settings,
+        forecast.power,
+        forecast.question.samples,
+    )
+    model = forecast.model.at(forecast.timing(pair.centre_of_light_um, samples))
+    photons = photons_per_sample(forecast.calibration, settings, forecast.rate_hz) * power * samples
+    return bounds(model, forecast.noise, settings, pair, power, samples, photons)
 
 
 def _known_scene(forecast: Forecast, pair: SceneParameters, samples: int) -> KnownScene:

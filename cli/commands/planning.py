@@ -37,6 +37,10 @@ def plan(
     power: Annotated[
         float | None, _quantity("FACTOR", "The scene's brightness over the calibration's.")
     ] = None,
+    age: Annotated[
+        str | None, _quantity("TIME", "From the calibration to the scene; 0s if not given.")
+    ] = None,
+    references: Annotated[bool, typer.Option(help="Whether the scene takes references.")] = True,
     error: Annotated[
         float | None, _quantity("CHANCE", "The error that counts as resolved; 0.001 if not given.")
     ] = None,
@@ -67,7 +71,8 @@ def plan(
         raise InputError("name one calibration: a scan table, a saved calibration or a run")
     asked = {
         "duration": duration, "rate": sample_rate, "centroid": centroid, "separation": separation,
-        "q": q, "power": power, "error": error, "trials": trials,
+        "q": q, "power": power, "error": error, "trials": trials, "age": age,
+        "references": references,
     }  # fmt: skip
     question = validate(planning.Question, {k: v for k, v in asked.items() if v is not None})
     settings = load_analysis_settings(config) if config else None
@@ -147,6 +152,10 @@ def power(
         "photons_needed": theory.photons_needed(measurement, pair, target, alpha),
         "kl_divergence": theory.kl_divergence(measurement, pair),
         "quantum_kl_divergence": theory.quantum_kl_divergence(pair, measurement.placement),
+        "fisher_information": theory.fisher_information(measurement, pair),
+        "quantum_fisher_information": theory.quantum_fisher_information(
+            pair, measurement.placement
+        ),
         "blind_separation": theory.blind_separation(measurement, brightness),
         "lambda": threshold,
         "multiplicity": multiplicity,

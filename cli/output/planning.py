@@ -48,6 +48,8 @@ def describe_power(result: dict[str, Any]) -> str:
         f"Photons for power {result['target']:g}": f"{needed:,}" if needed else "over 1e12",
         "KL divergence": f"{result['kl_divergence']:.4g} per photon",
         "Quantum limit": f"{quantum:.4g} per photon" if math.isfinite(quantum) else "infinite",
+        "Fisher information": f"{result['fisher_information']:.4g} per photon and sigma², "
+        f"of at most {result['quantum_fisher_information']:.4g}",
         "Blind separation": f"{blind:.4g} sigma" if blind else "none",
         "Singular invariants": f"lambda = {result['lambda']:.3g}, m = {result['multiplicity']}",
     }

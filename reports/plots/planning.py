@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from ...analysis.planning import KINDS, Outlook, SpotMap
+from .precision import BOUND_STYLES
 from .series import SHARES, VERDICT_ROLES, HeatMap, Plot, Series, rate_series
 
 _SEPARATION = "separation (µm)"
@@ -43,6 +44,14 @@ def duration_plot(outlook: Outlook) -> Plot:
     ]
     y_range = floor_um / 2, 2 * by_duration_um[np.isfinite(by_duration_um)].max(initial=floor_um)
     return Plot(shown, "averaging time (s)", "resolved from (µm)", "log", "log", y_range=y_range)
+
+
+def precision_plot(outlook: Outlook) -> Plot:
+    x_um, shown = list(outlook.precision), []
+    for field, (name, role, style) in BOUND_STYLES.items():
+        y_um = np.array([getattr(each, field) for each in outlook.precision.values()])
+        shown += [Series(name, role, x_um, y_um, style)] * bool(np.isfinite(y_um).any())
+    return Plot(shown, _SEPARATION, "least rms error (µm)", "log", "log")
 
 
 def spots_plot(spots: SpotMap) -> Plot:

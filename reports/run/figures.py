@@ -1,20 +1,18 @@
 """The figures of a run's report."""
 
-import itertools
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from ...acquisition.events import Json
 from ...analysis.calibration import Calibration
-from ...analysis.inference.rates import Rate
-from ..figure import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, Figure, label, legend, plot_rates
+from ...analysis.planning.sweep import SweepCell
+from ..figure import BLUE, GREY, RED, Figure, label
 from ..plots.calibration import POSITION, of_calibration
+from ..plots.precision import found_shares, verdict_shares
 from ..plots.series import Plot
 
 _ESTIMATES = {"separation_um": "separation / µm", "centroid_um": "centroid / µm", "q": "q"}
-_MOST_CURVES_NAMED = 6
 
 
 def calibration_figure(calibration: Calibration) -> Figure:
@@ -56,22 +54,13 @@ def estimates_figure(pairs: Sequence[dict[str, Any]], simulated: bool) -> Figure
     return figure
 
 
-def sweep_figure(number: int, values: Json, simulated: bool) -> Figure:
-    figure = Figure(f"sweep-{number}", f'Sweep {number}: scenes called "two"', simulated)
-    (panel,) = figure.panels(1, 1, height=3.4)
-    curves: dict[tuple[float, float], list[Json]] = {}
-    for row in values["pairs"]:
-        curves.setdefault((row["centroid_um"], row["q"]), []).append(row)
-    colours = itertools.cycle((BLUE, GREEN, ORANGE, PURPLE, GREY, "black"))
-    for ((centroid_um, q), rows), colour in zip(curves.items(), colours, strict=False):
-        name = f"centroid {centroid_um:g} µm, q = {q:g}" * (len(curves) <= _MOST_CURVES_NAMED)
-        rates = [Rate(row["two"], row["scenes"]) for row in rows]
-        plot_rates(panel, [row["separation_um"] for row in rows], rates, colour, name)
-        figure.rows += [{"scenes_show": "pair"} | row for row in rows]
-    if controls := values["controls"]:
-        plot_rates(panel, [0], [Rate(controls["two"], controls["scenes"])], RED, "one source")
-        figure.rows.append({"scenes_show": "one source"} | controls)
-    label(panel, "", "separation / µm", 'share called "two"')
-    if panel.get_legend_handles_labels()[0]:
-        legend(panel, loc="best")
+def sweep_figure(number: int, cells: Sequence[SweepCell], simulated: bool) -> Figure:
+    figure = Figure(f"sweep-{number}", f"Sweep {number}", simulated)
+    figure.draw_row(
+        {"Pairs that were found": found_shares(cells), "All verdicts": verdict_shares(cells)}
+    )
+    shown = ("pair" if cell.setting else "one source" for cell in cells)
+    figure.rows = [
+        {"scenes_show": s} | cell.to_json() for s, cell in zip(shown, cells, strict=True)
+    ]
     return figure

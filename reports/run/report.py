@@ -13,9 +13,11 @@ from ...acquisition.storage.recording import Recording
 from ...acquisition.wording import describe_age, log_line
 from ...analysis.inference.hypotheses import VERDICTS
 from ...analysis.inference.rates import Rate
+from ...analysis.planning.sweep import cell_names, tabulate
 from ...config.document import to_yaml
 from ...config.files import claim, new_folder, write_files
 from ..page import Badge, Page
+from ..precision import Precision
 from .figures import calibration_figure, estimates_figure, sweep_figure
 from .sensitivity import add_sensitivity
 
@@ -37,6 +39,7 @@ def write_report(run: str | Path, folder: str | Path | None = None) -> Path:
     _verdicts(page, scenes)
     _estimates(page, scenes, recording.signals.simulated)
     _sweeps(page, recording)
+    _precision(page, recording)
     add_sensitivity(page, recording)
     _log(page, recording)
     _provenance(page, recording)
@@ -70,6 +73,7 @@ def scene_rows(recording: Recording) -> Iterator[Row]:
                 "samples",
                 "lost_samples",
                 "changes",
+                "doubted",
                 "calibration_age_s",
                 "references",
                 "exact",
@@ -144,20 +148,31 @@ def _calibrations(page: Page, recording: Recording) -> None:
     )
 
 
+def _counts(row: Row) -> bool:
+    return not (row["changes"] or row["doubted"])
+
+
+def _called_two(tally: Counter[str]) -> str:
+    judged = tally["one"] + tally["two"] + tally["undecided"]
+    return str(Rate(tally["two"], judged)) if judged else "none could be judged"
+
+
 def _verdicts(page: Page, scenes: list[Row]) -> None:
     page.section("Verdicts")
     if not scenes:
         page.text("This run finished no scene.")
         return
-    steady = [row for row in scenes if not row["changes"]]
-    if changed := len(scenes) - len(steady):
+    steady = [row for row in scenes if _counts(row)]
+    if changed := sum(bool(row["changes"]) for row in scenes):
         page.text(f"The light changed in {changed} scene(s), which count in no rate.", "warning")
+    if doubted := sum(bool(row["doubted"]) for row in scenes):
+        page.text(f"A check put {doubted} scene(s) in doubt, which count in no rate.", "warning")
     shown = {
         name: Counter(row["verdict"] for row in steady if row["true_sources"] == sources)
         for sources, name in ((1, "one source"), (2, "two sources"))
     }
     if rows := [
-        [name, *(tally[each] for each in VERDICTS), str(Rate(tally["two"], tally.total()))]
+        [name, *(tally[each] for each in VERDICTS), _called_two(tally)]
         for name, tally in shown.items()
         if tally
     ]:
@@ -193,12 +208,13 @@ def _verdicts(page: Page, scenes: list[Row]) -> None:
 
 
 def _estimates(page: Page, scenes: list[Row], simulated: bool) -> None:
-    pairs = [row for row in scenes if row["true_sources"] == 2 and row["verdict"] == "two"]
+    pairs = [row for row in scenes if row["true_sources"] == 2 and _counts(row)]
+    pairs = [row for row in pairs if row["verdict"] != "misfit" and row["q"] is not None]
     if pairs:
         page.section("Estimates")
         page.figure(
             estimates_figure(pairs, simulated),
-            'Pairs that were called "two", with 95 % credible intervals; red ones miss the truth. '
+            "All judged pairs, with 95 % credible intervals; red ones miss the truth. "
             "Measured truth comes from each source alone, and has its own error.",
         )
 
@@ -208,8 +224,43 @@ def _sweeps(page: Page, recording: Recording) -> None:
     if sweeps:
         page.section("Sweeps")
     for number, sweep in enumerate(sweeps, 1):
-        figure = sweep_figure(number, sweep.values, recording.signals.simulated)
-        page.figure(figure, "Against the commanded separation, with exact 95 % intervals.")
+        within = sweep.key.rpartition("/")[0] + "/"
+        cells = tabulate(
+            scene.to_json()
+            for scene in recording.scenes
+            if scene.outcome and scene.outcome.key.startswith(within)
+        )
+        page.figure(
+            sweep_figure(number, cells, recording.signals.simulated),
+            "Against the commanded separation, with exact 95 % intervals. The share of misfits is "
+            "of all scenes, and every other share is of those that could be judged.",
+        )
+
+
+def _precision(page: Page, recording: Recording) -> None:
+    """Only where scenes were swept or repeated."""
+    if not any(scene.outcome and "/" in scene.outcome.key for scene in recording.scenes):
+        return
+    found = Precision.of((scene, recording.signals) for scene in recording.scenes)
+    if not found.cells:
+        return
+    page.section("Precision")
+    page.figure(
+        found.figure(),
+        "The root mean square error of every pair that could be judged, whatever its verdict, with "
+        f"one standard error. A band spans the bounds of cells that differ. {found.note}",
+    )
+    page.table(
+        ["Cell", *VERDICTS, "Set aside", "Bias / µm", "Spread / µm", "RMS / µm", "Covered"],
+        (
+            [
+                name, *(cell.verdicts[each] for each in VERDICTS), cell.set_aside,
+                *map(str, (cell.bias_um, cell.spread_um, cell.rms_um)),
+                str(cell.coverage) if cell.coverage.trials else None,
+            ]
+            for name, cell in zip(cell_names(found.cells), found.cells, strict=True)
+        ),
+    )  # fmt: skip
 
 
 def _log(page: Page, recording: Recording) -> None:

@@ -31,6 +31,7 @@ def test_power_as_in_the_design():
 def test_power_with_a_prior_and_infinities():
     line = "power --photons 32 --separation 0.2 --placement centroid-fixed --xi 0 --prior 0.1 0.25"
     result = json.loads(typed(f"{line} --json"))
+    assert result["quantum_fisher_information"] == pytest.approx(result["fisher_information"])
     assert result["quantum_kl_divergence"] is result["free_energy"] is None
     assert "1.903613" in typed(line)
     line = "power --photons 32 --separation 0.2 --prior 0.1 0.25 --counts 32,0 --json"

@@ -3,7 +3,6 @@
 import contextlib
 import itertools
 import math
-from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -59,7 +58,7 @@ def scene(step: plan.Scene, context: StepContext, last: plan.Step | None = None)
 
     def action(controls: Controls) -> SceneResult:
         commanded = _layout({s: (b.position_um or 0.0, b.transmission) for s, b in asked.items()})
-        commanded["duration_s"] = step.duration_s
+        commanded |= {"duration_s": step.duration_s, "references": step.references}
         references = References(controls, asked) if referenced or step.centre else None
         if references and step.centre:
             references.centre()
@@ -210,42 +209,16 @@ def sweep(step: plan.Sweep, context: StepContext) -> Iterator[Point]:
 
 
 def _summarise(key: str, controls: Controls) -> Finding:
-    from ....analysis.inference.hypotheses import VERDICTS
-    from ....analysis.inference.rates import Rate
+    from ....analysis.planning.sweep import summary, tabulate
 
-    tallies: dict[tuple[float, ...], Counter[str]] = defaultdict(Counter)
-    for outcome in controls.outcomes.values():
-        if (
-            isinstance(outcome, SceneResult)
-            and outcome.key.startswith(f"{key}/")
-            and not outcome.doubted
-        ):
-            shown = outcome.commanded or {}
-            pair = (shown["separation_um"], shown["centroid_um"], shown["q"])
-            tallies[pair if shown["sources"] == 2 else ()][outcome.result["verdict"]] += 1
-
-    def rates(tally: Counter[str]) -> Json:
-        two = Rate(tally["two"], tally.total())
-        low, high = two.interval
-        counts = {verdict: tally[verdict] for verdict in VERDICTS}
-        return {"scenes": two.trials, **counts, "two_rate": two.value, "low": low, "high": high}
-
-    controls_tally = tallies.pop((), None)
-    pairs = [
-        {"separation_um": d_um, "centroid_um": xc_um, "q": q} | rates(tally)
-        for (d_um, xc_um, q), tally in sorted(tallies.items())
-    ]
-    alone = rates(controls_tally) if controls_tally else None
-    labelled = [
-        (f"d = {row['separation_um']:g} µm, xc = {row['centroid_um']:g} µm, q = {row['q']:g}", row)
-        for row in pairs
-    ] + ([("one-source controls", alone)] if alone else [])
-    lines = [
-        f"  {label}: {row['two']} of {row['scenes']} ({row['low']:.0%} to {row['high']:.0%})"
-        for label, row in labelled
-    ]
-    summary = "\n".join(["scenes called 'two', with 95 % intervals:", *lines])
-    return Finding(step="sweep", summary=summary, values={"pairs": pairs, "controls": alone})
+    cells = tabulate(
+        outcome.to_json()
+        for outcome in controls.outcomes.values()
+        if isinstance(outcome, SceneResult) and outcome.key.startswith(f"{key}/")
+    )
+    pairs = [cell.to_json() for cell in cells if cell.setting]
+    alone = next((cell.to_json() for cell in cells if not cell.setting), None)
+    return Finding(step="sweep", summary=summary(cells), values={"pairs": pairs, "controls": alone})
 
 
 @points_of.register
