@@ -31,7 +31,7 @@ from .live.engine import Engine
 from .live.stream import Listener, as_failure
 from .storage.recording import Recording
 
-# Seeking replays the scene from its start, unless that would take longer than this much signal.
+# Seeking replays the latest scene from its start, unless that is more signal than this.
 _LONGEST_LEAD_IN_S = 20.0
 _PROGRESS_EVERY_S = 0.1
 
@@ -65,10 +65,9 @@ class Replay:
 
     def _lead_in_start(self, sample: int) -> int:
         marks = [m for m in self.recording.events(Mark) if m.sample <= sample] if sample else []
+        starts = [m.sample for m in marks if m.kind in JUDGED_MARKS and m.scene is None]
         longest = _LONGEST_LEAD_IN_S * self.recording.signals.rate_hz
-        if marks and marks[-1].kind in JUDGED_MARKS and sample - marks[-1].sample <= longest:
-            return marks[-1].sample
-        return sample
+        return starts[-1] if starts and sample - starts[-1] <= longest else sample
 
     def __iter__(self) -> Iterator[Event]:
         emitted: list[Event] = []

@@ -19,6 +19,7 @@ from PyQt6.QtWidgets import (
 from ..acquisition.events import JUDGED_MARKS
 from ..acquisition.live.stream import as_failure
 from ..config.units import parse_quantity
+from .model.adopting import Adopter
 from .model.app import App
 from .panels.bars import Banner, Header, LogPanel, ReplayBar
 from .panels.base import WIDE, Panel
@@ -27,7 +28,7 @@ from .widgets.icons import icon
 from .widgets.parts import boxed, choose_path, column, row
 from .widgets.theme import px
 
-VIEWS = ("Rig", "Align", "Calibrate", "Discriminate", "Plan", "Runs")
+VIEWS = ("Rig", "Align", "Calibrate", "Discriminate", "Sweep", "Plan", "Runs")
 _TOOLS = ("Export", "Log", "Theme")
 _FRAME_MS = 30
 _RAIL_WIDTH = 92
@@ -53,6 +54,7 @@ class MainWindow(QMainWindow):
         self._request: str | None = None
         self._player: object = None
         self._leaving = False
+        self._adopter = Adopter(app)
         self._last_failure = ""
         settings.beginGroup(_SETTINGS_GROUP)
         screen = self.screen()
@@ -176,6 +178,7 @@ class MainWindow(QMainWindow):
         if self._leaving and not app.letting_go:
             self.close()
             return
+        self._adopter.offer_news()
         if (request := app.live.state.request) != self._request:
             self._request = request
             self.prompt.hide()
@@ -188,6 +191,8 @@ class MainWindow(QMainWindow):
         wanted = _VIEW_OF_MARK.get(app.state.activity, self.view_name)
         if wanted == "Discriminate" and app.state.calibration is None:
             wanted = self.view_name
+        elif app.state.sweeping:
+            wanted = "Sweep"
         if self.following and wanted != self.view_name:
             self.show_view(wanted)
         for part in (self.header, self.replay_bar, self.log, self._views[self.view_name]):

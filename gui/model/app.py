@@ -28,6 +28,7 @@ from ...simulators.bench.world import Bench
 from .background import Background, OnError
 from .edited_config import EditedConfig
 from .feed import EventFeed
+from .reach import TodaysReach
 from .state import RigState
 
 _Opened = tuple[Session, CheckedPlan | None]
@@ -61,6 +62,7 @@ class App(QObject):
         super().__init__()
         self.edited = edited
         self.background = Background(self.fail)
+        self.reach = TodaysReach(self.background)
         self.session: Session | None = None
         self.connected = self.closing = False
         self.player: Player | None = None

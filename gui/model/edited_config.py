@@ -1,12 +1,14 @@
 """The config in the editor: its text, its file, and what it last checked out as."""
 
 import json
+import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from PyQt6.QtCore import QIODevice, QSaveFile
+from ruamel.yaml import YAML
 
 from ...acquisition.rig.assembly import Rig
 from ...acquisition.sequencer.preflight import CheckedPlan, examine
@@ -62,6 +64,23 @@ class EditedConfig:
         bundled = [path.resolve() for path in bundled_configs().values()]
         return None if self.path is None or self.path.resolve() in bundled else self.path
 
+    def with_source_value(self, source: int, key: str, value: object) -> Self:
+        """One key of `rig.source_N` is set in the text, and all else stays as it was typed."""
+        before = parse_config(Document(self.text, self.name), Path()).as_typed()
+        place, text = ("rig", f"source_{source}"), _without_source_alias(self.text)
+        node = _value_at(_rig_node(text), place[1])
+        if old := _value_at(node, key):
+            text = f"{text[: old.start_mark.index]}{value}{text[old.end_mark.index :]}"
+        else:
+            first = node.value[0][0].start_mark
+            gap = ", " if node.flow_style else "\n" + " " * first.column
+            text = f"{text[: first.index]}{key}: {value}{gap}{text[first.index :]}"
+        after = parse_config(Document(text, self.name), Path()).as_typed()
+        before["rig"][place[1]][key] = after["rig"][place[1]][key]
+        if after != before:
+            raise InputError(f"{self.name}: {'.'.join(place)} shares a value; edit it by hand")
+        return replace(self, text=text)
+
     def checker(self) -> Callable[[], tuple[RunConfig, CheckedPlan]]:
         """Checks the text as it is now, on whichever thread calls it.
 
@@ -76,6 +95,31 @@ class EditedConfig:
                 return config, examine(config, Rig(config.rig), calibrated=True)
 
         return check
+
+
+def _without_source_alias(text: str) -> str:
+    """`source_2: *arm` is written out, so that one source can change alone."""
+    sources = [
+        pair for pair in _rig_node(text).value if pair[0].value.casefold().startswith("source_")
+    ]
+    (_, first), (name, second) = sources
+    if first is not second:
+        return text
+    lines = text[first.value[0][0].start_mark.index : first.end_mark.index]
+    if first.flow_style:
+        copy = f" {{{lines}"
+    else:
+        copy = "\n" + " " * first.value[0][0].start_mark.column + lines.rstrip()
+    head, tail = text[: name.end_mark.index], text[name.end_mark.index :]
+    return head + re.sub(r"\s*\*[^\s,}]+", lambda _: copy, tail, count=1)
+
+
+def _rig_node(text: str) -> Any:
+    return _value_at(YAML(typ="safe", pure=True).compose(text), "rig")
+
+
+def _value_at(mapping: Any, key: str) -> Any:
+    return next((value for name, value in mapping.value if name.value.casefold() == key), None)
 
 
 def replace_file(path: Path, text: str) -> None:

@@ -1,6 +1,5 @@
 """Numbers and events as the operator reads them."""
 
-import datetime
 import math
 
 from ...acquisition import events
@@ -57,20 +56,11 @@ def cost(plan: CheckedPlan) -> str:
     return f"{clock(plan.duration_s)} and {plan.size_mb:,.0f} MB"
 
 
-def age(created: str | None, now: datetime.datetime | None = None) -> str:
-    if not created:
-        return "of unknown age"
-    then = datetime.datetime.fromisoformat(created).astimezone()
-    age_s = ((now or datetime.datetime.now()).astimezone() - then).total_seconds()
-    for unit, unit_s, fewest in (("days", 86_400, 2), ("h", 3600, 2), ("min", 60, 1)):
-        if age_s >= fewest * unit_s:
-            return f"{age_s // unit_s:.0f} {unit} old"
-    return "under 1 min old"
-
-
 def outcome(result: events.Json) -> str:
     """A scene's verdict in a few words."""
     verdict = result["verdict"] or "no verdict"
+    if result.get("doubted"):
+        return f"{verdict}, in doubt"
     if result.get("changes"):
         return "the light changed"
     if verdict == "two" and "separation_um" in result:

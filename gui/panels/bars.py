@@ -76,7 +76,7 @@ class Header(Panel):
             waiting = "Connecting…" if app.connecting else "Starting…" if app.busy else idle
             self.activity.say("Making the rig safe…" if app.letting_go else waiting, "muted")
         else:
-            label = wording.sentence(progress.label)
+            label = wording.sentence(progress.label) + ": references" * live.taking_references
             self.activity.say(*((f"Paused: {label}", "orange") if app.paused else (label, "")))
         share, left = 0.0, ""
         if progress and progress.total_s:

@@ -3,15 +3,18 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ...acquisition.wording import age_text
 from ...config.errors import InputError
 from ..model import wording
 from ..model.app import App
+from ..model.reach import reach_text
 from ..widgets.facts import Fact, Facts
 from ..widgets.parts import Card, ElidedLabel, badge, button, enable, row
 from .base import Panel
 
 if TYPE_CHECKING:
     from ...analysis.calibration import Calibration
+    from ...analysis.planning.reach import Reach
 
 _GRADE_ROLES = {"poor": "red", "fair": "orange", "good": "green"}
 _NONE_YET = Fact("None yet", "Start a scan, or load one.")
@@ -36,24 +39,28 @@ class CalibrationCard(Panel):
         calibration = None if state.scan_points else state.calibration
         enable(self.app.can_start or self.app.player, self.load)
         enable(calibration, self.save, self.compare)
-        self.age.say(wording.age(calibration.info.created) if calibration else "")
-        if not self.changed("grade", calibration, bool(state.scan_points), self.earlier):
+        self.age.say(age_text(state.calibration_age_s) if calibration else "")
+        reach = calibration and self.app.reach.of(state)
+        if not self.changed("grade", calibration, bool(state.scan_points), self.earlier, reach):
             return
         self.compare.setText("Compare…" if self.earlier is None else "Hide earlier")
         self.grade.setVisible(calibration is not None)
         if calibration is None:
             self.facts.show_facts([_SCANNING if state.scan_points else _NONE_YET])
         else:
-            self.facts.show_facts(self._facts(calibration))
+            self.facts.show_facts(self._facts(calibration, reach))
             self.grade.say(calibration.grade.level.upper(), _GRADE_ROLES[calibration.grade.level])
 
-    def _facts(self, calibration: "Calibration") -> list[Fact]:
+    def _facts(self, calibration: "Calibration", reach: "Reach | None") -> list[Fact]:
         facts = [
             Fact(f"{check.name.capitalize()}: {level}", check.text, role)
             for level, role in _GRADE_ROLES.items()
             for check in calibration.grade.checks
             if check.level == level
         ]
+        # The offset between the sources' frames is wanted at a glance, whatever its grade.
+        facts.sort(key=lambda fact: fact.role == "green" and not fact.name.startswith("Frame"))
+        facts = [*_reach_facts(reach), *facts]
         if (earlier := self.earlier) is not None:
             nulls, widths = (
                 " and ".join(wording.number(a - b, "+.2f") for a, b in zip(now, then, strict=True))
@@ -97,6 +104,14 @@ class CalibrationCard(Panel):
 
         dialog = "Save as a new file", "Calibrations (*.json)", Path("calibration.json")
         self.with_file(dialog, write, lambda saved: app.say(f"saved {saved}"), save=True)
+
+
+def _reach_facts(reach: "Reach | None") -> list[Fact]:
+    if reach is None:
+        return []
+    text = f"{reach_text(reach.unreferenced_um)} without references, for an equal pair in 1 s. "
+    advice = reach.advice or "Neither references nor a new scan would gain much."
+    return [Fact("Reach today", wording.sentence(text) + advice, "blue")]
 
 
 def _read(path: Path) -> "Calibration":

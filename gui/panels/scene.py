@@ -5,7 +5,7 @@ from functools import partial
 from PyQt6.QtCore import Qt
 from PyQt6.QtWidgets import QSlider, QStackedWidget
 
-from ...acquisition.events import Json, SceneResult
+from ...acquisition.events import Json
 from ...config import plan
 from ...config.analysis import AnalysisSettings
 from ...config.bench import Fault
@@ -31,7 +31,7 @@ from ..widgets.parts import (
 from ..widgets.table import Cell, TextTable
 from .base import Panel, light_switch
 
-_SCENE_KEYS = ("separation", "centroid", "q", "power")
+_SCENE_KEYS = ("separation", "centroid", "q", "power", "duration", "references", "centre")
 _ANALYSIS_KEYS = (
     "model", "window", "channels", "use_quadrant", "decision_posterior",
     "prior.centroid", "prior.max_separation", "prior.q0",
@@ -51,11 +51,15 @@ class ScenePanel(Panel):
         self.light = light_switch(with_none=False)
         self.light.show_value(SOURCES)
         self.light.chosen.connect(self._switch_light)
-        self.scene = Form(plan.Arrange, plan.Arrange(separation_um=20), _SCENE_KEYS)
-        self.place = button("", self._place, "Sets the stages, attenuators and shutters", "primary")
-        self.watch = button("", self._watch)
+        self.scene = Form(plan.Scene, plan.Scene(separation_um=20), _SCENE_KEYS)
+        tip = "One scene of this duration, with references around it, and its verdict"
+        self.take = button("Take this scene", self._take, tip, "primary")
+        tip = "Sets the stages, attenuators and shutters. Watching takes no references."
+        self.place, self.watch = button("", self._place, tip), button("", self._watch)
         self.results = TextTable("Scene", "Verdict", stretch=0, hint="Finished scenes appear here")
-        scene = column(self.light, self.scene, self.place, self.watch, (self.results, 1), gap=6)
+        scene = column(
+            self.light, self.scene, self.take, row(self.place, self.watch), (self.results, 1), gap=6
+        )
 
         self.analysis = Form(AnalysisSettings, AnalysisSettings(), _ANALYSIS_KEYS)
         self.analysis.edited.connect(self._apply_analysis)
@@ -80,23 +84,28 @@ class ScenePanel(Panel):
         """Of the scene on the screen, if it is known."""
         app, state = self.app, self.app.state
         if not state.judging:
-            return state.results[-1].truth if state.results else None
+            return (
+                None
+                if state.in_scene or not state.scenes
+                else state.scenes[-1].to_json().get("truth")
+            )
         return app.session.rig.truth() if app.bench and app.session else None
 
     def refresh(self) -> None:
         app, state = self.app, self.app.state
         watching = app.in_command and app.watching
-        self.place.setText("Set scene" if watching else "Set scene and watch")
+        self.place.setText("Set scene" if watching else "Set and watch")
         self.place.setEnabled(app.can_move if watching else app.can_start)
         self.watch.setText("Stop watching" if watching else "Watch as it is")
-        enable(watching or app.can_start, self.watch, self.light, self.scene)
+        enable(watching or app.can_start, self.take, self.watch, self.light, self.scene)
         if self.changed("light", state.lit, state.mark) and state.judging and state.lit:
             self.light.show_value(state.lit)
         enable(app.in_command or app.player, self.analysis)
         if self.changed("analysis", state.analysis):
             self.analysis.show_typed(state.analysis.as_typed())
-        if self.changed("results", state.results):
-            self.results.show_rows([_cells(each) for each in state.results[::-1][:_RESULTS_SHOWN]])
+        if self.changed("results", state, state.run_number, state.revision):
+            latest = state.scenes[::-1][:_RESULTS_SHOWN]
+            self.results.show_rows([_cells(scene.to_json()) for scene in latest])
         self.tabs.buttons[2].setEnabled(state.simulated)
         enable(app.bench, self.simulator.controls)
         if self.simulator.isVisible():
@@ -106,11 +115,20 @@ class ScenePanel(Panel):
         if self.app.watching and self.app.can_move:
             self.app.do(plan.Light(sources=lit))
 
+    def _take(self) -> None:
+        if scene := self.scene.value():
+            if self.app.watching:
+                self.app.abort()
+            self.app.run_steps("scene", scene.model_copy(update={"sources": self.light.value}))
+
     def _place(self) -> None:
         app, scene = self.app, self.scene.value()
-        if scene is None or app.session is None:
+        if scene is None:
             return
-        step = scene.model_copy(update={"sources": self.light.value})
+        layout = {
+            name: getattr(scene, name) for name in ("separation_um", "centroid_um", "q", "power")
+        }
+        step = plan.Arrange(**layout, sources=self.light.value)
         if app.watching:
             app.do(step)
         else:
@@ -130,8 +148,10 @@ class ScenePanel(Panel):
             )
 
 
-def _cells(scene: SceneResult) -> list[Cell]:
-    return [scene.name, (wording.outcome(scene.result), VERDICT_ROLES[scene.result["verdict"]])]
+def _cells(result: Json) -> list[Cell]:
+    aside = result.get("changes") or result.get("doubted")
+    role = "orange" if aside else VERDICT_ROLES[result["verdict"]]
+    return [result["scene"], (wording.outcome(result), role)]
 
 
 class SimulatorPanel(Panel):

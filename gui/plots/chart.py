@@ -51,7 +51,9 @@ class Chart(pg.PlotWidget):
     def minimumSizeHint(self) -> QSize:
         return QSize(px(140), px(50))
 
-    def card(self, title: str, *controls: QWidget) -> Card:
+    def card(self, title: str, *controls: QWidget, legend_below: bool = False) -> Card:
+        if legend_below:
+            return Card(title, self.legend, self, beside=controls, gap=2)
         return Card(title, self, beside=[self.legend, *controls], gap=2)
 
     def hide_x_labels(self) -> None:

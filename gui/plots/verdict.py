@@ -18,8 +18,8 @@ _HYPOTHESES = {
     "both": ("Both", VERDICT_ROLES["two"]),
 }
 _LARGEST_BELIEF = 4
-_FIGURE_WIDTH = 156
-_HEIGHT = 112
+_FIGURE_WIDTH = 164
+_HEIGHT = 118
 _WIDTH_WITH_A_SIGN = 680
 _MOST_GROWTH = 1.7
 
@@ -63,7 +63,7 @@ class VerdictDisplay(Canvas):
             _draw_sign(painter, sign, verdict, role)
             words.setLeft(side + px(16))
 
-        strong, middle = "text" if self.current else "muted", part(words, 0, 0.17, 1, 0.7)
+        strong, middle = "text" if self.current else "muted", part(words, 0, 0.16, 1, 0.65)
         width = min(px(_FIGURE_WIDTH) * grown, 0.28 * words.width())
         for label, figure, detail in reversed(_figures(self.result) if self.result else []):
             middle.setRight(middle.right() - width)
@@ -72,10 +72,10 @@ class VerdictDisplay(Canvas):
             box.adjust(px(10), 0, width - px(6), 0)
             painter.fitted(part(box, 0, 0, 1, 0.26), label, 11 * grown, "muted")
             painter.fitted(part(box, 0, 0.22, 1, 0.78), figure, 24 * grown, strong, bold=True)
-            painter.fitted(part(box, 0, 0.74, 1, 1), detail, 11 * grown, "muted")
+            painter.fitted(part(box, 0, 0.74, 1, 1.2), detail, 11 * grown, "muted", align=WRAPPED)
         painter.fitted(part(words, 0, 0, 1, 0.15), self.status, 11 * grown, role, bold=True)
         painter.fitted(middle.adjusted(0, 0, -px(12), 0), self.headline, 42 * grown, role, True)
-        painter.fitted(part(words, 0, 0.73, 1, 1), self.reason, 14 * grown, strong, align=WRAPPED)
+        painter.fitted(part(words, 0, 0.75, 1, 1), self.reason, 14 * grown, strong, align=WRAPPED)
 
 
 def _draw_sign(painter: Painter, box: QRectF, verdict: str | None, role: str) -> None:
@@ -93,9 +93,9 @@ def _draw_sign(painter: Painter, box: QRectF, verdict: str | None, role: str) ->
 def _figures(result: Json) -> list[tuple[str, str, str]]:
     if (factor := result["log_bayes_factor"]) is None:
         return []
-    strength = max(result["hypotheses"].values(), key=lambda h: h["relative_belief"])["strength"]
+    rival = result.get("rival") or "one source"
     shown = wording.number(factor, "+.1f" if abs(factor) < 1000 else "+,.0f")
-    figures = [("Log Bayes factor", shown, f"two : one, strength {strength:.2f}")]
+    figures = [("Log Bayes factor", shown, f"two against {rival}")]
     if result["verdict"] == "two":
         found = result["separation_um"]
         interval = f"95 %: {found['low']:.2f} to {found['high']:.2f}"
@@ -154,7 +154,8 @@ class BeliefBars(Canvas):
         for tick in range(_LARGEST_BELIEF + 1):
             x = plot.left() + plot.width() * tick / _LARGEST_BELIEF
             painter.caption(x, plot.bottom() + px(9), str(tick))
-        title = "relative belief (posterior / prior)"
+        best = max(self.hypotheses.values(), key=lambda each: each["relative_belief"])
+        title = f"posterior / prior; strength {best['strength']:.2f}"
         painter.caption(plot.center().x(), plot.bottom() + px(24), title)
         x = round(plot.left() + plot.width() / _LARGEST_BELIEF) + 0.5
         painter.text(QRectF(x, 0, 0, plot.top()), "RB = 1", 11, align=CENTRE)

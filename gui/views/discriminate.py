@@ -3,9 +3,10 @@
 import numpy as np
 
 from ...acquisition.events import Json
+from ...acquisition.wording import age_text, describe_age
 from ...reports.plots.series import Plot, Series
-from ..model import wording
 from ..model.app import App
+from ..model.reach import reach_text
 from ..model.state import RigState, ShownResult
 from ..panels.base import WIDE, Panel, grid, side_by_side
 from ..panels.scene import ScenePanel
@@ -29,9 +30,8 @@ class DiscriminateView(Panel):
             {True: "Whole scene", False: "Latest window"},
             "All samples since the light last changed, or only the latest",
         )
-        self.calibration = ElidedLabel(tone="muted", size=12)
-        self.blind_spot = ElidedLabel(tone="orange", size=12)
-        top = column((self.verdict, 1), self.blind_spot, gap=0, margin=(12, 8, 12, 4))
+        self.advice, self._warning = ElidedLabel(size=12), None
+        top = column((self.verdict, 1), self.advice, gap=0, margin=(12, 8, 12, 4))
 
         self.beliefs = BeliefBars()
         self.history, self.posterior = Chart(), Chart()
@@ -40,7 +40,7 @@ class DiscriminateView(Panel):
         cards = (
             Card("Relative belief", self.beliefs, beside=[self.basis]),
             self.history.card("Evidence over time"),
-            Card("Measured against predicted", self.intensities, beside=[self.calibration]),
+            Card("Measured against predicted", self.intensities),
             self.posterior.card("Posterior, given two"),
         )
         self.panel = ScenePanel(app)
@@ -62,9 +62,7 @@ class DiscriminateView(Panel):
         self.panel.refresh()
         if self.changed("intensities", result):
             self.intensities.show_result(result, state.signals)
-        calibration = state.calibration
-        age = calibration and wording.age(calibration.info.created)
-        self.calibration.say(f"calibration {age}" if age else "no calibration")
+        self.advice.say(*self._advice(state, result))
         latest = state.history[-1] if state.history else None
         if self.changed("history", latest, state.analysis, every_s=_HISTORY_EVERY_S):
             self.history.draw(_history_plot(state))
@@ -78,24 +76,53 @@ class DiscriminateView(Panel):
         if result is None:
             if state.calibration is None:
                 return "", "There is no calibration yet. Run a scan, or load one, under Calibrate."
+            if state.taking_references:
+                return "TAKING REFERENCES", "Each source is read alone, before the scene begins."
             return "", "Gathering samples…" if state.judging else "Set a scene, or watch as it is."
         signal = f"{result['samples'] / state.signals.rate_hz:.1f} s of signal"
         if lost := result.get("lost_samples"):
             signal += f", {lost / state.signals.rate_hz:.2f} s lost"
-        if state.verdict_is_current:
-            when = "LIVE" if state.live else "REPLAY"
-        elif not state.judging:
+        if not state.in_scene:
             when = "ENDED"
+        elif not state.streaming:
+            when = "NO NEW SAMPLES"
+        elif not state.judging:
+            when = "SO FAR, TAKING REFERENCES" if state.taking_references else "SO FAR"
+        elif state.verdict_is_current:
+            when = "LIVE" if state.live else "REPLAY"
         else:
-            when = f"{state.verdict_lag_s:.0f} S BEHIND" if state.streaming else "NO NEW SAMPLES"
-        parts = when, state.scene_name, signal, "simulated" * state.simulated
+            when = f"{state.verdict_lag_s:.0f} S BEHIND"
+        age = f"calibration {describe_age(result)}" + ", no references" * (not result["references"])
+        parts = when, signal, age, "simulated" * state.simulated, state.scene_name
         return "  ·  ".join(filter(None, parts)), ""
+
+    def _advice(self, state: RigState, result: Json | None) -> tuple[str, str]:
+        """The line below the verdict, and its tone."""
+        if state.taking_references:
+            lit = (
+                f"source {state.lit[0]} alone"
+                if len(state.lit or ()) == 1 and state.lit
+                else "a dark"
+            )
+            reading = f": {lit}" * (state.mark.kind == "reference")
+            return f"Taking references{reading}. They show how far the rig has drifted.", "blue"
+        if self._warning:
+            return f"⚠  {self._warning}", "orange"
+        if state.calibration is None:
+            return "", ""
+        age = f"The calibration is {age_text(state.calibration_age_s)}"
+        if (reach := self.app.reach.of(state)) is None:
+            return f"{age}.", "muted"
+        if reach.advice and result and not result["references"] and result["verdict"] != "two":
+            return f"This verdict has no references. {reach.advice}", "orange"
+        without, referenced = map(reach_text, reach[:2])
+        return f"{age}, and reaches {referenced} with references or {without} without.", "muted"
 
     def _ask_for_details(self, shown_result: ShownResult | None) -> None:
         state = self.app.state
         assessment, calibration = shown_result and shown_result.assessment, state.calibration
         if not (assessment and assessment.posterior and calibration and state.signals):
-            self.blind_spot.say("")
+            self._warning = None
             self.posterior.draw(Plot(hint="Where a pair would be, and how far apart"))
             return
         basis = calibration, state.analysis, state.signals.all_channels, state.signals.rate_hz
@@ -109,9 +136,8 @@ class DiscriminateView(Panel):
         self.app.background.run(work, self._show_details, key="posterior")
 
     def _show_details(self, details: tuple[Plot, str | None]) -> None:
-        plot, warning = details
+        plot, self._warning = details
         self.posterior.draw(plot)
-        self.blind_spot.say(f"⚠  {warning}" if warning else "")
 
 
 def _history_plot(state: RigState) -> Plot:

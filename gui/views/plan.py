@@ -3,7 +3,13 @@
 from ...acquisition.parallel import workers
 from ...analysis.planning import Outlook, Question, Study, plan
 from ...config.errors import SpadelabError
-from ...reports.plots.planning import duration_plot, paper_plot, spots_plot, verdicts_plot
+from ...reports.plots.planning import (
+    duration_plot,
+    paper_plot,
+    precision_plot,
+    spots_plot,
+    verdicts_plot,
+)
 from ...reports.plots.series import Plot
 from ..model.app import App
 from ..panels.base import WIDE, Panel, grid, side_by_side
@@ -12,7 +18,7 @@ from ..widgets.facts import Fact, Facts
 from ..widgets.form import Form
 from ..widgets.parts import Card, Switch, boxed, button, column, row, scrolling
 
-_KEYS = ("duration", "separation", "centroid", "q", "power", "trials")
+_KEYS = ("duration", "separation", "centroid", "age", "references", "q", "power", "trials")
 _TRIALS_WORTH_MORE_CORES = 10
 
 
@@ -21,7 +27,8 @@ class PlanView(Panel):
         super().__init__(app)
         self.outlook: Outlook | None = None
         self._done_share = 0.0
-        self.form = Form(Question, Question(), _KEYS)
+        self.form = Form(Question, Question(age_s=None), _KEYS)
+        self.form.suggest({"age": "as it is now"})
         self.compute = button("", self._compute, kind="primary")
         self.summary = Facts()
         scene = Card("Scene", scrolling(column(self.form, None)), self.compute)
@@ -30,9 +37,13 @@ class PlanView(Panel):
         self.verdicts, self.paper, self.duration, self.map = Chart(), Chart(), Chart(), Chart()
         self.quadrant = Switch({"with quadrant": "Quadrant", "without quadrant": "Without"})
         self.quadrant.chosen.connect(self._show_map)
+        self.second = Switch({precision_plot: "Precision", paper_plot: "The paper's test"})
+        self.second.chosen.connect(
+            lambda plot: self.outlook and self.paper.draw(plot(self.outlook))
+        )
         cards = (
             self.verdicts.card("Verdicts on a pair"),
-            self.paper.card("The paper's test"),
+            self.paper.card("Best case", self.second, legend_below=True),
             self.map.card("Hidden pairs", self.quadrant),
             self.duration.card("Resolution against time"),
         )
@@ -53,7 +64,12 @@ class PlanView(Panel):
         calibration, signals, settings = state.calibration, state.signals, state.analysis
         if question is None or calibration is None or signals is None:
             return
-        question = question.model_copy(update={"rate_hz": signals.rate_hz})
+        age_s = (
+            state.calibration_age_s
+            if not self.form.editors["age"].text().strip()
+            else question.age_s
+        )
+        question = question.model_copy(update={"rate_hz": signals.rate_hz, "age_s": age_s})
 
         spare_cores = not app.queue and question.trials > _TRIALS_WORTH_MORE_CORES
 
@@ -81,9 +97,9 @@ class PlanView(Panel):
             for chart in (self.verdicts, self.paper, self.duration, self.map):
                 chart.draw(Plot(hint="Not computed yet" if known else "Needs a calibration"))
             return
-        self.form.suggest(outlook.question.as_typed())
+        self.form.suggest(outlook.question.as_typed() | {"age": None})
         self.verdicts.draw(verdicts_plot(outlook))
-        self.paper.draw(paper_plot(outlook))
+        self.paper.draw(self.second.value(outlook))
         self.duration.draw(duration_plot(outlook))
         for name, choice in self.quadrant.buttons.items():
             choice.setEnabled(name in outlook.maps)

@@ -24,3 +24,25 @@ def test_a_verdict_that_has_fallen_behind_the_samples_is_not_current(recording):
     assert state.verdict_is_current
     state.take(events.Block(sample=10_000, values=samples))
     assert not state.verdict_is_current
+
+
+def test_references_neither_blank_a_scene_s_verdict_nor_end_it(recording):
+    state, first, second, final = RigState(live=False), *({"part": n} for n in (1, 2, 3))
+    state.take(recording.signals)
+    state.take(events.Mark(kind="scene", number=1, samples=500))
+    for event, shown in (
+        (events.Update(number=1, end=0, window={}, scene=first, changed=False), first),
+        (events.SceneEnded(number=1, result=first), first),
+        (events.Mark(kind="moving", number=2), first),
+        (events.Mark(kind="reference", number=3), first),
+        (events.Mark(kind="scene", number=4, scene=1), first),
+        (events.Update(number=4, end=0, window={}, scene=second, changed=False), second),
+        (events.Mark(kind="reference", number=5), second),
+        (events.Mark(kind="verdict", number=6, scene=1), second),
+        (events.SceneEnded(number=6, result=final), final),
+    ):
+        state.take(event)
+        assert (state.shown_result(True).result, state.verdict_is_current) == (shown, True)
+        assert state.taking_references or state.mark.kind != "reference"
+    state.take(events.Mark(kind="idle", number=7))
+    assert (state.shown_result(True).result, state.verdict_is_current) == (final, False)

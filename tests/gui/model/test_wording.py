@@ -1,7 +1,5 @@
 """Numbers as the operator reads them."""
 
-import datetime
-
 from spadelab.gui.model import wording
 
 
@@ -10,5 +8,3 @@ def test_wording():
     assert wording.quantity(4321.4, "counts") == "4321 counts"
     assert wording.scientific(8.8e-5) == "8.80×10⁻⁵"
     assert wording.clock(3725) == "1:02:05"
-    now = datetime.datetime.fromisoformat("2026-03-01T15:00:00+01:00")
-    assert wording.age("2026-03-01T09:00:00+00:00", now) == "5 h old"

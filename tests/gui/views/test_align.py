@@ -2,6 +2,8 @@
 
 import pytest
 
+from spadelab.config.loading import load_config
+
 
 def test_connect_move_and_align(dashboard):
     operator = dashboard(bench={"crosstalk": 0, "beam_1": {}})
@@ -31,6 +33,12 @@ def test_connect_move_and_align(dashboard):
     operator.rest()
     operator.until(lambda: "Aligned" in align.hint.text())
     assert abs(bench.truth().positions_um[0]) < 1
+
+    operator.click(operator.window.question.buttons["Adopt"])
+    saved = load_config(operator.app.edited.path).rig
+    assert saved.source_1.zero_um == pytest.approx(bench.stages[1].encoder_um(), abs=1)
+    assert (saved.source_1.zero_um != 2000, saved.source_2.zero_um) == (True, 2000)
+    assert not operator.app.edited.modified
 
 
 def test_photon_counts_have_their_own_units(dashboard):

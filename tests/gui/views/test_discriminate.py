@@ -1,5 +1,7 @@
 """The live verdict."""
 
+import re
+
 import pytest
 
 from spadelab.acquisition.events import SettingsChanged
@@ -48,13 +50,13 @@ def test_discriminate_with_live_changes(calibrated, tmp_path):
 
 def test_the_live_view_warns_of_an_ambiguous_spot(dashboard):
     ideal = {"crosstalk": 0, "identical_beams": True, "beam_1": {}}
-    alone = PAIR | {"sources": [1], "centroid": "0 um", "separation": "40 um"}
+    alone = PAIR | {"sources": [1], "centroid": "0 um", "separation": "40 um", "references": "off"}
     modes = {"driver": "simulated", "options": {"channels": ["HG00", "HG10", "HG20", "HG30"]}}
     operator = dashboard(SHORT_SCAN, alone, bench=ideal, digitizer=modes)
     operator.connect()
     operator.click(operator.view("Runs").queue.add_config)
     view = operator.view("Discriminate")
-    operator.until(lambda: "might not be called two" in view.blind_spot.text())
+    operator.until(lambda: "might not be called two" in view.advice.text())
 
 
 def test_device_faults_are_shown_and_no_stale_verdict_is(calibrated):
@@ -78,3 +80,25 @@ def test_device_faults_are_shown_and_no_stale_verdict_is(calibrated):
     operator.app.session.bench.inject(Fault(kind="limit_switch", source=2))
     operator.type(operator.view("Rig").arms[2].target, "1 mm")
     assert "ran into a limit switch" in operator.error()
+
+
+def test_an_old_calibration_shows_its_age_and_a_scene_its_references(dashboard, recording):
+    start = {"calibration": str(recording.folder / "calibration.json")}
+    operator = dashboard(plan=start, bench={"age": "8 h"})
+    operator.connect()
+    operator.app.session.pace = "fast"
+    view = operator.view("Discriminate")
+    operator.until(lambda: "with references" in view.advice.text())
+    assert re.match(r"The calibration is 8\.\d h old", view.advice.text())
+    today = operator.app.reach.of(operator.app.state)
+    assert today.referenced_um < today.unreferenced_um > today.after_new_scan_um
+
+    view.panel.scene.editors["duration"].setText("0.2 s")
+    operator.click(view.panel.take)
+    operator.until(lambda: view.panel.results.rows)
+    (filed,) = (scene.outcome.result for scene in operator.app.state.scenes)
+    assert view.verdict.result == filed
+    assert f"h old, with {filed['references']} references" in view.verdict.status
+    card = operator.view("Calibrate").calibration
+    operator.until(lambda: "a new scan would reach" in card.facts.toPlainText())
+    assert card.age.text().endswith("h old")

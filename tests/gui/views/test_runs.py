@@ -27,15 +27,15 @@ def test_replay_scrub_note_reuse_and_export(dashboard, recording, tmp_path):
     operator.until(lambda: replay_bar.isVisible() and app.state.progress)
     operator.click(replay_bar.play)
     scrubber = replay_bar.scrubber
-    near_the_end = QPoint(round(0.96 * scrubber.width()), scrubber.height() // 2)
+    near_the_end = QPoint(round(0.99 * scrubber.width()), scrubber.height() // 2)
     operator.qtbot.mouseClick(scrubber, Qt.MouseButton.LeftButton, pos=near_the_end)
     operator.until(lambda: window.view_name == "Discriminate")
     view = window.show_view("Discriminate")
     operator.until(lambda: view.verdict.headline == "Two sources")
-    assert view.verdict.status.startswith("REPLAY")
+    operator.until(lambda: view.verdict.status.startswith("SO FAR, TAKING REFERENCES"))
     operator.click(replay_bar.play)
     operator.until(
-        lambda: app.state.final and view.posterior.plotted.shown and view.history.plotted.shown
+        lambda: app.state.scenes[1:] and view.posterior.plotted.shown and view.history.plotted.shown
     )
     live_result = recording.results()[-1]
     assert view.verdict.result["hypotheses"] == live_result["hypotheses"]
@@ -80,8 +80,8 @@ def test_a_replay_is_judged_again_with_other_settings_or_another_calibration(das
     def played(begin):
         before = app.state
         begin()
-        operator.until(lambda: app.state is not before and len(app.state.results) == 2)
-        return app.state.results[-1].result["hypotheses"]
+        operator.until(lambda: app.state is not before and len(app.state.scenes) == 2)
+        return app.state.scenes[-1].to_json()["hypotheses"]
 
     assert played(lambda: app.replay(recording, None)) == own
     form = operator.view("Discriminate").panel.analysis
@@ -95,4 +95,4 @@ def test_a_replay_is_judged_again_with_other_settings_or_another_calibration(das
     load = operator.view("Calibrate").calibration.load
     played(lambda: operator.choose(load, RELEASED / "run-1" / "calibration.json"))
     assert app.state.calibration.info.origin != recording.folder.name
-    assert app.state.results[-1].result["hypotheses"] != own
+    assert app.state.scenes[-1].to_json()["hypotheses"] != own
