@@ -272,7 +272,7 @@ class SceneResult(Outcome):
 
 @dataclass(kw_only=True)
 class Finding(Outcome):
-    step: Literal["warm_up", "scale", "check", "sweep", "centre", "repeat"]
+    step: Literal["warm_up", "scale", "check", "sweep", "centre", "repeat", "first_contact"]
     summary: str
     values: Json
 

@@ -100,6 +100,21 @@ class Home(Step):
     """Also home a stage that says it is homed."""
 
 
+class FirstContact(Step):
+    """Finds out how the rig is really wired, asking before each move. It writes its findings and
+    a corrected config into the run's folder, and fails the run if it finds a mistake."""
+
+    step: str = "first_contact"
+    dwell_s: Duration = 0.3
+    """Length of one reading."""
+    sorter_waist_um: Micrometres = Field(default=320.0, gt=0)
+    """The sorter's field waist, which is the ruler. Each beam goes nearly two of them each way."""
+    tolerance: float = Field(default=0.1, gt=0)
+    """A `beam_per_stage` that is off by more than this share is a mistake."""
+    corrects: Path | None = None
+    """The config to write a corrected copy of, if it is not this one. It must have the same rig."""
+
+
 class WarmUp(Step):
     """Reads each source in turn, where it stands, until power and leakage stop drifting."""
 

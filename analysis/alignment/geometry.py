@@ -2,18 +2,45 @@
 
 import itertools
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ...config.channels import QUAD_SUM, QUAD_X, X_MODE_CHANNELS
 from ...config.errors import SpadelabError
+from ..moments import Moments
 
 _HIGHEST_MODE = 3
+_LEAST_QUADRANT_SHARE = 0.2  # of the brightest sum; below it the beam is leaving the detector
 _LIT_SHARE = 0.05  # of HG00's peak; below it, the logarithm of a reading is mostly error
 _NOISE_FLOOR = 0.03  # of a port's peak; above it, errors grow with the reading, as drift's do
 _CROSSTALK_BENDING = 0.03  # in widths: how far usual crosstalk shifts or widens HG00's peak
 _STARTS = np.linspace(-0.15, 0.15, 16)  # the best of these shifts and widenings is refined
+
+
+class Crossing(NamedTuple):
+    """One beam's light on each channel, less the dark, at each position."""
+
+    positions_um: NDArray
+    light: dict[str, NDArray]
+    clipped: dict[str, NDArray]
+
+    @classmethod
+    def of(cls, positions_um: NDArray, readings: Sequence[Moments], dark: Moments) -> Self:
+        means = [reading.means for reading in readings]
+        light = {n: np.array([mean[n] for mean in means]) - off for n, off in dark.means.items()}
+        clipped = {name: np.array([name in each.clipped for each in readings]) for name in light}
+        return cls(positions_um, light, clipped)
+
+    def renamed(self, carried: Mapping[str, str | None]) -> Self:
+        """By the signal that each input carries. An input that carries none is left out."""
+        names = {old: new for old in self.light if (new := carried.get(old, old))}
+        light = {new: self.light[old] for old, new in names.items()}
+        clipped = {new: self.clipped[old] for old, new in names.items()}
+        return type(self)(self.positions_um, light, clipped)
 
 
 def null_position_um(positions_um: NDArray, leakage: NDArray) -> float:
@@ -100,3 +127,17 @@ def true_length_per_nominal(
     if nominal_um2 <= 0:
         raise SpadelabError("the quadrant's and the sorter's beam widths do not agree")
     return sorter_waist_um / math.sqrt(nominal_um2)
+
+
+def measure_scale(crossing: Crossing, sorter_waist_um: float) -> tuple[float, QuadrantFit | None]:
+    """The true length of a nominal one, and the quadrant's fit if there is a quadrant."""
+    positions_um, light, clipped = crossing
+    quadrant = None
+    if QUAD_X in light and QUAD_SUM in light:
+        if not light[QUAD_SUM].min() > _LEAST_QUADRANT_SHARE * light[QUAD_SUM].max() > 0:
+            raise SpadelabError("the beam gives the quadrant detector too little light")
+        quadrant = fit_quadrant(positions_um, light[QUAD_X] / light[QUAD_SUM])
+    ports = [np.where(clipped[n], np.nan, light[n]) for n in X_MODE_CHANNELS if n in light]
+    width_um = envelope_width_um(positions_um, np.column_stack(ports))
+    waist_um = quadrant and quadrant.waist_um
+    return true_length_per_nominal(width_um, waist_um, sorter_waist_um), quadrant

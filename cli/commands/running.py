@@ -55,6 +55,33 @@ def run(
 
 
 @app.command()
+def first_contact(
+    config: Config, headless: Headless = False, out: Out = None, realtime: Realtime = False
+) -> None:
+    """Find out how the rig is wired, and write a corrected config."""
+    from ...acquisition.rig.assembly import Rig
+    from ...acquisition.sequencer.preflight import examine
+    from ...config import plan
+    from ...config.loading import find_config, load_config
+    from ..launching import launch, someone_is_there, use_window
+
+    window, path = use_window(headless), find_config(config)
+    settings, attended = load_config(path), someone_is_there(window)
+    steps = [step for each in settings.plan.steps for step in each.flattened()]
+    waists = [step.sorter_waist_um for step in steps if isinstance(step, plan.Scale)]
+    usual = plan.FirstContact(sorter_waist_um=waists[0]) if waists else plan.FirstContact()
+    step = next((step for step in steps if isinstance(step, plan.FirstContact)), usual)
+    homing = plan.Prompt(message="A stage that is not homed will run to its end. Is its way clear?")
+    steps = [homing] * attended + [
+        plan.Home(),
+        step.model_copy(update={"corrects": path.resolve()}),
+    ]
+    settings = settings.overridden(out).model_copy(update={"plan": plan.Plan(steps=tuple(steps))})
+    examine(settings, Rig(settings.rig), attended)
+    launch(settings, window, False, realtime, path)
+
+
+@app.command()
 def resume(
     run: Run, headless: Headless = False, as_json: AsJson = False, realtime: Realtime = False
 ) -> None:
