@@ -4,13 +4,30 @@ import sys
 import tempfile
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from support.miswired import MiswiredRig, first_contact
-for seed in range(int(sys.argv[1]), int(sys.argv[2])):
-    rig = MiswiredRig(seed)
-    with tempfile.TemporaryDirectory() as folder:
-        try:
+from harness import Row, main
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+
+SEEDS = range(1000, 1050)  # none of these was used to tune the step
+
+
+def measure():
+    from support.miswired import MiswiredRig, first_contact
+
+    made = missed = wrongly_blamed = 0
+    for seed in SEEDS:
+        rig = MiswiredRig(seed)
+        with tempfile.TemporaryDirectory() as folder:
             blamed, _ = first_contact(rig.config(folder))
-        except AssertionError as e:
-            print(seed, rig.mistakes, rig.made, "ERR", e); continue
-    if blamed != rig.made: print(seed, rig.mistakes, len(rig._cables), "missed", rig.made-blamed, "blamed", blamed-rig.made, flush=True)
+        made += len(rig.made)
+        missed += len(rig.made - blamed)
+        wrongly_blamed += len(blamed - rig.made)
+        if blamed != rig.made:
+            print(f"seed {seed}: made {rig.made}, blamed {blamed}", file=sys.stderr)
+    what = f"First contact with {len(SEEDS)} miswired rigs"
+    yield Row(f"{what}: mistakes named", "all", f"{made - missed} of {made}", not missed)
+    yield Row(f"{what}: right wiring blamed", "none", str(wrongly_blamed), not wrongly_blamed)
+
+
+if __name__ == "__main__":
+    main(measure)

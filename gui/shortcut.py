@@ -11,7 +11,7 @@ from PyQt6.QtCore import QStandardPaths
 
 from ..config.files import claim, refuse_taken, write_new
 
-_LAUNCHER = ["-m", "spadelab.cli.windowless"]
+_LAUNCHER = ["-m", "spadelab.gui.windowless"]
 
 
 def desktop() -> Path:

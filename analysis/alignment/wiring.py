@@ -140,8 +140,8 @@ def directions(crossings: Sequence[tuple[Crossing, Envelope]]) -> list[int] | No
         parts = []
         for name in filter(crossing.light.__contains__, X_MODE_CHANNELS):
             light = crossing.light[name] / (np.abs(crossing.light[name]).max() or 1)
-            right, left = np.interp([right_um, left_um], crossing.positions_um, light)
-            parts.append(right - left)
+            right = np.interp(right_um, crossing.positions_um, light)
+            parts.append(right - np.interp(left_um, crossing.positions_um, light))
         lopsided.append(np.concatenate(parts) / np.linalg.norm(parts))
     alike = float(lopsided[0] @ lopsided[1])
     return [1, int(np.sign(alike))] if abs(alike) > _ALIKE else None
@@ -153,5 +153,5 @@ def ghost_bound(crossing: Crossing, order: Sequence[str], noise: dict[str, float
     for before, wired in itertools.pairwise([order[-1], *order]):
         if wired in MODE_CHANNELS:
             level = np.abs(crossing.light[wired]) + _SIGNIFICANT * noise[wired]
-            shares.append(1 / (np.max(crossing.light[before] / level).clip(min=1)))
+            shares.append(1 / max(1.0, float(np.max(crossing.light[before] / level))))
     return float(min(shares))

@@ -40,6 +40,6 @@ def test_a_shortcut_names_its_config_whatever_the_letters_and_replaces_nothing(t
     program, words, folder = as_the_system_reads(made)
     assert made.stem == "spadelab rig A" and Path(folder) == config.parent
     assert Path(program).exists() and (sys.platform != "win32" or program.endswith("pythonw.exe"))
-    assert words == ["-P", "-m", "spadelab.cli.windowless", str(config)]
+    assert words == ["-P", "-m", "spadelab.gui.windowless", str(config)]
     with pytest.raises(InputError, match="already exists"):
         shortcut(str(config), tmp_path / "desk")

@@ -7,7 +7,7 @@ from typing import Literal
 from spadelab.acquisition.events import Finding
 from spadelab.acquisition.session import Session
 from spadelab.config.base import Settings
-from spadelab.config.channels import CHANNELS, MODE_CHANNELS, X_MODE_CHANNELS, describe
+from spadelab.config.channels import CHANNELS, MODE_CHANNELS, describe
 from spadelab.config.loading import load_config
 from spadelab.simulators.devices import SamplingOptions, SimulatedDigitizer, SimulatedShutter
 
@@ -52,9 +52,8 @@ class Card(SimulatedDigitizer):
 def kind_of(name):
     """Signals of one kind look alike when a beam moves in x."""
     channel = describe(name)
-    return (
-        name if channel.follows_x and channel.order else (channel.role == "port", channel.follows_x)
-    )
+    is_port = channel.role == "port"
+    return (is_port, channel.order) if channel.follows_x else is_port
 
 
 class MiswiredRig:

@@ -1,6 +1,6 @@
 """The first contact with a rig: which device does what, found out one question at a time."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from functools import partial
 
 import numpy as np
@@ -21,6 +21,7 @@ from ..light import Beam, Exposure
 from ..points import Point, StepContext, points_of
 
 _POSITIONS = 25
+_INSIDE_UM = 1.0  # of the soft limits, so that rounding cannot cross them
 _QUIET_S, _RINGING_S = 1.0, 2.0  # of the readings for mains pick-up and for settling
 _SIGNIFICANT = 10  # standard errors
 _NO_EFFECT = 0.02  # of the light; drift stays well below it
@@ -35,12 +36,18 @@ _HUM_OVER_NOISE = 3
 _AT_RAIL = 0.9  # of an input's peak; lower samples that pile up are only coarsely digitised
 
 
-def _other(source: SourceNumber) -> SourceNumber:
-    return SOURCES[source == SOURCES[0]]
+def _move(controls: Controls, stage: SourceNumber, beam_um: float) -> None:
+    """By the config's `zero`, whatever calibration is in force."""
+    controls.mark("moving")
+    controls.rig.arms[stage].move_to(float(beam_um), controls.checkpoint, by_zero=True)
 
 
 def _size(signals: NDArray) -> float:
     return float(np.linalg.norm(signals))
+
+
+def _share(signals: NDArray, whole: NDArray) -> float:
+    return float(signals @ whole / (whole @ whole))
 
 
 class _Contact:
@@ -49,7 +56,7 @@ class _Contact:
 
     def __init__(self, step: plan.FirstContact, context: StepContext) -> None:
         self._step, self._rig, self._attended = step, context.rig, context.attended
-        self._channels, self._inputs = context.rig.channels, context.rig.digitizer.channels
+        self._inputs = context.rig.digitizer.channels
         self.findings = Findings(load_config(step.corrects) if step.corrects else context.config)
         self._inverted: set[SourceNumber] = set()
         self._clipped: set[str] = set()
@@ -62,11 +69,14 @@ class _Contact:
 
     def span_um(self, stage: SourceNumber, centre_um: float, width_um: float) -> NDArray:
         ends_um = centre_um + _REACH * width_um * np.array([-1, 1])
-        return np.linspace(*ends_um.clip(*self._rig.arms[stage].beam_range_um), _POSITIONS)
+        low_um, high_um = self._rig.arms[stage].beam_range_um
+        first_um, last_um = ends_um.clip(low_um + _INSIDE_UM, high_um - _INSIDE_UM)
+        return np.linspace(first_um, last_um, _POSITIONS)
 
     def _ask_to_move(self, controls: Controls, stage: SourceNumber, beam_um: NDArray) -> None:
         if self._attended:
-            low_um, high_um = sorted(map(self._rig.arms[stage].settings.stage_um, beam_um[[0, -1]]))
+            places_um = [*map(self._rig.arms[stage].settings.stage_um, (0.0, *beam_um))]
+            low_um, high_um = min(places_um), max(places_um)
             where = f"between {low_um:.0f} and" if high_um > low_um else "to"
             controls.mark("idle")
             controls.ask(f"Stage {stage} will move {where} {high_um:.0f} µm. Is its way clear?")
@@ -76,7 +86,7 @@ class _Contact:
 
     def _see(self, controls: Controls, *beams: SourceNumber, duration_s: float = 0) -> Moments:
         lit = dict.fromkeys(self._open_for(beams), Beam(None))
-        moments = controls.expose(lit, duration_s or self._step.dwell_s)
+        moments = controls.expose(Exposure(lit, duration_s or self._step.dwell_s))
         self._clipped.update(moments.clipped)
         return moments
 
@@ -91,14 +101,14 @@ class _Contact:
             controls.ask("Switch both lasers on. The shutters will open and close.")
         for stage in SOURCES:
             self._ask_to_move(controls, stage, np.zeros(1))
-        controls.arrange(dict.fromkeys(SOURCES, Beam(0.0)), shining=())
+        controls.arrange(dict.fromkeys(SOURCES, Beam(0.0, by_zero=True)), shining=())
         self._inverted = set()
         closed = self._see(controls)
         errors = np.sqrt(np.diag(closed.covariance))[closed.columns(self._inputs)]
         added = {source: self._look(controls, source) - self._signals(closed) for source in SOURCES}
         light = max(map(_size, [self._signals(closed), *added.values()]))
         least = max(_NO_EFFECT * light, _SIGNIFICANT * _size(errors))
-        working = [source for source in SOURCES if _size(added[source]) > least]
+        working: list[SourceNumber] = [source for source in SOURCES if _size(added[source]) > least]
         self._inverted = {source for source in working if added[source].sum() < 0}
         self._beams = {source: added[source] * np.sign(added[source].sum()) for source in working}
         for source in SOURCES:
@@ -118,18 +128,22 @@ class _Contact:
     def stage(self, stage: SourceNumber, controls: Controls) -> None:
         ends_um = self.span_um(stage, 0.0, self._step.sorter_waist_um)[[0, -1]]
         self._ask_to_move(controls, stage, ends_um)
-        changes = {beam: np.zeros(len(self._inputs)) for beam in self._beams}
-        leaks = dict.fromkeys(self._beams, 0.0)
+        changes: dict[SourceNumber, NDArray] = {
+            beam: np.zeros(len(self._inputs)) for beam in self._beams
+        }
+        leaks: dict[SourceNumber, float] = dict.fromkeys(self._beams, 0.0)
         for end_um in ends_um:
-            controls.move(stage, end_um)
+            _move(controls, stage, end_um)
             dark = self._look(controls)
             for beam, at_zero in self._beams.items():
                 change = self._look(controls, beam) - dark - at_zero
                 if _size(change) > _size(changes[beam]):
                     changes[beam] = change
-                    leaks[beam] = (dark - self._signals(self._dark)) @ change / _size(change) ** 2
-        controls.move(stage, 0.0)
-        moved = [b for b in self._beams if _size(changes[b]) > _MOVED * _size(self._beams[b])]
+                    leaks[beam] = _share(dark - self._signals(self._dark), change)
+        _move(controls, stage, 0.0)
+        moved: list[SourceNumber] = [
+            b for b in self._beams if _size(changes[b]) > _MOVED * _size(self._beams[b])
+        ]
         if len(moved) == 1:
             self._beam_of[stage] = moved[0]
             if leaks[moved[0]] > _LEAK:
@@ -145,30 +159,35 @@ class _Contact:
                 light = self._signals(controls.read(self._step.dwell_s)) - self._signals(self._dark)
                 controls.arrange({stage: Beam(None)}, self._open_for([]))
                 full = self._beams[beam] * ~np.isin(self._inputs, list(self._clipped))
-                passed = light @ full / _size(full) ** 2
+                passed = _share(light, full)
                 self.findings.attenuator(stage, _HALF, passed)
 
     def cross(self, stage: SourceNumber, controls: Controls) -> None:
         """A second time if the first shows that the scale or the zero is far off."""
         if stage not in self._beam_of:
             return
-        envelope = Envelope(0.0, self._step.sorter_waist_um)
-        for _ in range(2):
-            positions_um, expected, read = self.span_um(stage, *envelope), envelope, []
-            self._ask_to_move(controls, stage, positions_um)
-            for position_um in positions_um:
-                controls.move(stage, position_um)
-                read.append(self._see(controls, self._beam_of[stage]))
-            crossing = Crossing.of(positions_um, read, self._dark)
-            envelope = wiring.find_envelope(crossing, self._inputs)
-            if np.abs(np.subtract(envelope, expected)).max() < _OFF_CENTRE * envelope.width_um:
-                break
-        controls.move(stage, 0.0)
+        expected = Envelope(0.0, self._step.sorter_waist_um)
+        crossing, envelope = self._cross_once(controls, stage, expected)
+        if np.abs(np.subtract(envelope, expected)).max() > _OFF_CENTRE * envelope.width_um:
+            crossing, envelope = self._cross_once(controls, stage, envelope)
+        positions_um = crossing.positions_um
+        _move(controls, stage, 0.0)
         reach_um = min(envelope.centre_um - positions_um[0], positions_um[-1] - envelope.centre_um)
         if reach_um > _LEAST_REACH * envelope.width_um:
             self._crossings[stage] = crossing, envelope
         else:
             self.findings.too_short(stage)
+
+    def _cross_once(
+        self, controls: Controls, stage: SourceNumber, expected: Envelope
+    ) -> tuple[Crossing, Envelope]:
+        positions_um, readings = self.span_um(stage, *expected), []
+        self._ask_to_move(controls, stage, positions_um)
+        for position_um in positions_um:
+            _move(controls, stage, position_um)
+            readings.append(self._see(controls, self._beam_of[stage]))
+        crossing = Crossing.of(positions_um, readings, self._dark)
+        return crossing, wiring.find_envelope(crossing, self._inputs)
 
     def inputs(self, controls: Controls) -> None:
         if not (crossings := list(self._crossings.values())):
@@ -187,17 +206,20 @@ class _Contact:
             near = np.abs(crossing.positions_um - centre_um) <= scanned * width_um
             for name in self._inputs:
                 levels[name] = max(levels[name], np.abs(crossing.light[name][near]).max())
-                at_rail = np.abs(crossing.light[name]) > _AT_RAIL * np.abs(crossing.light[name]).max()
+                at_rail = (
+                    np.abs(crossing.light[name]) > _AT_RAIL * np.abs(crossing.light[name]).max()
+                )
                 clipped |= {name} if (crossing.clipped[name] & at_rail & near).any() else set()
         clip_v = controls.live.signals.clip_v
         self.findings.ranges({n: levels[n] / clip_v[n] for n in levels if n in clip_v}, clipped)
 
     def frame(self, controls: Controls) -> None:
-        known = {s: (c.renamed(self._carried), e) for s, (c, e) in self._crossings.items()}
-        known = {stage: both for stage, both in known.items() if FUNDAMENTAL in both[0].light}
-        signs = wiring.directions(list(known.values())) if len(known) == len(SOURCES) else None
-        for (stage, (crossing, envelope)), sign in zip(
-            known.items(), signs or [0, 0], strict=False
+        if FUNDAMENTAL not in self._carried.values():
+            return
+        known = [(each.renamed(self._carried), at) for each, at in self._crossings.values()]
+        signs = wiring.directions(known) if len(known) == len(SOURCES) else None
+        for stage, (crossing, envelope), sign in zip(
+            self._crossings, known, signs or [0, 0], strict=False
         ):
             stretch, _ = geometry.measure_scale(crossing, self._step.sorter_waist_um)
             off_centre = abs(envelope.centre_um) > _OFF_CENTRE * envelope.width_um
@@ -210,17 +232,19 @@ class _Contact:
             return
         centre_um, width_um = self._crossings[stage][1]
         start_um, end_um = centre_um + _SLOPE_AT * width_um * np.array([0, 1])
-        self._ask_to_move(controls, stage, np.array([min(0, start_um), max(0, end_um)]))
-        controls.move(stage, start_um)
+        self._ask_to_move(controls, stage, np.array([start_um, end_um]))
+        _move(controls, stage, start_um)
         self._see(controls, self._beam_of[stage])
-        controls.move(stage, end_um)
+        _move(controls, stage, end_um)
         early_s = self._rig.clock.now_s() - controls.live.head_time_s
         ringing = controls.read(_RINGING_S)
-        controls.move(stage, 0.0)
+        _move(controls, stage, 0.0)
         ports = [wired[FUNDAMENTAL], wired[FIRST_ORDER]]
         if not set(ports) & set(ringing.clipped):
             dark = self._dark.mean[self._dark.columns(ports)]
-            hg00, hg10 = (stability.course_without_mains(ringing)[:, ringing.columns(ports)] - dark).T
+            hg00, hg10 = (
+                stability.course_without_mains(ringing)[:, ringing.columns(ports)] - dark
+            ).T
             # Their ratio grows as the square of the position, and ignores the laser's noise.
             course_um = _SLOPE_AT * self._step.sorter_waist_um / 2 * hg10 / hg00
             course_um /= np.median(hg10 / hg00)
@@ -247,9 +271,9 @@ def first_contact(step: plan.FirstContact, context: StepContext) -> Iterator[Poi
 
     def visits(stage: SourceNumber, every: int = 1) -> list[Exposure]:
         positions_um = [*contact.span_um(stage, 0.0, step.sorter_waist_um)[::every], 0.0]
-        return [Exposure({stage: Beam(float(x))}, step.dwell_s) for x in positions_um]
+        return [Exposure({stage: Beam(float(x), by_zero=True)}, step.dwell_s) for x in positions_um]
 
-    at_zero = Exposure(dict.fromkeys(SOURCES, Beam(0.0)), step.dwell_s)
+    at_zero = Exposure(dict.fromkeys(SOURCES, Beam(0.0, by_zero=True)), step.dwell_s)
     yield Point("trying the shutters", contact.shutters, 3 * [at_zero])
     yield Point("reading the dark", contact.darkness, [Exposure({}, _QUIET_S)])
     for stage in SOURCES:

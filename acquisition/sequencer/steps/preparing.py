@@ -12,11 +12,8 @@ from ....config import plan
 from ....config.channels import (
     FIRST_ORDER,
     FUNDAMENTAL,
-    QUAD_SUM,
-    QUAD_X,
     SOURCES,
     TOTAL_POWER_CHANNELS,
-    X_MODE_CHANNELS,
     SourceNumber,
 )
 from ....config.errors import SpadelabError
@@ -29,7 +26,6 @@ from ..points import Point, StepContext, points_of
 _WARM_UP_READINGS = 4
 _WARM_UP_DWELL_S = 1.0
 _NO_LIGHT = 1e-12  # stands in for a reading of zero, so that it can be divided by
-_LEAST_QUADRANT_SHARE = 0.2  # of the brightest sum; below it the beam is leaving the detector
 _CENTRING_DWELL_S = 0.1
 _CENTRING_POINTS = 7
 _FINE_CENTRING_UM = 15.0
@@ -203,26 +199,9 @@ def scale(step: plan.Scale, context: StepContext) -> Iterator[Point]:
     positions_um = np.linspace(*step.range_um, step.points)
 
     def action(source: SourceNumber, exposures: list[Exposure], controls: Controls) -> Finding:
-        taken = [controls.expose(exposure) for exposure in exposures]
-        dark, *readings = [moments.means for moments in taken]
-        lit = {name: np.array([mean[name] for mean in readings]) - dark[name] for name in dark}
-        quadrant = None
-        if QUAD_X in lit and QUAD_SUM in lit:
-            if not lit[QUAD_SUM].min() > _LEAST_QUADRANT_SHARE * lit[QUAD_SUM].max() > 0:
-                raise SpadelabError(f"source {source} gives the quadrant detector too little light")
-            quadrant = geometry.fit_quadrant(positions_um, lit[QUAD_X] / lit[QUAD_SUM])
-        ports = np.column_stack(
-            [
-                np.where([name in moments.clipped for moments in taken[1:]], np.nan, lit[name])
-                for name in X_MODE_CHANNELS
-                if name in lit
-            ]
-        )
-        stretch = geometry.true_length_per_nominal(
-            geometry.envelope_width_um(positions_um, ports),
-            quadrant and quadrant.waist_um,
-            step.sorter_waist_um,
-        )
+        dark, *readings = map(controls.expose, exposures)
+        crossing = geometry.Crossing.of(positions_um, readings, dark)
+        stretch, quadrant = geometry.measure_scale(crossing, step.sorter_waist_um)
         configured = controls.rig.arms[source].settings.beam_per_stage
         measured = configured * stretch
         summary = f"source {source}: beam_per_stage measures {measured:.3f}, and is {configured:g}"

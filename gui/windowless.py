@@ -10,13 +10,13 @@ def main() -> int:
     from PyQt6.QtCore import Qt
     from PyQt6.QtWidgets import QApplication, QMessageBox
 
-    from ..gui.display import why_no_window
+    from .display import why_no_window
 
     if reason := why_no_window():
         sys.exit(f"error: {reason}")
     try:
         from ..config.loading import find_config
-        from ..gui.launch import open_dashboard
+        from .launch import open_dashboard
 
         return open_dashboard(None, find_config(sys.argv[1] if sys.argv[1:] else "demo"))
     except Exception as error:

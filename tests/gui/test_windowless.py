@@ -3,7 +3,7 @@ import sys
 from PyQt6.QtCore import Qt
 from PyQt6.QtWidgets import QMessageBox
 
-from spadelab.cli import windowless
+from spadelab.gui import windowless
 
 
 def test_with_no_console_a_missing_config_is_told_in_a_box(qapp, monkeypatch, tmp_path):
