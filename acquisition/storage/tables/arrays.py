@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .cells import TimeCells, from_local_s
-from .columns import FILE, SOURCE, TIME, ChannelMap, Column
+from .columns import DATE, FILE, SOURCE, TIME, ChannelMap, Column
 from .table import MAX_COLUMNS, Chunk, Table, damage_named, shown
 from .timing import stated_rate_hz
 from .units import unit_of
@@ -107,7 +107,7 @@ class ArrayTable(Table):
                 whole_s = round(time_s[0])
                 self.epochs_s = (0.0 if self.dates_in_utc else from_local_s(whole_s) - whole_s,)
             return time_s
-        if values.dtype.kind in "fiu" and name not in (SOURCE, FILE):
+        if values.dtype.kind in "fiu" and name not in (SOURCE, FILE, DATE):
             return values.astype(float)
         parse, numbers = functools.cache(self.parser_for(name)), []
         for row, text in enumerate(values.astype(str).tolist(), first_row):

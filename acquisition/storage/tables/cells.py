@@ -15,7 +15,7 @@ _MISSING = {"", "-", "na", "n/a", "#n/a", "null", "none", "<na>"}
 _TIME_OF_DAY = re.compile(
     r"(?:(?P<date>[^:]{1,40}?)[T\s_,]{1,3})?(?P<hour>\d{1,3}):(?P<minute>[0-5]?\d)"
     r"(?::(?P<second>[0-6]?\d))?(?:[.,:](?P<fraction>\d+))?\s?(?P<half>[ap])?(?:\.?m\.?)?"
-    r"\s?(?P<zone>Z|UTC|GMT|[-+]\d\d:?\d\d)?",
+    r"\s?(?P<zone>Z|UTC|GMT|[-+]\d\d:?\d\d)?(?:,?\s(?P<rest>[^:]{3,20}\d))?",
     re.IGNORECASE,
 )
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)")
@@ -62,7 +62,7 @@ class TimeCells:
 
     def __init__(self) -> None:
         self.of_day = False  # times of day with no date were met
-        self._zoned = False
+        self._zoned, self._second = False, ("", 0.0)
         self._first: dict[bool, float] = {}  # the first date, by whether its day is first
         self._day_first = {False, True}  # the readings that every date so far allows
 
@@ -77,6 +77,14 @@ class TimeCells:
         return tuple(dict.fromkeys(epochs_s))
 
     def __call__(self, text: str) -> float:
+        second, _, fraction = text.replace(",", ".").rpartition(".")
+        if ":" not in second or not fraction.isdecimal():
+            return self._read(text)
+        if second != self._second[0]:  # thousands of rows share it
+            self._second = second, self._read(text[: len(second)] + ".0")
+        return self._second[1] + float(f".{fraction}")
+
+    def _read(self, text: str) -> float:
         if ":" not in text:
             try:
                 return parse_number(text)
@@ -85,7 +93,8 @@ class TimeCells:
         parts = _TIME_OF_DAY.fullmatch(text.strip())
         if parts is None:
             raise ValueError(_A_TIME)
-        date, hour, minute, second, fraction, half, zone = parts.groups()
+        date, hour, minute, second, fraction, half, zone, rest = parts.groups()
+        date = " ".join(filter(None, (date, rest)))
         if fraction and not second:  # a spreadsheet's 05:09.25
             hour, minute, second = 0, hour, minute
         hour = int(hour) % 12 + 12 * (half in "pP") if half else int(hour)

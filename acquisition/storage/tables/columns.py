@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 from ....config.channels import CHANNELS, MODE_CHANNELS
 from ....config.errors import InputError, suggest
-from .units import SIGNAL_BASES, Unit, is_any_unit, says_no_unit, unit_of
+from .units import OTHER_SIGNAL_UNIT, SIGNAL_BASES, Unit, is_any_unit, says_no_unit, unit_of
 
 TIME, SOURCE, POSITION, SAMPLES = "time_s", "source", "position_um", "samples"
+DATE = "date"  # beside a column of times of day
 FILE, FROM, TO = "file", "from_s", "to_s"  # where a scan's reading is kept, if not in its row
 
 # A channel map as a user gives it: see `ChannelMap.of`.
@@ -20,7 +21,7 @@ Columns = Mapping[str, str | int] | Sequence[str] | str | os.PathLike | None
 # The units that each column may be in, with any prefix.
 _BASES: dict[str, tuple[str, ...]] = {
     **dict.fromkeys((TIME, FROM, TO), ("s",)),
-    **dict.fromkeys((SOURCE, SAMPLES, FILE), ()),
+    **dict.fromkeys((SOURCE, SAMPLES, FILE, DATE), ()),
     POSITION: ("um",),
     **dict.fromkeys(CHANNELS, SIGNAL_BASES),
     **dict.fromkeys(MODE_CHANNELS, (*SIGNAL_BASES, "counts")),
@@ -132,11 +133,14 @@ class ChannelMap:
         """The columns that we know, by standard name. `units` are those stated apart from them."""
         units = [*units, *[""] * len(headings)]
         matches = {at: match for at, text in enumerate(headings) if (match := self._match(text))}
-        if headings and all(match.meaning.name != TIME for match in matches.values()):
-            # Oscilloscopes head their times 'x-axis' or 'Source', or with the unit alone.
-            stated = unit_of(units[0] or ("" if 0 in matches else headings[0]))
-            if stated and stated.base == "s" and self.name_of(headings[0]) in (None, SOURCE):
-                matches[0] = _Match(0, _Meaning(TIME, stated))
+        names = {at: match.meaning.name for at, match in matches.items()}
+        # Oscilloscopes head their times 'x-axis' or 'Source', or with the unit alone.
+        for at, heading in enumerate(headings) if TIME not in names.values() else ():
+            if names.get(at, SOURCE) != SOURCE:
+                break
+            if _fits(stated := units[at] or heading * (at == 0), TIME):
+                matches[at] = _Match(0, _Meaning(TIME, unit_of(stated)))
+                break
         columns: dict[str, Column] = {}
         for place, match in sorted(matches.items(), key=lambda item: item[1].rank):
             name, heading = match.meaning.name, headings[place]
@@ -190,7 +194,9 @@ def _unit_in(heading: str, name: str) -> str:
         if unit_of(text) or is_any_unit(text):
             return text
     word = _LAST_WORD.search(heading.rstrip())
-    return word[1] if word and _fits(word[1], name) else ""
+    return (
+        word[1] if word and (_fits(word[1], name) or OTHER_SIGNAL_UNIT.fullmatch(word[1])) else ""
+    )
 
 
 def _one_unit(match: _Match, heading: str, stated_apart: str) -> Unit | None:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .arrays import ArrayTable, Variable
-from .columns import FILE, FROM, SAMPLES, TIME, TO, ChannelMap
+from .columns import DATE, FILE, FROM, SAMPLES, TIME, TO, ChannelMap
 from .samples import SampleTable
 from .table import Chunk, Table
 from .units import Unit
@@ -46,7 +46,7 @@ def listed_readings(listing: Table, given: Unit | None) -> Table:
         values[TIME], listing.epochs_s = values[TIME] + epochs_s, (0.0,)
     elif len(by_file) > 1:  # each file has a clock of its own
         del values[TIME]
-    values |= {k: rows.values[k] for k in listing.columns.keys() - {FILE, FROM, TO, SAMPLES}}
+    values |= {k: rows.values[k] for k in listing.columns.keys() - {DATE, FILE, FROM, TO, SAMPLES}}
     variables = [Variable(k, v, {"units": units.get(k, "")}) for k, v in values.items()]
     means = ArrayTable(listing.name, ChannelMap(), variables)
     means.warnings, means.simulated = listing.warnings, listing.simulated

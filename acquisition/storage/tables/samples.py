@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ....analysis.calibration import Calibration
 from ....config.channels import CHANNELS, SignalUnit
-from .columns import POSITION, SOURCE, TIME, ChannelMap
+from .columns import DATE, POSITION, SOURCE, TIME, ChannelMap
 from .opening import open_table
 from .signals import assume_unit, check_units, settle_unit
 from .table import CALENDAR_S, Chunk
@@ -54,7 +54,7 @@ class SampleTable:
                 f"is read as a scan table, with the source in column "
                 f"'{table.columns[SOURCE].heading}'; a scan goes after --calibration"
             )
-        table.columns = {k: column for k, column in table.columns.items() if k in (TIME, *CHANNELS)}
+        table.columns = {k: v for k, v in table.columns.items() if k in (TIME, DATE, *CHANNELS)}
         if table.holds_time_tags:
             self._choose_bins(rate_hz, calibration)
         assume_unit(table, unit)
@@ -82,7 +82,7 @@ class SampleTable:
         """They can be read once. Holes are expected in an exported scene, whose times are exact."""
         pace = self._pace or Pace(self.rate_hz, 1 / self.rate_hz)
         rows_before, first_s, last_s, shift_s = 0, None, None, 0.0
-        for chunk in self._chunks:
+        for chunk in filter(None, map(self._without_blanks, self._chunks)):
             samples = chunk.stacked(self.channels)
             if self.unit == "counts":
                 self._check_counts(chunk)
@@ -122,6 +122,16 @@ class SampleTable:
                 "does not give; for bins of 1 ms say --rate 1kHz"
             )
         self.table.rate_hz = rate_hz or self.table.rate_hz
+
+    def _without_blanks(self, chunk: Chunk) -> Chunk | None:
+        """Oscilloscopes write times with no values at either end. They count as missing rows."""
+        if not (self._pace and np.isnan(chunk.values[self.channels[0]]).any()):
+            return chunk
+        blank = np.isnan(chunk.stacked(self.channels)).all(axis=1)
+        if blank.any():
+            where = self.table.place(chunk.row_numbers[blank][0])
+            self.table.warn("rows with no values are left out", where)
+        return None if blank.all() else chunk.rows(~blank)
 
     def _times(self, chunk: Chunk) -> NDArray:
         missing = ~(np.abs(chunk.values[TIME]) < _LARGEST_TIME)

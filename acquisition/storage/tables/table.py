@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from ....config.channels import CHANNELS, FUNDAMENTAL, MODE_CHANNELS
 from ....config.errors import InputError
-from .cells import DAY_S, TimeCells, parse_number, parse_source
-from .columns import FILE, POSITION, SOURCE, TIME, ChannelMap, Column, fold
+from .cells import DAY_S, TimeCells, is_number, parse_number, parse_source
+from .columns import DATE, FILE, POSITION, SOURCE, TIME, ChannelMap, Column, fold
 
 MAX_COLUMNS = 1_000
 MAX_LOADED_BYTES = 1_000_000_000  # of what must be unpacked whole
@@ -39,7 +39,7 @@ class Chunk(NamedTuple):
     def stacked(self, names: Sequence[str]) -> NDArray:
         return np.array([self.values[name] for name in names]).T
 
-    def rows(self, rows: slice) -> "Chunk":
+    def rows(self, rows: slice | NDArray) -> "Chunk":
         return Chunk({k: values[rows] for k, values in self.values.items()}, self.row_numbers[rows])
 
 
@@ -56,7 +56,7 @@ class Table(ABC):
         self.epochs_s: tuple[float, ...] = ()  # see `clock_offset_s`
         # Where a header begins a segment: its first row's number and Unix time, or NaN.
         self.segments: deque[tuple[int, float]] = deque()
-        self.time_cells = TimeCells()
+        self.time_cells, self._date_cells = TimeCells(), TimeCells()
         self.in_ticks = False  # the times count an instrument's clock, whose rate is not given
         self.files: list[str] = []  # the column `file` holds places in this list
         self.simulated = False
@@ -75,7 +75,10 @@ class Table(ABC):
                 values = chunk.values
                 with np.errstate(over="ignore", invalid="ignore"):
                     values |= {name: unit.converted(values[name]) for name, unit in units.items()}
-                if self.time_cells.of_day and TIME in values:  # it starts again at midnight
+                if self.time_cells.of_day and DATE in values and np.isfinite(values[DATE]).all():
+                    values[TIME] = values[TIME] + values[DATE]
+                    self.epochs_s = self.epochs_s or self._date_cells.epochs_s
+                elif self.time_cells.of_day and TIME in values:  # it starts again at midnight
                     steps_s = np.diff(values[TIME], prepend=last_s or values[TIME][0])
                     days = np.where(steps_s < -DAY_S / 2, np.ceil(-steps_s / DAY_S - 0.5), 0)
                     values[TIME] = values[TIME] + DAY_S * days.cumsum()
@@ -83,8 +86,14 @@ class Table(ABC):
                 yield chunk
 
     def parser_for(self, name: str) -> Callable[[str], float]:
-        parsers = {TIME: self.time_cells, SOURCE: parse_source, FILE: self._parse_file}
-        return parsers.get(name, parse_number)
+        parsers = {TIME: self.time_cells, DATE: self._parse_date, FILE: self._parse_file}
+        return parse_source if name == SOURCE else parsers.get(name, parse_number)
+
+    def _parse_date(self, text: str) -> float:
+        """NaN if it is no date: the times of day can do without."""
+        with contextlib.suppress(ValueError):
+            return np.nan if is_number(text) else self._date_cells(text) // DAY_S * DAY_S
+        return np.nan
 
     def _parse_file(self, text: str) -> float:
         self.files.append(text.strip())
@@ -101,7 +110,7 @@ class Table(ABC):
         for name, values in first.values.items():
             if name != POSITION and np.isnan(values).all():
                 heading = self.columns.pop(name).heading
-                if name != TIME:
+                if name not in (TIME, DATE):
                     self.warn(f"column '{heading}' is empty, and is left out")
         if not self.modes and FILE not in self.columns:
             raise self.error("the columns of its modes are empty")
@@ -125,7 +134,8 @@ class Table(ABC):
     @property
     def clock(self) -> str:
         """What its times count, where they have no dates and do not count from a start."""
-        return "ticks" if self.in_ticks else "time of day" if self.time_cells.of_day else ""
+        of_day = self.time_cells.of_day and not self.epochs_s
+        return "ticks" if self.in_ticks else "time of day" if of_day else ""
 
     @property
     def channels(self) -> tuple[str, ...]:

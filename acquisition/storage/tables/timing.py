@@ -18,6 +18,7 @@ HOLE_STEPS = 10.5  # after more than ten lost rows, the scene may have changed
 _SKIP_STEPS = 1.5
 _RARE = 0.02  # of the steps
 _SAME_TIME_S = 1e-3
+_RATE_DIGITS = 6
 _RATES_HZ = (1e-15, 1e15)  # anything outside is damage
 # What instruments and programs call the step and the rate, folded, with any unit after it.
 _STEP_KEY = re.compile(
@@ -53,7 +54,11 @@ def measure_pace(time_s: NDArray) -> Pace | None:
     regular = steps_s[~pace.holes(steps_s) & ~(skips & (skips.mean() < _RARE))]
     if not len(regular) or not 1 / _RATES_HZ[1] < regular.mean() < 1 / _RATES_HZ[0]:
         return None
-    return pace._replace(rate_hz=float(f"{1 / regular.mean():.6g}"))
+    # Times as large as dates keep few decimals, so take the roundest rate that they allow.
+    rate_hz, doubt = 1 / regular.mean(), np.spacing(np.abs(time_s).max()) / regular.sum()
+    rounded = [float(f"{rate_hz:.{digits}g}") for digits in range(1, _RATE_DIGITS + 1)]
+    allowed = [each for each in rounded if abs(each - rate_hz) <= doubt * rate_hz]
+    return pace._replace(rate_hz=[*allowed, rounded[-1]][0])
 
 
 def stated_rate_hz(settings: Mapping[str, str]) -> float | None:

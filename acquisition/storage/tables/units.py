@@ -17,6 +17,7 @@ _WORDS: dict[str, tuple[str, float]] = {
     **dict.fromkeys(("count", "counts", "photons"), ("counts", 1.0)),
     "dbm": ("W", 1e-3),
 }
+OTHER_SIGNAL_UNIT = re.compile(r"db\w?|[km]?cps|.*/s|%|°.|.?v(rms|pp)|lux", re.IGNORECASE)
 _NO_UNIT = re.compile(r"|-+|1|a\.?u\.?|arb.*|none|value|sequence")
 
 
@@ -61,6 +62,6 @@ def is_any_unit(text: str) -> bool:
     import pint
 
     text = _plain(text)
-    if re.fullmatch(r"db\w?|[km]?cps|.*/s|%|°.|.?v(rms|pp)", text.lower()):
+    if OTHER_SIGNAL_UNIT.fullmatch(text):
         return True
     return text.isalpha() and bool(pint.get_application_registry().parse_unit_name(text))

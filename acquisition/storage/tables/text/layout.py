@@ -56,15 +56,21 @@ def find_layout(lines: Sequence[str], channel_map: ChannelMap) -> Layout | None:
         return None
     separator, headings, first_row = found
     names = [channel_map.name_of(heading) for heading in headings]
-    units: list[str] = []
+    above = split(lines[first_row - 2], separator) if first_row > 1 else []
+    units = above if len(above) == len(headings) and all(map(unit_of, above)) else []
     numbers_at = next((at for at in range(first_row, len(lines)) if _numbers_in(lines[at])), 0)
     # Where the headings are just one of the settings, others may follow them.
     more = fold(headings[0]) in _NAMES_THE_CHANNELS and POSITION not in names
     for index in range(first_row, len(lines)):
         cells = split(lines[index], separator)
+        key = fold("".join(cells[:1]))
         if _are_units(cells, headings) and not units:
             units, first_row = cells, index + 1
-        elif more and index < numbers_at and cells and cells[0] and not is_value(cells[0]):
+        elif (
+            key
+            and not is_value(cells[0])
+            and ((more and index < numbers_at) or _SIGNAL_UNIT_KEY.fullmatch(key))
+        ):
             first_row = index + 1
         elif not is_filler(lines[index]):
             break
@@ -143,7 +149,8 @@ def _unknown_header(lines: Sequence[str]) -> tuple[str, list[str], int] | None:
         if row := _numbers_in(line):
             separator, width = row
             *_, upper, lower = [[], [], *(_headings(lines[at], separator) for at in above[-2:])]
-            if len(lower) >= width and _are_units(lower, upper):
+            timed = (unit := unit_of("".join(lower[:1]))) and unit.base == "s"
+            if len(lower) >= width and (timed or "Sequence" in lower) and _are_units(lower, upper):
                 if len(upper) >= width and not any(
                     "." in cell for cell in upper if is_number(cell)
                 ):

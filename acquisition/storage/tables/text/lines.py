@@ -21,7 +21,7 @@ from ..table import CUT_OFF, MAX_COLUMNS, damage_named
 MAX_LINE_CHARACTERS = 100_000
 CHUNK_CHARACTERS = 1 << 20
 _LATER_CHUNKS = 4  # times as long as the first, which is also read just for its header
-MAX_INFLATION, ALWAYS_INFLATED_BYTES = 200, 50_000_000  # tables of numbers shrink 3 to 20 times
+MAX_INFLATION, ALWAYS_INFLATED_BYTES = 200, 10_000_000  # tables of numbers shrink 3 to 20 times
 _SHEET_ROWS, _CHUNK_ROWS = 1_048_576, 2_000  # Excel's limit, and ours for one piece
 
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ...spreadsheets import SIMULATED_MARK
 from ..cells import is_number, is_value, parse_number
-from ..columns import FILE, POSITION, SOURCE, ChannelMap, Column, fold
+from ..columns import DATE, FILE, POSITION, SOURCE, TIME, ChannelMap, Column, fold
 from ..table import Chunk, Table, shown
 from ..timing import stated_rate_hz
 from ..units import unit_of
@@ -24,7 +24,7 @@ from .parsers import parse_with_numpy, parse_with_pandas, parsed_ahead
 _MOST_THREADS = 4
 _LINES_COMPARED, _CELLS_COMPARED = 200, 10
 _LOST_EXPONENT = 8  # a number that loses its exponent of -1 grows tenfold, less its noise
-_TEXTS = (SOURCE, POSITION, FILE)  # a dark has no number in these
+_TEXTS = (SOURCE, POSITION, FILE, DATE)  # a dark has no number in these
 _COMMENT = re.compile(r"^[ \t]*[#%]", re.MULTILINE)
 _GROUPED = re.compile(r"[1-9]\d{0,2}([.,\s']\d{3})+")
 
@@ -63,6 +63,7 @@ class TextTable(Table):
         rows = [line for line in head[layout.first_row :][:_LINES_COMPARED] if not is_filler(line)]
         cells = [row for line in rows if any(map(is_value, row := split(line, self._separator)))]
         self._refuse_grouped_thousands(cells)
+        self._refuse_other_times(cells[:2])
         used = [row[place] for row in cells for place in self._places if place < len(row)]
         marks = "".join(filter(is_number, used))
         # Where both marks occur the comma might group thousands, so it is not taken for a point.
@@ -183,7 +184,8 @@ class TextTable(Table):
         try:
             for name, column in values.items():
                 if column.dtype == object:
-                    parse = functools.cache(self.parser_for(name))
+                    parse = self.parser_for(name)
+                    parse = parse if name == TIME else functools.cache(parse)
                     values[name] = np.fromiter(map(parse, column), float, len(column))
         except (ValueError, TypeError):
             return None
@@ -233,6 +235,16 @@ class TextTable(Table):
         """A missing or extra cell could put every later value under the wrong heading."""
         overflows = any(map(str.strip, cells[len(self.headings) :]))
         return overflows or not self._least_width <= len(cells) <= self._most_width
+
+    def _refuse_other_times(self, rows: list[list[str]]) -> None:
+        """Where each channel has its own column of times, they must start together."""
+        heading = self.columns[TIME].heading if TIME in self.columns else None
+        places = [at for at, each in enumerate(self.headings) if each == heading]
+        cells = [row[at] for row in rows for at in places if at < len(row) and is_number(row[at])]
+        if len(cells) == 2 * len(places) > 2:
+            *first, second = [parse_number(x.replace(",", ".")) for x in cells[: len(places) + 1]]
+            if max(first) - min(first) > abs(second - first[0]):
+                raise self.error(f"its channels were not sampled together; they start at {first}")
 
     def _refuse_grouped_thousands(self, rows: list[list[str]]) -> None:
         """Among whole numbers, 1,992 or 1.992 may well be a count of 1992."""

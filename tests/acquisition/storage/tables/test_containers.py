@@ -107,9 +107,11 @@ def test_workbook_gives_its_scan_too(tmp_path):
 
 
 @pytest.mark.parametrize("form", ["NETCDF4", "NETCDF3_CLASSIC"])
-def test_rows_that_netcdf_never_wrote_have_no_value(tmp_path, form):
+def test_rows_that_netcdf_never_wrote_are_left_out(tmp_path, form):
     netcdf(tmp_path / "a.nc", form, rows=30)
-    assert np.isnan(read(tmp_path / "a.nc")[1]).all(axis=1).tolist() == [False] * 30 + [True] * 10
+    table, samples = read(tmp_path / "a.nc")
+    np.testing.assert_array_equal(samples, SAMPLES[:30])
+    assert table.table.warnings == ["rows with no values are left out, first at row 31"]
 
 
 @pytest.mark.parametrize(

@@ -53,6 +53,10 @@ MAKES = {
     "Siglent": "Record Length,40\nSample Interval,CH1:1e-4 CH2:1e-4\n"
     "Vertical Units,CH1:mV CH2:mV,,\nHorizontal Units,s,,\n"
     "\nSource,CH1,CH2\nSecond,Value,Value\n" + TIMED,
+    "Siglent, settings beside": "Record Length,40,,Source,CH1,CH2\n"
+    "Sample Interval,CH1:1e-4 CH2:1e-4,,Second,mV,mV\n" + rows(",,,{t},{a},{b}"),
+    "units above the names": "s,mV,mV\ntime,CH1,CH2\n" + TIMED,
+    "a row headed units": "time,CH1,CH2\nunits,mV,mV\n" + TIMED,
     "PicoScope": "Time,CH1,CH2\n(s),(mV),(mV)\n\n" + TIMED,
     "Rohde & Schwarz": "in s,CH1 in mV,CH2 in mV\n" + TIMED,
     "LabOne's plotter": "% Module: Plotter\n% Time (s), CH1 (mV), CH2 (mV)\n"
@@ -123,10 +127,15 @@ def test_units_of_scan_and_samples_must_agree(scanned, heading, given, outcome):
         assert value() == pytest.approx(outcome)
 
 
+def test_columns_of_times_that_start_apart(tmp_path):
+    with pytest.raises(InputError, match=r"not sampled together.*-0\.002, 62"):
+        read(write(tmp_path, "TIME,CH1,TIME,CH2\n" + rows("{t},{a},62.{n:04},{b}")), SCOPE)
+
+
 def dated(tmp_path, start, form):
     times = [(start + timedelta(seconds=n / 10)).strftime(form) for n in range(40)]
     body = [f"{time};{a};{b}" for time, (a, b) in zip(times, SAMPLES[:, :2], strict=True)]
-    return write(tmp_path, text_of(["Time;HG00;HG10", *body]))
+    return write(tmp_path, text_of(["Date;" * (";" in form) + "Time;HG00;HG10", *body]))
 
 
 @pytest.mark.parametrize(
@@ -139,6 +148,9 @@ def dated(tmp_path, start, form):
         "%m/%d/%y %I:%M:%S.%f %p",
         "%d-%b-%Y %H:%M:%S.%f",
         "%b %d, %Y %H:%M:%S.%f",
+        "%H:%M:%S.%f %d/%m/%Y",
+        "%a %b %d %H:%M:%S.%f %Y",
+        "%d/%m/%Y;%H:%M:%S.%f",
         "%H:%M:%S.%f",
         "%I:%M:%S.%f %p",
     ],

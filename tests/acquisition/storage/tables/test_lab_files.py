@@ -32,7 +32,7 @@ def analyze(command):
 
 def assert_same(result, clean, scale=1):
     assert (result["verdict"], result["samples"]) == (clean["verdict"], 400)
-    assert result["rate_hz"] == pytest.approx(10_000, rel=1e-4)
+    assert result["rate_hz"] == 10_000
     for name, intensity in clean["intensities"].items():
         measured = result["intensities"][name]["measured"]
         assert measured == pytest.approx(scale * intensity["measured"], rel=1e-6)
