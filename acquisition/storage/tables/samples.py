@@ -131,7 +131,7 @@ class SampleTable:
         if blank.any():
             where = self.table.place(chunk.row_numbers[blank][0])
             self.table.warn("rows with no values are left out", where)
-        return None if blank.all() else chunk.rows(~blank)
+        return None if blank.all() else chunk.rows(np.flatnonzero(~blank))
 
     def _times(self, chunk: Chunk) -> NDArray:
         missing = ~(np.abs(chunk.values[TIME]) < _LARGEST_TIME)

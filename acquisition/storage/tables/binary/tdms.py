@@ -92,7 +92,7 @@ class TdmsTable(arrays.ArrayTable):
             waiting: dict[str, list[NDArray]] = {name: [] for name in used}
             rows = {name: -skips[name] for name in used}
             # In the file's own order: asking npTDMS for a slice rereads all that is around it.
-            for stored in itertools.chain(file.data_chunks(), [None]):
+            for stored in itertools.chain[Any](file.data_chunks(), [None]):
                 for name, channel in used.items() if stored else ():
                     if len(part := stored[channel.group_name][channel.name]):
                         waiting[name].append(np.asarray(part[:])[max(-rows[name], 0) :])
