@@ -11,6 +11,7 @@ from harness import Row, main, median_s, spadelab
 
 from spadelab.acquisition import run, save_calibration
 from spadelab.analysis.calibration import Calibration
+from spadelab.analysis.calibration.ageing import Timing
 from spadelab.analysis.discrimination import Discriminator, warm_up
 from spadelab.analysis.inference.rates import Rate
 from spadelab.analysis.moments import Moments
@@ -73,7 +74,7 @@ def counting():
                 )
                 moments = Moments.from_samples(rig.channels, scene.samples, rig.rate_hz)
                 began = time.process_time()
-                found = judge.assess(moments)
+                found = judge.assess(moments, Timing.at(0.0))
                 durations_s.append(time.process_time() - began)
                 (singles if alone else pairs)[name][found.verdict] += 1
                 if not alone and found.separation_um:

@@ -12,7 +12,7 @@ from spadelab.analysis.discrimination import Discriminator, warm_up
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support.reference_data import drifting_scenes
-from support.verdict_study import Study
+from support.verdict_study import FRESH, Study
 
 SEEDS = range(2001, 2021)  # none of the model's margins was set on these rigs
 SCENES = 50
@@ -93,7 +93,9 @@ def reference():
     calibration, scenes = drifting_scenes()
     discriminator = Discriminator(calibration)
     for separation_um in sorted({separation_um for separation_um, _ in scenes}):
-        found = [discriminator.assess(moments) for d, moments in scenes if d == separation_um]
+        found = [
+            discriminator.assess(moments, FRESH) for d, moments in scenes if d == separation_um
+        ]
         verdicts = Counter(each.verdict for each in found)
         what = f"pairs {separation_um:g} µm apart" if separation_um else "one source"
         counts = ", ".join(f"{count} `{verdict}`" for verdict, count in verdicts.most_common())

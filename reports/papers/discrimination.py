@@ -11,7 +11,7 @@ from ...analysis.planning.known_scene import KnownScene
 from ...config.analysis import DEFAULT_CENTROID_UM, AnalysisSettings
 from ...config.channels import SOURCES
 from ..figure import BLUE, GREEN, GREY, ORANGE, RED, Figure, label, legend, plot_rates
-from .experiment import Experiment, second_for_both
+from .experiment import JUST_AFTER, Experiment, second_for_both
 
 _BLOCK = 50
 _NAMES = {"source_1": "source 1", "source_2": "source 2", "both": "both"}
@@ -38,9 +38,11 @@ def three_scenes(experiment: Experiment, name: str, trials: int, _: np.random.Ge
         judge = Discriminator(experiment.calibration, AnalysisSettings(model=model))
         ticks = []
         for place, (shown, scene) in enumerate(experiment.scenes.items()):
-            whole = judge.assess(experiment.moments(scene.samples))
+            whole = judge.assess(experiment.moments(scene.samples), JUST_AFTER)
             blocks = scene.samples.reshape(-1, _BLOCK, scene.samples.shape[1])[:trials]
-            parts = [judge.assess(experiment.moments(block)).hypotheses for block in blocks]
+            parts = [
+                judge.assess(experiment.moments(block), JUST_AFTER).hypotheses for block in blocks
+            ]
             right = sum(
                 [k for k, h in each.items() if h.relative_belief > 1] == [shown] for each in parts
             )

@@ -6,6 +6,7 @@ from typing import Self, cast
 from numpy.typing import NDArray
 
 from ...analysis.calibration import Calibration, CalibrationInfo
+from ...analysis.calibration.ageing import Timing
 from ...analysis.curves import Curves
 from ...analysis.discrimination import Discriminator
 from ...analysis.inference.evidence import GaussianLikelihood
@@ -19,6 +20,7 @@ from ...simulators.synthetic import SyntheticRig, SyntheticScene
 
 _SEPARATION_UM, _CENTROID_UM, _Q = 19.63, -1.06, 0.501
 _PORTS = ("HG00", "HG10", "HG20", "HG30")
+JUST_AFTER = Timing.at(0.0)  # the scenes follow the scan at once
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +53,9 @@ class Experiment:
 
     def robust_likelihood(self, samples: NDArray) -> GaussianLikelihood | None:
         """None if the robust model finds that nothing fits."""
-        posterior = Discriminator(self.calibration).assess(self.moments(samples)).posterior
+        posterior = (
+            Discriminator(self.calibration).assess(self.moments(samples), JUST_AFTER).posterior
+        )
         return posterior and cast(GaussianLikelihood, posterior.integral.likelihood)
 
     def known_scene(self) -> KnownScene:

@@ -95,3 +95,10 @@ def test_slow_readings_have_their_own_count():
 def test_a_block_of_the_wrong_width_is_refused():
     with pytest.raises(InputError, match="2 channels"):
         of(np.zeros((5, 3)))
+
+
+def test_noise_that_ties_on_a_converters_steps_is_not_clipping():
+    step_v, names = 20 / 2**16, [str(column) for column in range(200)]
+    noise = np.random.default_rng(0).normal(size=(40, 400, 200)) * np.geomspace(0.5, 8, 200)
+    for dwell in np.rint(0.755 / step_v + noise) * step_v:
+        assert Moments.from_samples(names, dwell, 2000).clipped == ()

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from spadelab.analysis.calibration import Calibration
+from spadelab.analysis.calibration.ageing import Timing
 from spadelab.analysis.discrimination import Discriminator
 from spadelab.analysis.moments import Moments
 from spadelab.analysis.scan import Scan
@@ -38,7 +39,9 @@ def results(case):
     scenes = [rig.single(1, -3), rig.single(2, 30, 0.8), rig.single(1, 200), rig.shine({}, 0.1)]
     scenes += [rig.pair(-1, 4), rig.pair(2, 20), rig.pair(-25, 40, 0.3), rig.pair(0, 40, 0.03)]
     for scene in scenes:
-        found = discriminator.assess(Moments.from_samples(rig.channels, scene.samples, rig.rate_hz))
+        found = discriminator.assess(
+            Moments.from_samples(rig.channels, scene.samples, rig.rate_hz), Timing.at(60.0)
+        )
         described = found.to_json()
         numbers = [found.log_bayes_factor, found.position_um, *(found.limits or ())]
         # Where the posterior is flat, its peak may be anywhere.

@@ -85,11 +85,30 @@ def test_noise_has_the_amplifiers_spectrum_and_the_mains_line():
     assert hz[density.argmax()] == 50
 
 
-def test_drift_has_its_stated_spread_and_memory():
-    drift = Drift(DriftSettings(correlation_s=2.0), np.random.default_rng(1))
-    power = np.array([drift.at(float(t)).power[0] for t in range(20_000)])
+def test_settled_drift_has_its_stated_spread_and_memory():
+    bench = BenchSettings(drift=DriftSettings(kind="settled", correlation_s=2.0))
+    drift = Drift(bench, np.random.default_rng(1))
+    power = np.array([drift.at(float(t)).power[0] for t in range(10_000)])
     assert power.std() == pytest.approx(0.002, rel=0.05)
     assert np.corrcoef(power[2:], power[:-2])[0, 1] == pytest.approx(math.exp(-1), abs=0.04)
+
+
+@pytest.mark.parametrize("kind", ["wanders", "random_walk", "ramp", "cycle", "steps"])
+def test_every_kind_of_drift_changes_a_gain_by_half_a_per_cent_overnight(kind):
+    def gains(age_s):
+        bench = BenchSettings(drift=DriftSettings(kind=kind), age_s=age_s)
+        return [Drift(bench, np.random.default_rng(seed)).at(0.0).gain for seed in range(40)]
+
+    night_s = 8 * 3600 + 300  # a quarter of a cycle over
+    assert np.std(gains(night_s)) == pytest.approx(0.005, rel=0.12)
+    assert np.std(gains(0)) == 0 < np.std(gains(30)) < 0.0012
+
+
+def test_identical_beams_keep_one_shape_unless_told_otherwise():
+    for apart in (False, True):
+        bench = BenchSettings(identical_beams=True, drift=DriftSettings(shapes_apart=apart))
+        state = Drift(bench, np.random.default_rng(0)).at(100.0)
+        assert (np.ptp(state.tilt_urad) > 0, np.ptp(state.pointing_um) > 0) == (apart, True)
 
 
 @given(st.floats(-20_000, 20_000), st.floats(10, 5000), st.floats(10, 5000))

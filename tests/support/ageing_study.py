@@ -21,6 +21,7 @@ KINDS = ("wanders", "random_walk", "ramp", "cycle", "steps")
 RATE_HZ = 1000.0
 DETECTORS = DetectorSettings(noise_v=1e-4, shot_noise=8e-6, laser_noise=4e-4, bits=20)
 LOOK_S = 0.1
+QUICK_SCAN = {"positions_um": np.linspace(-150, 150, 25), "passes": 2, "dwell_s": 0.25}
 USUAL = DriftSettings()
 
 
@@ -120,9 +121,10 @@ class Lab:
         timing = Timing([span_s], self.references)
         return self.discriminator.centre_of_light_um(self.moments(scene), timing)
 
-    def unreferenced(self, lit, duration_s=1.0, known_age=True):
+    def unreferenced(self, lit, duration_s=1.0, claimed=None):
+        """`claimed` is a timing to pass off in place of the true one."""
         scene, span_s = self.expose(lit, duration_s)
-        return self._judge(self.moments(scene), Timing([span_s]) if known_age else None, [scene])
+        return self._judge(self.moments(scene), claimed or Timing([span_s]), [scene])
 
     def referenced(self, lit, duration_s=1.0, centre=False, visits=None):
         """`visits` are a lab's own, in place of those that the run would choose."""

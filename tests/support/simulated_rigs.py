@@ -11,13 +11,14 @@ from spadelab.config.analysis import AnalysisSettings
 from spadelab.config.bench import BenchSettings
 from spadelab.simulators.synthetic import SyntheticRig
 
-from support.verdict_study import CHANNELS, scan_of
+from support.verdict_study import CHANNELS, SETTLED, scan_of
+from support.verdict_study import FRESH as FRESH
 
 POSITIONS_UM = np.linspace(-150, 150, 31)
 
 
 def new_rig(channels=CHANNELS, **bench):
-    return SyntheticRig(BenchSettings(**bench), channels)
+    return SyntheticRig(BenchSettings(**{"drift": SETTLED} | bench), channels)
 
 
 @functools.cache

@@ -1,4 +1,7 @@
-"""Error rates of the default settings on seeded simulated rigs. The benchmark runs it in full."""
+"""Error rates in awkward conditions, with no references, on rigs whose drift does not grow.
+
+Every scene is judged as just after its scan. The benchmark runs it in full.
+"""
 
 import itertools
 import time
@@ -8,16 +11,21 @@ from typing import NamedTuple
 import numpy as np
 
 from spadelab.analysis.calibration import Calibration
+from spadelab.analysis.calibration.ageing import Timing
 from spadelab.analysis.discrimination import Discriminator
 from spadelab.analysis.moments import Moments
 from spadelab.analysis.scan import Scan
 from spadelab.analysis.streaming.tracking import SceneTracker
-from spadelab.config.bench import BenchSettings, Fault
+from spadelab.config.bench import BenchSettings, DriftSettings, Fault
 from spadelab.simulators.synthetic import SyntheticRig
 
 CHANNELS = ("HG00", "HG10", "HG20", "HG30", "quad_x", "quad_sum", "power")
 MODES = CHANNELS[:4]
 CLOSE_UM = (3, 4, 5, 6)
+FRESH = Timing.at(0.0)
+SETTLED = DriftSettings(
+    kind="settled", waist=1e-4, pointing_um=0.05, tilt_urad=0, quadrant_zero_um=0, correlation_s=60
+)
 LONGEST_WAIT = 30  # updates, when stopping at the first decision
 
 
@@ -109,7 +117,7 @@ class Study:
 
     def _start(self, seed, channels=CHANNELS, **bench):
         self.rng = np.random.default_rng([seed, len(bench)])
-        self.rig = SyntheticRig(BenchSettings(seed=seed, **bench), channels)
+        self.rig = SyntheticRig(BenchSettings(seed=seed, drift=SETTLED, **bench), channels)
         scan = part_of(scan_of(self.rig, dwell_s=self.dwell_s))
         return Discriminator(Calibration.fit(scan)), scan
 
@@ -142,14 +150,14 @@ class Study:
         for _ in range(LONGEST_WAIT):
             tracker.add(bench.sample(bench.clock.now_s(), 1000, self.rig.rate_hz, CHANNELS))
             self.rig.wait(0.1)
-            if (assessment := tracker.update().scene).decided:
+            if (assessment := tracker.update(lambda rows: FRESH).scene).decided:
                 break
         self._record("single, first decision", assessment, first.truth)
 
     def _judge(self, condition, discriminator, scene, cause=None):
         began = time.process_time()
         moments = Moments.from_samples(self.rig.channels, scene.samples, self.rig.rate_hz)
-        assessment = discriminator.assess(moments)
+        assessment = discriminator.assess(moments, FRESH)
         self._record(condition, assessment, scene.truth, time.process_time() - began, cause)
 
     def _record(self, condition, assessment, truth, cpu_s=np.nan, cause=None):

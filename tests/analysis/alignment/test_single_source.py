@@ -3,12 +3,12 @@ import pytest
 from spadelab.analysis.alignment.single_source import check_single_source
 from spadelab.config.bench import Fault
 
-from support.simulated_rigs import discriminator, moments_of, new_rig
+from support.simulated_rigs import FRESH, discriminator, moments_of, new_rig
 
 
 def check(rig, source, position_um, power=1.0, model="robust"):
     moments = moments_of(rig.single(source, position_um, power).samples)
-    return check_single_source(discriminator(model=model), moments, source, position_um)
+    return check_single_source(discriminator(model=model), moments, source, position_um, FRESH)
 
 
 @pytest.mark.parametrize("model", ["robust", "paper"])

@@ -11,7 +11,7 @@ from spadelab.config.bench import DetectorSettings
 from spadelab.config.errors import InputError
 
 from support.reference_data import drifting_scenes
-from support.simulated_rigs import POSITIONS_UM, calibration, new_rig
+from support.simulated_rigs import FRESH, POSITIONS_UM, calibration, new_rig
 from support.verdict_study import scan_of
 
 X_UM = np.linspace(-60, 60, 13)
@@ -55,7 +55,10 @@ def test_error_bands_hold_the_true_curves():
 
 
 def test_drift_and_stage_error_are_learnt():
-    rig = new_rig(drift={"gain": 0.005}, stages={"repeatability_um": 0.4})
+    rig = new_rig(
+        drift={"kind": "settled", "gain": 0.005, "correlation_s": 60},
+        stages={"repeatability_um": 0.4},
+    )
     rough = Calibration.fit(scan_of(rig, positions_um=POSITIONS_UM, dwell_s=0.02)).response
     assert np.median(np.sqrt(rough.drift[GAIN])) == pytest.approx(0.005, rel=0.4)
     assert np.median(np.sqrt(calibration().response.drift[GAIN])) == pytest.approx(0.001, rel=0.5)
@@ -73,7 +76,7 @@ def test_the_drift_survives_any_order_of_the_rows(variant):
     times = {"resumed": scan.time_s + 86_400 * (scan.time_s > 510), "one time": 0 * scan.time_s}
     columns = scan.source[rows], scan.position_um[rows], scan.readings[rows], times.get(variant)
     found, expected = (
-        Discriminator(each).assess(scenes[16][1]).log_bayes_factor
+        Discriminator(each).assess(scenes[16][1], FRESH).log_bayes_factor
         for each in (Calibration.fit(Scan(scan.channels, *columns)), fitted)
     )
     assert 0.4 * expected < found < 1.5 * expected

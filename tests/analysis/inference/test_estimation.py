@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from spadelab.analysis.calibration.ageing import Timing
 from spadelab.analysis.discrimination import Discriminator
 from spadelab.config.errors import InputError
 
@@ -78,7 +79,7 @@ def test_what_is_known_never_changes_the_verdict():
 
 def test_estimates_on_a_ridge_are_one_scene():
     calibration, scenes = drifting_scenes()
-    found = Discriminator(calibration).assess(scenes[13][1])
+    found = Discriminator(calibration).assess(scenes[13][1], Timing.at(0.0))
     q, d = found.q.estimate, found.separation_um.estimate
     assert q * (1 - q) * d**2 == pytest.approx(0.48 * 0.52 * 6**2, rel=0.2)
     assert any("not q" in note for note in found.notes)

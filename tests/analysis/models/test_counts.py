@@ -22,8 +22,10 @@ from spadelab.config.errors import InputError
 from spadelab.simulators.bench.world import Bench
 from spadelab.simulators.photon_counter import CountingOptions, SyntheticCountingRig
 
+from support.ageing_study import QUICK_SCAN, Lab
 from support.rigs import PAIR, SHORT_SCAN, config_for
 from support.table_files import write_samples, write_scan
+from support.verdict_study import FRESH
 
 ONE = Region(ParameterPrior(-50, 50), ParameterPrior(0, 0), ParameterPrior(0.99, 1))
 TWO = Region(
@@ -91,7 +93,7 @@ def calibrated(darks=3, options=OPTIONS, **bench):
 
 
 def judged(rig, judge, samples):
-    return judge.assess(Moments.from_samples(rig.channels, samples, rig.rate_hz))
+    return judge.assess(Moments.from_samples(rig.channels, samples, rig.rate_hz), FRESH)
 
 
 def test_the_counter_is_poisson_about_light_plus_dark_counts():
@@ -175,3 +177,14 @@ def test_a_run_with_the_simulated_counter(tmp_path):
         ("one", 2),
         ("two", None),
     ]
+
+
+def test_counts_age_and_take_references_as_voltages_do():
+    rig = SyntheticCountingRig(BenchSettings(), OPTIONS.model_copy(update={"photon_rate_hz": 1e9}))
+    lab = Lab(rig.bench.settings, rig=rig, unit="counts", **QUICK_SCAN)
+    fresh = lab.unreferenced({1: (1.0, 1.0)})
+    lab.age_to(86_400)
+    old, referenced = lab.unreferenced({1: (1.0, 1.0)}), lab.referenced({1: (1.0, 1.0)})
+    assert {fresh.verdict, old.verdict, referenced.verdict} <= {"one", "undecided"}
+    limits_um = [each.assessment.separation_um.high for each in (fresh, old, referenced)]
+    assert limits_um[1] > 1.3 * max(limits_um[0], limits_um[2])

@@ -10,7 +10,7 @@ from spadelab.analysis.calibration import Calibration
 from spadelab.analysis.curves import Curves, SceneParameters
 from spadelab.analysis.discrimination import Discriminator
 from spadelab.analysis.moments import Moments
-from spadelab.analysis.planning import KINDS, Question, SpotWatch, Study, plan
+from spadelab.analysis.planning import KINDS, Question, SpotWatch, Study, plan, reach
 from spadelab.analysis.planning.forecast import Forecast, _Rivals
 from spadelab.analysis.planning.known_scene import KnownScene, needed_distance2
 from spadelab.analysis.planning.noise import SampleNoise
@@ -21,6 +21,9 @@ from spadelab.config.bench import BenchSettings
 from spadelab.config.errors import InputError
 from spadelab.reports.planning import outlook_figures
 from spadelab.simulators.synthetic import SyntheticRig
+
+from support.ageing_study import QUICK_SCAN, Lab, bench_of
+from support.verdict_study import FRESH, SETTLED
 
 WAIST_UM = 320.0
 
@@ -76,13 +79,13 @@ def test_unknown_centroid_and_q_against_a_grid():
 
 
 def calibrated(**bench):
-    rig = SyntheticRig(BenchSettings(identical_beams=True, **bench))
+    rig = SyntheticRig(BenchSettings(identical_beams=True, drift=SETTLED, **bench))
     scan = rig.scan(range(-150, 151, 15), passes=2, darks=2, dwell_s=0.05)
     return rig, Calibration.fit(Scan(**scan._asdict()))
 
 
 def judged(rig, judge, scene):
-    return judge.assess(Moments.from_samples(rig.channels, scene.samples, rig.rate_hz))
+    return judge.assess(Moments.from_samples(rig.channels, scene.samples, rig.rate_hz), FRESH)
 
 
 @pytest.fixture(scope="module")
@@ -93,7 +96,7 @@ def ideal_sorter():
 @pytest.fixture(scope="module")
 def outlook(ideal_sorter):
     steps = []
-    question = Question(duration_s=0.1, trials=3, separation_um=20)
+    question = Question(duration_s=0.1, trials=3, separation_um=20, references=False)
     found = plan(ideal_sorter[1], None, question, Study(progress=lambda *step: steps.append(step)))
     assert steps == [(done, len(steps)) for done in range(1, len(steps) + 1)]
     return found
@@ -121,12 +124,12 @@ def test_averaging_ends_at_the_drift_floor(outlook):
 def test_time_needed_is_when_the_separation_is_resolved(ideal_sorter, outlook):
     separation_um = 1.03 * outlook.drift_floor_um
     needed_s = plan(
-        ideal_sorter[1], None, Question(trials=1, separation_um=separation_um)
+        ideal_sorter[1], None, Question(trials=1, separation_um=separation_um, references=False)
     ).time_needed_s
     assert 0.002 < needed_s < 1e4
     samples = 10_000 * needed_s * np.array([0.7, 1.4])
     sooner, later = (
-        Forecast(ideal_sorter[1])
+        Forecast(ideal_sorter[1], question=Question(references=False))
         .contrast([SceneParameters(0, separation_um, 0.5)], samples)
         .anywhere
     )
@@ -142,12 +145,15 @@ def test_only_the_quadrant_lifts_the_mirror_ambiguity_of_an_ideal_sorter(outlook
     assert abs(outlook.maps["with quadrant"].best[0]) <= 10
 
 
-def test_a_known_centroid_lifts_it_too(ideal_sorter):
+def test_a_narrow_prior_does_not_lift_it(ideal_sorter):
     rig, calibration = ideal_sorter
     known = AnalysisSettings(use_quadrant=False, prior=PriorSettings(centroid_um=(-2, 2)))
     contrast = Forecast(calibration, known).contrast([SceneParameters(0, 20, 0.5)], [1000])
-    assert contrast.anywhere > needed_distance2(1e-3)
-    assert judged(rig, Discriminator(calibration, known), rig.pair(0, 20)).verdict == "two"
+    assert contrast.anywhere < needed_distance2(1e-3)
+    assert (
+        judged(rig, Discriminator(calibration, known), rig.pair(0, 20)).reason.code
+        == "mirror_outside_prior"
+    )
 
 
 def test_the_nearest_single_source_against_a_dense_grid(ideal_sorter):
@@ -203,3 +209,17 @@ def test_the_outlook_as_json_text_and_figures(outlook):
 def test_a_scene_outside_the_prior_is_refused(ideal_sorter, question, message):
     with pytest.raises(InputError, match=message):
         plan(ideal_sorter[1], None, Question(**question))
+
+
+def test_the_reach_promised_for_the_next_morning_holds():
+    lab = Lab(bench_of(6), **QUICK_SCAN)
+    lab.age_to(8 * 3600)
+    found, null_um = reach(lab.discriminator, lab.age_s), lab.discriminator.null_um
+    assert found.referenced_um < found.after_new_scan_um < found.unreferenced_um
+    assert "References would reach" in found.advice and "a new scan" in found.advice
+    for take, reach_um in ((lab.unreferenced, found.unreferenced_um), (lab.referenced, found[1])):
+        verdicts = [
+            take({1: (null_um - half_um, 0.5), 2: (null_um + half_um, 0.5)}).verdict
+            for half_um in reach_um * np.array([0.6, 0.6, 0.6, 0.1])
+        ]
+        assert [verdict == "two" for verdict in verdicts] == [True, True, True, False]

@@ -1,11 +1,17 @@
 """A small run of the study. With so few scenes, the limits are the targets plus sampling error."""
 
+from collections import Counter, defaultdict
+
 import pytest
 
+from spadelab.analysis.calibration.ageing import Timing
 from spadelab.analysis.discrimination import Discriminator
 
+from support.ageing_study import KINDS, QUICK_SCAN, Lab, bench_of
 from support.reference_data import drifting_scenes
-from support.verdict_study import Study
+from support.verdict_study import FRESH, Study
+
+PROVOKED = 12
 
 
 @pytest.fixture(scope="module")
@@ -41,8 +47,41 @@ def test_an_independent_drifting_rig_gets_no_wrong_verdict():
     calibration, scenes = drifting_scenes()
     discriminator = Discriminator(calibration)
     for separation_um, moments in scenes:
-        found = discriminator.assess(moments)
+        found = discriminator.assess(moments, FRESH)
         assert found.verdict in ("undecided", "two" if separation_um else "one")
         if separation_um >= 8:
             assert found.verdict == "two"
             assert found.separation_um.low < separation_um < found.separation_um.high
+
+
+def test_rates_the_next_morning():
+    """False pairs are too rare to count, so they are provoked by passing a night off as minutes."""
+    found = defaultdict(list)
+    for seed, kind in enumerate(KINDS * 2, 201):
+        lab = Lab(bench_of(seed, kind), **QUICK_SCAN)
+        lab.age_to(8 * 3600)
+        for _ in range(8):
+            found["provoked"].append(lab.unreferenced(lab.single(48), 0.1, Timing.at(100.0)))
+        found["bare"] += [lab.unreferenced(lab.single(48), 0.1) for _ in range(2)]
+        found["30 um"].append(lab.unreferenced(lab.pair(5, 30), 0.1, Timing.at(None)))
+        for _ in range(2):
+            found["single"].append(lab.referenced(lab.single(5)))
+            found["3 um"].append(lab.referenced(lab.pair(5, 3)))
+        found["8 um"].append(lab.referenced(lab.pair(45, 8)))
+    counts = {name: Counter(each.verdict for each in trials) for name, trials in found.items()}
+    print(counts)
+    assert PROVOKED / 2 < counts["provoked"]["two"] < 1.5 * PROVOKED
+    assert not {"two", "misfit"} & {*counts["bare"], *counts["single"]}
+    assert counts["single"]["one"] >= 18
+    assert (counts["30 um"]["two"], counts["8 um"]["two"]) == (10, 10)
+    assert counts["3 um"]["two"] >= 18
+
+
+def test_a_minute_on_the_null_resolves_a_micrometre_and_a_half():
+    lab = Lab(bench_of(4))
+    lab.age_to(8 * 3600)
+    pair, single = (
+        lab.referenced(lit, 60, centre=True) for lit in (lab.pair(45, 1.5), lab.single(45))
+    )
+    assert (pair.verdict, pair.covered, single.verdict) == ("two", True, "one")
+    assert single.assessment.limits.equal_um < 1.2

@@ -1,5 +1,6 @@
 import itertools
 import json
+import pickle
 
 import numpy as np
 import pytest
@@ -10,12 +11,12 @@ from spadelab.analysis.moments import MomentAccumulator, Moments
 from spadelab.config.bench import Fault
 from spadelab.config.errors import InputError
 
-from support.simulated_rigs import calibration, discriminator, moments_of, new_rig
+from support.simulated_rigs import FRESH, calibration, discriminator, moments_of, new_rig
 from support.verdict_study import CHANNELS, MODES
 
 
 def assess(samples, channels=CHANNELS, **options):
-    return discriminator(channels=channels, **options).assess(moments_of(samples, channels))
+    return discriminator(channels=channels, **options).assess(moments_of(samples, channels), FRESH)
 
 
 @pytest.mark.parametrize("power", [0.2, 1.0, 2.0])
@@ -54,8 +55,12 @@ def test_the_limits_are_where_a_pairs_evidence_falls_to_a_nineteenth():
 
 def test_both_beams_at_one_position_are_not_a_pair():
     found = assess(new_rig().pair(2.0, 0.0).samples)
-    assert found.log_bayes_factor > 20
+    assert found.hypotheses["both"].log_evidence > found.hypotheses["source_1"].log_evidence + 20
     assert (found.verdict, "one position" in found.reason) == ("undecided", True)
+    assert (found.rival, found.log_bayes_factor < np.log(19)) == (
+        "both beams at one position",
+        True,
+    )
 
 
 @pytest.mark.parametrize("position_um", [53, -60, 85, -130])
@@ -78,12 +83,20 @@ def test_a_source_that_moves_is_not_a_pair(path_um):
     assert (found.verdict, "moved" in found.reason) == ("undecided", True)
 
 
-def test_a_slightly_changed_beam_is_one_source_with_a_warning():
+@pytest.mark.parametrize("q", [1.0, 0.95], ids=["alone", "with a companion"])
+def test_a_poor_fit_makes_no_verdict_more_confident(q):
     rig = new_rig()
-    rig.bench.inject(Fault(kind="waist", size=0.003))
-    found = assess(rig.single(1, 1.0).samples)
-    assert (found.verdict, found.source) == ("one", 1)
+    rig.bench.inject(Fault(kind="waist", size=-0.003))
+    found = assess(rig.pair(1.0, 10.0, q).samples)
+    assert (found.verdict, found.reason.code) == ("undecided", "more_drift")
     assert any("drifted" in note for note in found.notes)
+
+
+@pytest.mark.parametrize("position_um", [-8, 4, 12])
+def test_a_narrow_prior_is_not_taken_on_trust(position_um):
+    samples = new_rig(identical_beams=True).single(1, position_um).samples
+    found = assess(samples, MODES, identical=True, prior={"centroid": (-2, 2)})
+    assert found.verdict != "two" and "prior.centroid" in found.reason
 
 
 def test_swapped_fibres_are_named():
@@ -137,7 +150,7 @@ def test_slow_channels_are_used_when_they_have_been_read(readings):
     accumulator.add(samples[:, :4])
     for row in samples[::100][:readings]:
         accumulator.add_slow(dict(zip(CHANNELS[4:], row[4:], strict=True)))
-    found = discriminator(identical=True).assess(accumulator.moments())
+    found = discriminator(identical=True).assess(accumulator.moments(), FRESH)
     assert tuple(found.intensities) == (CHANNELS if readings else MODES)
     assert found.verdict == "two" or not readings
 
@@ -157,7 +170,9 @@ def test_a_result_is_small_and_repeatable():
     samples = new_rig().pair(0, 20).samples
     first, second = (json.dumps(assess(samples).to_json()) for _ in range(2))
     assert first == second
-    assert len(first) < 2200
+    assert len(first) < 2300
+    reason = assess(samples).reason
+    assert vars(pickle.loads(pickle.dumps(reason))) == vars(reason)  # workers send it back
 
 
 def test_channels_are_chosen_by_rule_or_by_name():
