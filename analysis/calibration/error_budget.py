@@ -26,7 +26,7 @@ _UNSEEN_AFTER_S = 300.0  # since the last reference, those count in full
 _BRACKETED_S = 240.0  # references on both sides count as one, if they are this far apart
 _LANDING_MARGIN = 1.4
 _HISTORY = 48  # from this many references before a window are used, up to twice as many
-_TRAILING = 6  # and this many after it
+_TRAILING = 16  # and this many after it
 _REMEMBERED_STATES = 6
 
 _Event = Reference | tuple[float, float]

@@ -18,7 +18,6 @@ from ..models.rough_fit import first_brightness
 from ..reasons import Reason
 
 _BLUR = 0.005  # of each signal: faults are gross, and a blurred posterior needs few cells
-_BLUR_COST = 2.0  # roughly, in log evidence
 _LOG_ODDS_AGAINST_SWAP = 5.0  # before a scene is seen
 _LOG_ODDS_FOR_DOUBT = 1.0  # enough to withhold a verdict of two
 _LONE_POSITIONS = 101
@@ -65,13 +64,13 @@ class Diagnosis:
         return Reason("nothing_fits", first=first, second=second)
 
     def hidden_swap(self, log_evidence: float) -> Reason | None:
-        """For a window that fits only loosely, with this evidence: whether a swap is as likely."""
+        """For a window that fits only loosely, with this evidence: whether a swap is likelier."""
         as_read = self._try(self._prior.any_scene)
         if as_read.fits:
             return None
         worst, *others = as_read.worst_first
         pairs = ((min(worst, other), max(worst, other)) for other in others)
-        return self._swapped_cables(pairs, log_evidence - _BLUR_COST)
+        return self._swapped_cables(pairs, log_evidence)
 
     def swap_posing_as_pair(self, brightness: float) -> tuple[Verdict, Reason] | None:
         """A pair can explain almost any two faint readings. If one source explains them swapped,

@@ -21,6 +21,7 @@ KINDS = ("wanders", "random_walk", "ramp", "cycle", "steps")
 RATE_HZ = 1000.0
 DETECTORS = DetectorSettings(noise_v=1e-4, shot_noise=8e-6, laser_noise=4e-4, bits=20)
 LOOK_S = 0.1
+OWN_VISITS = [(0, math.nan), *((source, x_um) for source in (1, 2) for x_um in (-20, 0, 20))]
 QUICK_SCAN = {"positions_um": np.linspace(-150, 150, 25), "passes": 2, "dwell_s": 0.25}
 USUAL = DriftSettings()
 
@@ -107,9 +108,10 @@ class Lab:
     def moments(self, scene):
         return Moments.from_samples(self.rig.channels, scene.samples, self.rig.rate_hz)
 
-    def take(self, visits):
+    def take(self, visits, aimed=True):
         for source, x_um in visits:
-            lit = self.aimed({source: (x_um, 1.0)} if source else {})
+            lit = {source: (x_um, 1.0)} if source else {}
+            lit = self.aimed(lit) if aimed else lit
             x_um, (scene, span_s) = (
                 lit[source][0] if lit else x_um,
                 self.expose(lit, REFERENCE_DWELL_S),
@@ -126,16 +128,25 @@ class Lab:
         scene, span_s = self.expose(lit, duration_s)
         return self._judge(self.moments(scene), claimed or Timing([span_s]), [scene])
 
-    def referenced(self, lit, duration_s=1.0, centre=False, visits=None):
-        """`visits` are a lab's own, in place of those that the run would choose."""
+    def with_own_references(self, lit, duration_s=1.0, gap_s=10.0):
+        """As a lab might take them by itself: at fixed places, some seconds before and after."""
+        self.references = []
+        self.take(OWN_VISITS, aimed=False)
+        self.rig.wait(gap_s)
+        scene, span_s = self.expose(self.aimed(lit), duration_s)
+        self.rig.wait(gap_s)
+        self.take(OWN_VISITS, aimed=False)
+        return self._judge(self.moments(scene), Timing([span_s], self.references), [scene])
+
+    def referenced(self, lit, duration_s=1.0, centre=False):
         judge, centre_um = self.discriminator, self.look(lit)
         for _ in range(2 * centre):
             lit = {s: (x + judge.null_um - centre_um, power) for s, (x, power) in lit.items()}
             centre_um = self.look(lit)
         due = self.age_s - self._off_axis_s > 60
         self._off_axis_s = self.age_s if due else self._off_axis_s
-        self.take(visits or judge.reference_visits(centre_um or 0.0, due))
-        parts = 1 if visits else math.ceil(duration_s / judge.reference_interval_s)
+        self.take(judge.reference_visits(centre_um or 0.0, due))
+        parts = math.ceil(duration_s / judge.reference_interval_s)
         sums, spans_s, scenes = MomentAccumulator(self.rig.channels, self.rig.rate_hz), [], []
         for _ in range(parts):
             scene, span_s = self.expose(self.aimed(lit), duration_s / parts)
@@ -144,7 +155,7 @@ class Lab:
             sums.add(scene.samples)
             spans_s.append(span_s)
             scenes.append(scene)
-            self.take(visits or judge.reference_visits(centre_um or 0.0, False)[::-1])
+            self.take(judge.reference_visits(centre_um or 0.0, False)[::-1])
         return self._judge(sums.moments(), Timing(spans_s, self.references), scenes)
 
     def _judge(self, moments, timing, scenes):

@@ -93,7 +93,7 @@ def test_remembered_work_changes_no_result():
 
 def test_an_older_calibration_gives_a_wider_answer_and_an_unknown_age_is_a_night():
     lab = lab_with()
-    moments = lab.moments(lab.expose({1: (1.0, 1.0)}, 0.2)[0])
+    moments = lab.moments(lab.expose({1: (lab.discriminator.null_um, 1.0)}, 0.2)[0])
     ages_s = [0, 600, 8 * 3600, None, 7 * 86_400, 70 * 86_400]
     found = [lab.discriminator.assess(moments, Timing.at(age_s)) for age_s in ages_s]
     fresh, later, night, unknown, week, months = (each.intensities["HG10"].error for each in found)

@@ -122,7 +122,7 @@ def test_averaging_ends_at_the_drift_floor(outlook):
 
 
 def test_time_needed_is_when_the_separation_is_resolved(ideal_sorter, outlook):
-    separation_um = 1.03 * outlook.drift_floor_um
+    separation_um = 1.015 * outlook.drift_floor_um
     needed_s = plan(
         ideal_sorter[1], None, Question(trials=1, separation_um=separation_um, references=False)
     ).time_needed_s

@@ -6,12 +6,15 @@ import pytest
 
 from spadelab.analysis.calibration.ageing import Timing
 from spadelab.analysis.discrimination import Discriminator
+from spadelab.config.bench import DriftSettings
+from spadelab.simulators.synthetic import SyntheticRig
 
 from support.ageing_study import KINDS, QUICK_SCAN, Lab, bench_of
 from support.reference_data import drifting_scenes
 from support.verdict_study import FRESH, Study
 
-PROVOKED = 12
+ROUGH = DriftSettings(kind="settled", tilt_urad=4.0)  # three nights' tilt
+PROVOKED = 20  # of 120
 
 
 @pytest.fixture(scope="module")
@@ -55,21 +58,24 @@ def test_an_independent_drifting_rig_gets_no_wrong_verdict():
 
 
 def test_rates_the_next_morning():
-    """False pairs are too rare to count, so they are provoked by passing a night off as minutes."""
+    """False pairs are too rare to count, so they are provoked by a rig that drifts far more
+    after its scan than during it."""
     found = defaultdict(list)
     for seed, kind in enumerate(KINDS * 2, 201):
         lab = Lab(bench_of(seed, kind), **QUICK_SCAN)
         lab.age_to(8 * 3600)
-        for _ in range(8):
-            found["provoked"].append(lab.unreferenced(lab.single(48), 0.1, Timing.at(100.0)))
         found["bare"] += [lab.unreferenced(lab.single(48), 0.1) for _ in range(2)]
         found["30 um"].append(lab.unreferenced(lab.pair(5, 30), 0.1, Timing.at(None)))
         for _ in range(2):
             found["single"].append(lab.referenced(lab.single(5)))
             found["3 um"].append(lab.referenced(lab.pair(5, 3)))
         found["8 um"].append(lab.referenced(lab.pair(45, 8)))
+        rough = lab.rig.bench.settings.model_copy(update={"drift": ROUGH})
+        lab.rig = SyntheticRig(rough, lab.rig.channels, lab.rig.rate_hz)
+        for hours in range(1, 13):
+            lab.age_to(3600 * hours)
+            found["provoked"].append(lab.unreferenced(lab.single(5), 0.02, Timing.at(3600.0)))
     counts = {name: Counter(each.verdict for each in trials) for name, trials in found.items()}
-    print(counts)
     assert PROVOKED / 2 < counts["provoked"]["two"] < 1.5 * PROVOKED
     assert not {"two", "misfit"} & {*counts["bare"], *counts["single"]}
     assert counts["single"]["one"] >= 18

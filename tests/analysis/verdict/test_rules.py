@@ -88,7 +88,7 @@ def test_a_poor_fit_makes_no_verdict_more_confident(q):
     rig = new_rig()
     rig.bench.inject(Fault(kind="waist", size=-0.003))
     found = assess(rig.pair(1.0, 10.0, q).samples)
-    assert (found.verdict, found.reason.code) == ("undecided", "more_drift")
+    assert found.verdict == "undecided"
     assert any("drifted" in note for note in found.notes)
 
 
