@@ -14,7 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure as Canvas
 from matplotlib.patches import Patch
-from matplotlib.ticker import LogLocator
+from matplotlib.ticker import LogFormatterSciNotation, LogLocator
 from numpy.typing import ArrayLike
 
 from ..analysis.inference.rates import Rate
@@ -38,8 +38,9 @@ _LINE_STYLES: dict[str, Any] = {
     "points": {"ls": "", "marker": "o", "ms": 2.5},
     "cross": {"ls": "", "marker": "P", "ms": 9, "mec": "white"},
 }
-_COLUMN_INCHES, _COLUMN_PANEL_INCHES, _COLUMN_POINTS = 3.4, 2.8, 7
-_PLAIN_LOG_SPAN = 300  # a shorter logarithmic axis is labelled 1, 2, 5
+_COLUMN_INCHES, _COLUMN_PANEL_INCHES, _COLUMN_POINTS = 3.4, 2.7, 7
+_SHORT_LOG_SPAN = 300  # such a logarithmic axis is labelled between its decades too
+_PLAIN_NUMBERS = 1e-4, 1e3
 _FILE_STYLE: Any = {"pdf.fonttype": 42, "svg.hashsalt": "spadelab"}
 _UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None, "Creator": None}}
 
@@ -93,9 +94,11 @@ class Figure:
         drawn = {each: _draw(panel, each) for each in plot.shown}
         panel.set(xlim=plot.x_range, ylim=plot.y_range)
         for axis, (low, high) in ((panel.xaxis, panel.get_xlim()), (panel.yaxis, panel.get_ylim())):
-            if axis.get_scale() == "log" and high < _PLAIN_LOG_SPAN * low < _PLAIN_LOG_SPAN**2:
-                axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-                axis.set_major_formatter("{x:g}")
+            if axis.get_scale() == "log" and high < _SHORT_LOG_SPAN * low:
+                plain = _PLAIN_NUMBERS[0] < low < _PLAIN_NUMBERS[1]
+                every = LogFormatterSciNotation(minor_thresholds=(np.inf, np.inf))
+                axis.set_major_locator(LogLocator(subs=(1, 2, 5) if plain else (1, 3)))
+                axis.set_major_formatter("{x:g}" if plain else every)
                 axis.set_minor_formatter("")
         label(panel, title, plot.x_label, plot.y_label)
         if not drawn:

@@ -22,13 +22,14 @@ from ..config.analysis import AnalysisSettings
 from ..config.channels import POWER
 from ..config.errors import InputError, suggest
 from ..config.problems import validate
-from .plots.precision import error_against_light, error_against_separation
+from .plots.precision import error_against_light, error_against_separation, error_over_bound
 
 if TYPE_CHECKING:
     import pandas
 
     from .figure import Figure
 
+_PANELS = error_against_separation, error_against_light, error_over_bound
 _BOUND_COLUMNS = [name if name == "photons" else f"bound_{name}" for name in Bounds._fields]
 
 
@@ -92,10 +93,7 @@ class Precision:
         from .figure import Figure
 
         figure = Figure("precision", "Error of the separation", self.simulated)
-        plots = [
-            plot(self.cells, self.bounds)
-            for plot in (error_against_separation, error_against_light)
-        ]
+        plots = [plot(self.cells, self.bounds) for plot in _PANELS]
         figure.draw_column([plot for plot in plots if plot.shown] or plots[:1])
         figure.rows = self.rows()
         return figure

@@ -62,10 +62,28 @@ def found_shares(cells: Sequence[SweepCell]) -> Plot:
 
 
 def error_against_separation(cells: Sequence[SweepCell], least: Least) -> Plot:
-    def x_of(setting: SweepSetting) -> float:
-        return setting.separation_um
+    """For the cells with the most light, so that all have the same number of photons."""
+    pairs = _measured(cells)
+    lights = {(s.duration_s * s.power, s.duration_s, s.power) for s, _ in pairs}
+    _, duration_s, power = max(lights, default=(0, 0, 0))
+    pairs = [(s, cell) for s, cell in pairs if (s.duration_s, s.power) == (duration_s, power)]
+    which = f", in {duration_s:g} s" * (len({each[1] for each in lights}) > 1)
+    which += f", at power {power:g}" * (len({each[2] for each in lights}) > 1)
+    return _errors(pairs, least, _separation_of, _SEPARATION + which, {"separation_um": 0})
 
-    return _errors(_measured(cells), least, x_of, _SEPARATION, {"separation_um": 0})
+
+def error_over_bound(cells: Sequence[SweepCell], least: Least) -> Plot:
+    """Every cell on one scale, however many there are. It is empty unless the light was swept."""
+    pairs = [(s, cell) for s, cell in _measured(cells) if s in least]
+    if len({(s.duration_s, s.power) for s, _ in pairs}) < 2:
+        return Plot()
+    x_um = [s.separation_um for s, _ in pairs]
+    ratios = [cell.rms_um.value / least[s].with_drift_um for s, cell in pairs]
+    shown = [
+        Series("rig with drift", "muted", [min(x_um), max(x_um)], [1, 1], "thin"),
+        Series(f"all {len(pairs)} cells", "blue", x_um, ratios, "points"),
+    ]
+    return Plot(shown, _SEPARATION, "rms error over its bound", _scale_for(x_um), "log")
 
 
 def error_against_light(cells: Sequence[SweepCell], least: Least) -> Plot:
@@ -75,7 +93,7 @@ def error_against_light(cells: Sequence[SweepCell], least: Least) -> Plot:
     pairs = [each for each in pairs if each[0].separation_um == middle_um[len(middle_um) // 2]]
     if len({(setting.power, setting.duration_s) for setting, _ in pairs}) < 2:
         return Plot(hint="Sweep durations or powers, to see where drift takes over")
-    which = f", at {pairs[0][0].separation_um:g} µm"
+    which = f", at {pairs[0][0].separation_um:.3g} µm"
     if all(setting in least and least[setting].photons > 0 for setting, _ in pairs):
         x_of, x_label = (lambda s: float(f"{least[s].photons:.2g}")), "photons"
     elif len({setting.power for setting, _ in pairs}) == 1:
@@ -85,6 +103,14 @@ def error_against_light(cells: Sequence[SweepCell], least: Least) -> Plot:
     durations = {setting.duration_s for setting, _ in pairs}
     along = {"duration_s" if len(durations) > 1 else "power": 0}
     return _errors(pairs, least, x_of, x_label + which, along)
+
+
+def _separation_of(setting: SweepSetting) -> float:
+    return setting.separation_um
+
+
+def _scale_for(x: Sequence[float]) -> str:
+    return "log" if max(x) >= _LOG_AXIS_FROM * min(x) > 0 else "linear"
 
 
 def _measured(cells: Sequence[SweepCell]) -> Pairs:
@@ -127,8 +153,7 @@ def _errors(
     usual = [cell.rms_um.value for _, cell in pairs]
     usual += [np.min(series.y) for series in shown if np.isfinite(series.y).all()]
     y_range = everything[everything > 0].min(initial=1) / _ROOM_BELOW, _ROOM_ABOVE * max(usual)
-    x_scale = "log" if max(x) >= _LOG_AXIS_FROM * min(x) > 0 else "linear"
-    return Plot(shown, x_label, _ERROR, x_scale, "log", y_range=y_range)
+    return Plot(shown, x_label, _ERROR, _scale_for(x), "log", y_range=y_range)
 
 
 def _bounds(

@@ -7,6 +7,7 @@ import pytest
 
 from spadelab.acquisition import run
 from spadelab.config.errors import InputError
+from spadelab.reports.precision import precision
 from spadelab.reports.run import write_report
 
 from support.rigs import ALONE, SHORT_SCAN, config_for
@@ -66,6 +67,14 @@ def test_a_whole_report(tmp_path):
     assert float(estimate["true"]) == pytest.approx(results[1]["measured"]["separation_um"])
     assert float(estimate["estimate"]) == results[1]["separation_um"]["estimate"]
     assert table(path.parent / "sweep-1.csv")[0]["two"] == "2"
+    errors = [r["separation_um"]["estimate"] - r["truth"]["separation_um"] for r in results[1:]]
+    cell = table(path.parent / "precision.csv")[0]
+    assert float(cell["bias_um"]) == pytest.approx(sum(errors) / 2)
+    assert 0 < float(cell["bound_rig_um"]) < float(cell["bound_with_drift_um"])
+    assert cell["bound_quantum_um"] == ""
+    assert any("set analysis.wavelength" in text for text in page.text)
+    lit = precision(recording, wavelength="1550 nm", volts_per_watt=4e4).to_frame()
+    assert lit.photons[0] == pytest.approx(1e-4 * 0.02 / 1.2816e-19, rel=0.02)
 
     with pytest.raises(InputError, match="already exists"):
         write_report(recording.folder, path.parent)
