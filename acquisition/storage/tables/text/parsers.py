@@ -20,8 +20,10 @@ Parsed = TypeVar("Parsed")
 Types = Mapping[int, type]  # of the columns that are wanted, by place: float, or object for text
 
 
-def parse_with_numpy(text: str, separator: str, width: int, types: Types) -> list[NDArray]:
-    lines = text.split("\n")[:-1]
+def parse_with_numpy(
+    text: str, separator: str, mark: str, width: int, types: Types
+) -> list[NDArray]:
+    lines = (text if separator == "," else text.replace(mark, ".")).split("\n")[:-1]
     if separator == SPACES:
         widths = {len(line.split()) for line in lines}
     else:
@@ -42,7 +44,9 @@ def parse_with_numpy(text: str, separator: str, width: int, types: Types) -> lis
     return [rows[str(place)] for place in types]
 
 
-def parse_with_pandas(text: str, separator: str, width: int, types: Types) -> list[NDArray]:
+def parse_with_pandas(
+    text: str, separator: str, mark: str, width: int, types: Types
+) -> list[NDArray]:
     import pandas as pd
 
     content = text.encode()
@@ -52,7 +56,8 @@ def parse_with_pandas(text: str, separator: str, width: int, types: Types) -> li
         io.BytesIO(content),
         sep=r"\s+" if separator == SPACES else separator,
         header=None,
-        dtype=cast(Any, types),
+        dtype=cast(Any, float if len(numeric) == width else types),
+        decimal=mark,
         keep_default_na=False,
         na_values=_NO_VALUE if len(numeric) == len(types) else dict.fromkeys(numeric, _NO_VALUE),
         skipinitialspace=b" " in content,  # which slows it by a fifth

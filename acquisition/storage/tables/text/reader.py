@@ -167,15 +167,14 @@ class TextTable(Table):
             return None
         if 0 not in self._places and ("#" in text or "%" in text) and _COMMENT.search(text):
             return None  # a row put in a comment would otherwise be read
-        if self._decimal_comma and separator != ",":
-            text = text.replace(",", ".")
+        mark = "," if self._decimal_comma and separator != "," else "."
         types = {
             at.place: float if is_number(first[at.place]) and name not in _TEXTS else object
             for name, at in self._read.items()
         }
         parse = parse_with_pandas if self._large else parse_with_numpy
         try:
-            return parse(text, separator, len(first), types)
+            return parse(text, separator, mark, len(first), types)
         except ValueError:
             return None
 
@@ -184,7 +183,7 @@ class TextTable(Table):
         try:
             for name, column in values.items():
                 if column.dtype == object:
-                    parse = self.parser_for(name)
+                    parse = self._cell_parser(name)
                     parse = parse if name == TIME else functools.cache(parse)
                     values[name] = np.fromiter(map(parse, column), float, len(column))
         except (ValueError, TypeError):
@@ -195,6 +194,12 @@ class TextTable(Table):
         if empty.any() and np.isnan([column[empty] for column in (first, *others)]).all(0).any():
             return None
         return Chunk(values, numbers)
+
+    def _cell_parser(self, name: str) -> Callable[[str], float]:
+        parse = self.parser_for(name)
+        if self._decimal_comma and name != FILE:
+            return lambda cell: parse(cell.replace(",", "."))
+        return parse
 
     def _read_carefully(self, lines: list[str], numbers: np.ndarray) -> Chunk:
         if self._separator == SPACES:
@@ -220,10 +225,7 @@ class TextTable(Table):
         for name, column in self._read.items():
             cell = cells[column.place]
             try:
-                parse = self.parser_for(name)
-                row.append(
-                    parse(cell.replace(",", ".") if self._decimal_comma and name != FILE else cell)
-                )
+                row.append(self._cell_parser(name)(cell))
             except ValueError as expected:
                 cause = f"{shown(cell)} is not {expected}"
                 if is_number(cell) and "," in cell:
