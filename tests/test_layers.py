@@ -26,7 +26,7 @@ ORDER = {
     "simulators": "bench | devices | synthetic | photon_counter | emulators",
     "acquisition": "events | storage | rig | live | sequencer | session replay | "
     "scripting | offline | lab datasets",
-    "reports": "plots | figure | page precision | run papers planning",
+    "reports": "plots | figure | page precision | run papers planning | comparison",
     "gui": "model | widgets | plots | panels | views | window",
     "cli": "output | commands | main",
 }

@@ -34,11 +34,14 @@ def calibration_to_json(calibration: Calibration) -> dict[str, Any]:
 
 
 def summary_of(calibration: Calibration) -> dict[str, Any]:
-    """For people. Loading never reads it."""
+    """For people, and for trends over many runs. Loading never reads it."""
     return _plain(
         {
             "range_um": calibration.range_um,
             "widths_um": calibration.widths_um,
+            "zeros_um": [
+                calibration.commanded_um(*each) for each in enumerate(calibration.nulls_um, 1)
+            ],
             "rayleigh_limit_um": calibration.rayleigh_limit_um,
             "grade": calibration.grade.to_json(),
         }

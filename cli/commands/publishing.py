@@ -1,12 +1,14 @@
-"""`reproduce` and `report`: figures with their numbers."""
+"""`reproduce`, `report` and `compare`: figures with their numbers."""
 
+import json
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Option
 
-from ..options import Run, Workers
+from ..options import AsJson, Run, Workers
+from ..output.text import complain, show
 from ..studies import Cluster, StudySeed, shown_study
 
 app = typer.Typer()
@@ -45,3 +47,33 @@ def report(
     from ...reports.run import write_report
 
     print(write_report(run, out))
+
+
+@app.command()
+def compare(
+    runs: Annotated[list[Path], typer.Argument(help="Runs, or folders of them.")],
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Also write a page with figures into this folder.")
+    ] = None,
+    workers: Workers = None,
+    as_json: AsJson = False,
+) -> None:
+    """Set runs side by side, pool their scenes, and show how the rig has changed."""
+    from ...acquisition import parallel
+    from ...reports.comparison import runs as comparison
+    from ..output.comparison import describe_comparison
+
+    with parallel.workers(workers) as parallel_map:
+        found = comparison.compare(runs, parallel_map)
+    if as_json:
+        for run in found.runs:
+            show(json.dumps(run.to_json(), allow_nan=False))
+    elif found.runs:
+        show(describe_comparison(found))
+    if out and found.runs:
+        from ...reports.comparison.page import write_comparison
+
+        (complain if as_json else show)(write_comparison(found, out))
+    for problem in found.problems:
+        complain(f"error: {problem}")
+    raise typer.Exit(2 * bool(found.problems))

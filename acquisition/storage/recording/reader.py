@@ -21,6 +21,7 @@ from ...events import (
     Connected,
     EngineOutput,
     Event,
+    Finding,
     Gap,
     Json,
     Mark,
@@ -29,6 +30,7 @@ from ...events import (
     ReferenceRead,
     RunEnded,
     RunStarted,
+    SceneResult,
     SettingsChanged,
     Unreadable,
 )
@@ -58,7 +60,8 @@ class Recording:
     """A run, named by its folder or any of its segments. A run in progress is seen as far as it
     had got when each segment is read. A damaged one gives all that is intact."""
 
-    def __init__(self, path: str | Path) -> None:
+    def __init__(self, path: str | Path, keep_events: bool = False) -> None:
+        """`keep_events` spends memory on opening each segment only once."""
         first = self._a_segment(Path(path).expanduser())
         self.folder = first.parent
         self._running = is_being_written(self.folder)
@@ -67,7 +70,7 @@ class Recording:
         for each in dict.fromkeys([first, *sorted(self.folder.glob("segment-*.h5"))]):
             try:
                 with opened(each) as segment:
-                    found.append((each, segment))
+                    found.append((each, segment.with_events_read() if keep_events else segment))
             except InputError as error:
                 if each == first and not (each.match("segment-*.h5") and each.exists()):
                     raise
@@ -75,8 +78,9 @@ class Recording:
         if not found:
             raise InputError(self._unopened[0])
         self.run, self.signals = found[0][1].run, found[0][1].signals
-        own = {s.index: (at, s.first_sample) for at, s in found if s.run.run_id == self.run.run_id}
-        self._places = dict(sorted(own.items()))  # each segment's file and first sample, by number
+        own = {s.index: (at, s) for at, s in found if s.run.run_id == self.run.run_id}
+        self._places = {index: (at, s.first_sample) for index, (at, s) in sorted(own.items())}
+        self._kept = {index: segment for index, (_, segment) in own.items() if keep_events}
         self.segments = [at for at, _ in self._places.values()]
 
     @staticmethod
@@ -94,13 +98,16 @@ class Recording:
             raise InputError(f"{path}: holds {len(runs)} runs; name one, such as {runs[0]}")
         raise InputError(f"{path}: holds no recording (*.h5)")
 
-    def _open(self, index: int) -> AbstractContextManager[StoredSegment]:
+    def _open(self, index: int, for_samples: bool = True) -> AbstractContextManager[StoredSegment]:
         cut_short = index + 1 >= max(self._places) and self._ended is None and not self._running
+        if index in self._kept and not (for_samples or cut_short):
+            return contextlib.nullcontext(self._kept[index])
         return opened(self._places[index][0], cut_short)
 
     @cached_property
     def _ended(self) -> RunEnded | None:
-        with opened(self.segments[-1]) as segment:
+        kept = self._kept.get(max(self._places))
+        with contextlib.nullcontext(kept) if kept else opened(self.segments[-1]) as segment:
             return segment.last_event if isinstance(segment.last_event, RunEnded) else None
 
     @cached_property
@@ -118,7 +125,12 @@ class Recording:
 
     @cached_property
     def duration_s(self) -> float:
-        return (self.rows + sum(gap.lost for gap in self.events(Gap))) / self.signals.rate_hz
+        end = (
+            self._ended.sample
+            if self._ended
+            else self.rows + sum(gap.lost for gap in self.events(Gap))
+        )
+        return end / self.signals.rate_hz
 
     @cached_property
     def ending(self) -> tuple[Status, str]:
@@ -160,7 +172,7 @@ class Recording:
             yield from (self.run, self.signals, settings)
             yield Unreadable(lost=first_sample, cause="the run's first segment is missing")
         for index, following in itertools.pairwise([*self._places, None]):
-            with self._open(cast(int, index)) as segment:
+            with self._open(cast(int, index), for_samples=blocks_from is not None) as segment:
                 next_sample = following and self._places[following][1]
                 events = segment.events(
                     only, skip, next_sample, adjoins=following == segment.index + 1
@@ -222,6 +234,14 @@ class Recording:
             reader.take(event)
         reader.take(Mark(kind="idle", sample=round(self.duration_s * self.signals.rate_hz)))
         return [scene for scene in reader.scenes if scene.outcome or scene.rows]
+
+    def outline(self) -> tuple[list[CalibrationChanged], list[SceneResult]]:
+        """Its calibrations and filed results, found without reading where the samples lie."""
+        reader, events = SceneReader(), list(self.events(CalibrationChanged, SceneResult, Finding))
+        for event in events:
+            reader.take(event)
+        calibrations = [event for event in events if isinstance(event, CalibrationChanged)]
+        return calibrations, [scene.outcome for scene in reader.scenes if scene.outcome]
 
     def with_samples(
         self, wanted: Callable[[SceneRecord], bool] = bool

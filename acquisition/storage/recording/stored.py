@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Generator, Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, Self, cast
 
 import h5py
 import numpy as np
@@ -100,7 +100,12 @@ class StoredSegment:
         )
         if self._samples.shape[1:] != (len(self.signals.channels),) or self._samples.dtype != "<f4":
             raise ValueError("its samples are not those of its channels")
-        self._rows_claimed = min(len(self._samples), self._samples.chunks[0])
+        self._rows_claimed = _present(self._samples, _LONGEST_FILE)
+
+    def with_events_read(self) -> Self:
+        """So that they can be asked for after the file is closed."""
+        _ = self._lines
+        return self
 
     @cached_property
     def rows(self) -> int:
@@ -244,7 +249,9 @@ class StoredSegment:
 
 def _present(dataset: Any, size_bytes: int) -> int:
     """How many of a dataset's rows lie within the file."""
-    if dataset is None or not len(dataset):
+    if dataset is None or not (rows := len(dataset)):
         return 0
+    if not dataset.chunks or dataset.id.get_num_chunks() > 1 or dataset.compression:
+        return rows  # another program has packed it anew
     room_bytes = max(size_bytes - dataset.id.get_chunk_info(0).byte_offset, 0)
-    return min(len(dataset), dataset.chunks[0], room_bytes * len(dataset) // dataset.nbytes)
+    return min(rows, dataset.chunks[0], room_bytes * rows // dataset.nbytes)
