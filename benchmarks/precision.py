@@ -14,13 +14,19 @@ from spadelab.reports.precision import precision
 
 STILL = {"power": 0, "gain": 0, "waist": 0, "dark": "0 V", "pointing": "0 um"}
 SEPARATIONS = ["30 um", "50 um", "80 um"]
-CASES = [("0.05 s", "off"), ("0.05 s", "auto"), ("1 s", "off")]  # duration and references
+CASES = [  # beams, duration and references
+    ("identical", "0.05 s", "off"),
+    ("identical", "1 s", "off"),
+    ("unlike", "0.05 s", "off"),
+    ("identical", "0.05 s", "auto"),
+]
 REPEATS = 100
 
 
-def swept(folder, duration, references, seed):
+def swept(folder, beams, duration, references, seed):
     typed = load_config("photons").as_typed()
     typed["rig"]["bench"] = {"seed": seed, "drift": STILL, "stages": {"repeatability": "0 um"}}
+    typed["rig"]["bench"]["identical_beams"] = beams == "identical"
     typed["analysis"]["estimation"] = {"centroid": {"fixed": "0 um"}, "q": {"fixed": 0.5}}
     sweep = {"step": "sweep", "separations": SEPARATIONS, "repeats": REPEATS, "controls": 0}
     typed["plan"]["steps"][1:] = [sweep | {"duration": duration, "references": references}]
@@ -29,16 +35,16 @@ def swept(folder, duration, references, seed):
 
 
 def measure():
-    for seed, (duration, references) in enumerate(CASES, 2):
+    for seed, (beams, duration, references) in enumerate(CASES, 2):
         with tempfile.TemporaryDirectory() as folder:
-            found = swept(folder, duration, references, seed)
+            found = swept(folder, beams, duration, references, seed)
         squares = np.concatenate(
             [(cell.errors_um / found.bounds[cell.setting].rig_um) ** 2 for cell in found.cells]
         )
         ratio = np.sqrt(squares.mean())
         error = squares.std() / np.sqrt(len(squares)) / (2 * ratio)
         covered = Rate(*np.sum([cell.coverage for cell in found.cells], axis=0))
-        what = f"Counts, q and centroid known, {duration}, references {references}"
+        what = f"Counts, q and centroid known, {beams} beams, {duration}, references {references}"
         yield Row(
             f"{what}: RMS error over bound", "1.1", f"{ratio:.2f} ± {error:.2f}", ratio <= 1.1
         )

@@ -64,6 +64,9 @@ def bounds(
         for each in (covariance, covariance + model.budget.at(signal, power, scene).usual)
     )
 
+    # No scene can show by how much each source's axis is off.
+    with_drift_um = math.hypot(with_drift_um, *[model.calibration.axis_error_um] * len(SOURCES))
+
     sigma_um = model.calibration.rayleigh_limit_um / 2
     camera = direct_imaging_information(Pair(min(abs(d_um) / sigma_um, MAX_SEPARATION), 1 - q))
     ideal_um = (sigma_um * _error(photons * each) for each in (ONE_SOURCE_SPREAD, camera))
