@@ -4,6 +4,7 @@ Run it on a display, or under `xvfb-run`; with neither it draws offscreen.
 """
 
 import contextlib
+import itertools
 import os
 import statistics
 import subprocess
@@ -24,6 +25,7 @@ from PyQt6.QtWidgets import QApplication
 from spadelab.acquisition.events import Block, RunStarted, Update
 from spadelab.config import plan
 from spadelab.config.loading import load_config
+from spadelab.gui.export import capture
 from spadelab.gui.launch import running_window
 from spadelab.gui.model.edited_config import EditedConfig
 from spadelab.gui.model.meter import Readout
@@ -209,7 +211,6 @@ def measure():
         wait(1)
         latencies = Latencies(window, verdict)
         wait(60)
-        heart.stop()
         delays_ms = latencies.milliseconds()
         median_ms, worst_ms = np.percentile(delays_ms, [50, 99])
         yield Row(
@@ -221,6 +222,18 @@ def measure():
         stall_ms = 1e3 * np.diff(beats_s).max()
         what = "Longest event-loop stall, through every view and both themes"
         yield Row(what, "100 ms", f"{stall_ms:.0f} ms", stall_ms <= 100)
+        beats_s.clear()
+        with tempfile.TemporaryDirectory() as folder:
+            for name, kind in itertools.product(VIEWS, ("png", "svg")):
+                view = window.show_view(name)
+                wait(0.5)
+                write = capture(view, Path(folder, f"{name}-{kind}.{kind}"), name, True)
+                until(window.app.background.run(write).done)
+        heart.stop()
+        stall_ms = 1e3 * np.diff(beats_s).max()
+        yield Row(
+            "The same while exporting each view", "100 ms", f"{stall_ms:.0f} ms", stall_ms <= 100
+        )
         signals, application = window.app.state.signals, QApplication.instance()
         window.hide()
 

@@ -39,8 +39,8 @@ def main():
             view.panel.simulator.show_truth.setChecked(True)
             app.connect_rig(lambda: app.run("demo", steps, config.output))
             wait_until(lambda: view.verdict.headline == "Two sources")
-            wait_until(lambda: view.verdict.result["samples"] >= 50_000)
-            window.grab().save(str(PICTURE))
+            wait_until(lambda: view.verdict.result["samples"] >= 50_000 and app.state.judging)
+            window.screen().grabWindow(window.winId()).save(str(PICTURE))
 
 
 if __name__ == "__main__":

@@ -232,19 +232,16 @@ class App(QObject):
         if self.player:
             self._substitute(on_error, settings=SettingsChanged(analysis=analysis.as_typed()))
         else:
-            text, change = (
-                "the analysis settings were changed",
-                self._session().set_analysis(analysis),
-            )
+            text = "the analysis settings were changed"
+            change = self._session().set_analysis(analysis)
             self.background.when_done(change, lambda _: self.say(text), on_error)
 
     def set_calibration(self, calibration: Calibration) -> None:
         """Likewise."""
         if self.player:
             saved = calibration_to_json(calibration)
-            self._substitute(
-                None, calibration=CalibrationChanged(saved=saved, calibration=calibration)
-            )
+            substitute = CalibrationChanged(saved=saved, calibration=calibration)
+            self._substitute(None, calibration=substitute)
         else:
             text = f"now using the calibration from {calibration.info.origin or 'the file'}"
             change = self._session().set_calibration(calibration)

@@ -152,7 +152,8 @@ class RigState:
         return ShownResult(self.update.window, self.update.window_assessment)
 
     def take(self, event: events.Event) -> None:
-        self._reader.take(event)
+        if not isinstance(event, events.Progress):  # a replay's has no place on the run's clock
+            self._reader.take(event)
         match event:
             case events.Block():
                 self._take_block(event)

@@ -46,7 +46,8 @@ class QueuePanel(Panel):
         self.forms = {name: Form(STEP_TYPES[name]) for name in _STEPS_OFFERED}
         pages = QStackedWidget()
         for name, form in self.forms.items():
-            about = Paragraph(STEP_TYPES[name].__doc__ or "", "muted")
+            words = (STEP_TYPES[name].__doc__ or "").replace("`", "").split()
+            about = Paragraph(" ".join(words), "muted")
             pages.addWidget(scrolling(column(about, form, None)))
         self.kind.currentIndexChanged.connect(pages.setCurrentIndex)
         self.add_step = button("Queue this step", self._add_step)

@@ -79,7 +79,8 @@ class DiscriminateView(Panel):
             if state.taking_references:
                 return "TAKING REFERENCES", "Each source is read alone, before the scene begins."
             return "", "Gathering samples…" if state.judging else "Set a scene, or watch as it is."
-        signal = f"{result['samples'] / state.signals.rate_hz:.1f} s of signal"
+        duration_s = result["samples"] / state.signals.rate_hz
+        signal = f"{duration_s:.{1 if duration_s >= 1 else 2}f} s of signal"
         if lost := result.get("lost_samples"):
             signal += f", {lost / state.signals.rate_hz:.2f} s lost"
         if not state.in_scene:
@@ -110,7 +111,7 @@ class DiscriminateView(Panel):
             return f"⚠  {self._warning}", "orange"
         if state.calibration is None:
             return "", ""
-        age = f"The calibration is {age_text(state.calibration_age_s)}"
+        age = f"The calibration is now {age_text(state.calibration_age_s)}"
         if (reach := self.app.reach.of(state)) is None:
             return f"{age}.", "muted"
         if reach.advice and result and not result["references"] and result["verdict"] != "two":

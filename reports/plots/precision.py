@@ -44,8 +44,9 @@ def verdict_shares(cells: Sequence[SweepCell]) -> Plot:
             if among:
                 x_um.append(max(d_um, 0.0))
                 rates.append(Rate(sum(cell.verdicts[verdict] for cell in some), among))
-        if any(rate.hits for rate in rates):
-            shown += rate_series(verdict, VERDICT_ROLES[verdict], x_um, rates)
+        if any(rate.hits or verdict == "two" for rate in rates):
+            bars, *rest = rate_series(verdict, VERDICT_ROLES[verdict], x_um, rates)
+            shown += [bars, *rest] if verdict == "two" else rest  # more bars would hide each other
     return Plot(shown, f"{_SEPARATION}; 0 is one source", "share of scenes", y_range=SHARES)
 
 

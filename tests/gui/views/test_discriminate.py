@@ -89,7 +89,7 @@ def test_an_old_calibration_shows_its_age_and_a_scene_its_references(dashboard, 
     operator.app.session.pace = "fast"
     view = operator.view("Discriminate")
     operator.until(lambda: "with references" in view.advice.text())
-    assert re.match(r"The calibration is 8\.\d h old", view.advice.text())
+    assert re.match(r"The calibration is now 8\.\d h old", view.advice.text())
     today = operator.app.reach.of(operator.app.state)
     assert today.referenced_um < today.unreferenced_um > today.after_new_scan_um
 

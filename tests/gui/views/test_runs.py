@@ -33,6 +33,7 @@ def test_replay_scrub_note_reuse_and_export(dashboard, recording, tmp_path):
     view = window.show_view("Discriminate")
     operator.until(lambda: view.verdict.headline == "Two sources")
     operator.until(lambda: view.verdict.status.startswith("SO FAR, TAKING REFERENCES"))
+    assert 0 <= app.state.calibration_age_s - view.verdict.result["calibration_age_s"] < 5
     operator.click(replay_bar.play)
     operator.until(
         lambda: app.state.scenes[1:] and view.posterior.plotted.shown and view.history.plotted.shown
