@@ -80,12 +80,13 @@ def test_odd_names_stay_text_and_a_reader_that_leaves_is_no_failure(tmp_path):
     path = config_file(tmp_path, SHORT_SCAN, PAIR | {"name": "NAME"}, PAIR)
     typed = r'"\e[2J\r \ud83d\ude00 \ud83d 光"'
     path.write_text(path.read_text("utf-8").replace("NAME", typed), "utf-8")
-    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    env = os.environ | {"PYTHONIOENCODING": "cp1252"}
-    with subprocess.Popen([*SPADELAB, "run", path, "--headless"], env=env, **pipes) as process:
-        first = process.stdout.readline().decode()
-        process.stdout.close()
-        messages = process.stderr.read().decode()
+    env, log = os.environ | {"PYTHONIOENCODING": "cp1252"}, tmp_path / "messages.txt"
+    with log.open("wb") as stderr:
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": stderr}
+        with subprocess.Popen([*SPADELAB, "run", path, "--headless"], env=env, **pipes) as process:
+            first = process.stdout.readline().decode()
+            process.stdout.close()
+    messages = log.read_bytes().decode()
     shown = r"\x1b[2J\r 😀 � 光"
     assert shown in first and shown in messages and "\x1b" not in first + messages
     assert process.returncode == 0 and "complete; recorded in" in messages
