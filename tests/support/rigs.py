@@ -25,6 +25,7 @@ SHORT_SCAN = {
     "revisit_every": 0,
 }
 PAIR = {"step": "scene", "separation": "30 um", "centroid": "-1 um", "duration": "0.3 s"}
+SLOW = {"digitizer": {"driver": "simulated", "options": {"rate": "2 kHz"}}}
 ALONE = PAIR | {"sources": [1]}
 
 

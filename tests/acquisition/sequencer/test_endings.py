@@ -30,7 +30,7 @@ from spadelab.config.errors import InputError, SpadelabError
 from spadelab.drivers.errors import DeviceError
 from spadelab.simulators.devices import SimulatedStage
 
-from support.rigs import PAIR, SHORT_SCAN, Log, config_for, connected, finished, until
+from support.rigs import PAIR, SHORT_SCAN, SLOW, Log, config_for, connected, finished, until
 
 SCAN_POINTS = 4 * (2 + 15)
 DARKS = {"step": "dark", "dwell": "0.2 s", "repeats": 4}
@@ -113,7 +113,7 @@ def test_stop_halts_a_move_and_drops_queued_work(tmp_path):
 
 def test_an_aborted_scan_and_sweep_resume_from_their_last_finished_point(tmp_path):
     sweep = {"step": "sweep", "separations": ["30 um"], "repeats": 4, "controls": 2}
-    config = config_for(tmp_path, SHORT_SCAN, sweep | {"duration": "0.1 s"})
+    config = config_for(tmp_path, SHORT_SCAN, sweep | {"duration": "0.1 s"}, **SLOW)
     first, _, _ = finished(config, lambda s, log: log.on(ScanPoint, at_point(20), s.abort))
     untouched = [path.read_bytes() for path in first.recording.segments]
 

@@ -10,9 +10,8 @@ from spadelab.acquisition.sequencer.preflight import examine
 from spadelab.config.analysis import AnalysisSettings
 from spadelab.config.errors import InputError
 
-from support.rigs import ALONE, PAIR, SHORT_SCAN, config_for, connected, finished
+from support.rigs import ALONE, PAIR, SHORT_SCAN, SLOW, config_for, connected, finished
 
-SLOW = {"digitizer": {"driver": "simulated", "options": {"rate": "2 kHz"}}}
 ARM = {"zero": "2 mm"} | {k: {"driver": "simulated"} for k in ("stage", "shutter", "attenuator")}
 
 

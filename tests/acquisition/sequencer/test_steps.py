@@ -23,7 +23,7 @@ from spadelab.config import plan
 from spadelab.config.bench import Fault
 from spadelab.config.errors import InputError, SpadelabError
 
-from support.rigs import ALONE, PAIR, SHORT_SCAN, config_for, connected, finished
+from support.rigs import ALONE, PAIR, SHORT_SCAN, SLOW, config_for, connected, finished
 
 SWEEP = {
     "step": "sweep",
@@ -90,7 +90,7 @@ def test_a_scene_can_end_at_its_first_decision(tmp_path):
 
 
 def test_a_sweep_is_shuffled_with_controls_and_summed_up(tmp_path):
-    _, log, _ = finished(config_for(tmp_path, SHORT_SCAN, SWEEP))
+    _, log, _ = finished(config_for(tmp_path, SHORT_SCAN, SWEEP, **SLOW))
     shown = [scene.commanded["separation_um"] for scene in log.of(SceneResult)]
     assert sorted(shown) == [0] * 4 + [20] * 3 + [30] * 3
     assert np.count_nonzero(np.diff(shown)) > 2
@@ -116,7 +116,7 @@ def test_a_check_notices_a_stale_calibration(tmp_path, fault, if_stale, status, 
         turn = Fault(kind="gain", channel="HG10", size=0.2)
         log.on(CalibrationChanged, action=lambda: fault and session.bench.inject(turn))
 
-    config = config_for(tmp_path, SHORT_SCAN, CHECK | {"if_stale": if_stale}, ALONE)
+    config = config_for(tmp_path, SHORT_SCAN, CHECK | {"if_stale": if_stale}, ALONE, **SLOW)
     report, log, _ = finished(config, knob_turned)
     assert (report.status, log.of(Finding)[0].values["stale"]) == (status, bool(fault))
     assert len(list(report.folder.glob("calibration*.json"))) == calibrations
@@ -126,10 +126,10 @@ def test_a_check_notices_a_stale_calibration(tmp_path, fault, if_stale, status, 
 def test_warm_up_waits_for_the_drift_to_end_and_gives_up_in_time(tmp_path):
     step = {"step": "warm_up", "interval": "1 s", "timeout": "20 s"}
     settling = [{"kind": "gain", "channel": "power", "size": 0.05, "duration": "2.9 s"}]
-    report, _, _ = finished(config_for(tmp_path, step, bench={"faults": settling}))
+    report, _, _ = finished(config_for(tmp_path, step, bench={"faults": settling}, **SLOW))
     assert report.status == "complete" and 6 <= report.recording.duration_s <= 8
     restless = {"drift": {"power": 0.1, "correlation": "1 s"}}
-    report, _, _ = finished(config_for(tmp_path, step, bench=restless))
+    report, _, _ = finished(config_for(tmp_path, step, bench=restless, **SLOW))
     assert report.status == "failed" and "has not settled" in report.reason
 
 
@@ -138,7 +138,7 @@ def test_the_scale_of_a_stage_is_measured_whatever_the_crosstalk(tmp_path, true_
     reach = f"{600 / true_scale} um"
     step = {"step": "scale", "dwell": "50 ms", "range": [f"-{reach}", reach]}
     bench = {"stages": {"beam_per_stage": true_scale}, "crosstalk": 0.002}
-    report, log, _ = finished(config_for(tmp_path, step, bench=bench))
+    report, log, _ = finished(config_for(tmp_path, step, bench=bench, **SLOW))
     first = log.of(Finding)[0].values
     assert first["adopt"] == {"source": 1, "beam_per_stage": pytest.approx(true_scale, rel=0.005)}
     assert first["quadrant"]["waist_um"] == pytest.approx(340 / true_scale, rel=0.01)
@@ -218,7 +218,12 @@ def test_slow_readings_join_the_scan_and_the_verdict(tmp_path):
 
 
 def test_the_estimated_duration_and_size_are_close(tmp_path):
-    config = config_for(tmp_path, SHORT_SCAN | {"dwell": "0.3 s"}, SWEEP, settle="0.2 s")
+    config = config_for(
+        tmp_path,
+        SHORT_SCAN | {"dwell": "0.3 s", "passes": 1},
+        SWEEP | {"repeats": 2, "controls": 2},
+        settle="0.2 s",
+    )
     outlook, recording = examine(config, Rig(config.rig)), finished(config)[0].recording
     assert outlook.duration_s == pytest.approx(recording.duration_s, rel=0.15)
     size_mb = sum(path.stat().st_size for path in recording.segments) / 1e6
