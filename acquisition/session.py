@@ -1,7 +1,7 @@
 """A rig under command. The dashboard, the terminal and scripts all drive this one object."""
 
-import atexit
 import itertools
+import threading
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import partial
@@ -35,9 +35,19 @@ if TYPE_CHECKING:
 Pace = Literal["realtime", "fast", "fast_until_scenes"]
 """Only a wholly simulated rig can go faster than real time."""
 
-ManualStep = plan.Step
 _STOP_AGAIN_AFTER_S = 0.1
 _HELD = RunState.PAUSING, RunState.PAUSED, RunState.HOLDING
+
+_open_sessions: set["Session"] = set()
+
+
+def _close_all() -> None:
+    for session in list(_open_sessions):
+        session.close()
+
+
+# `atexit` is too late: by then Python refuses the threads that make a rig safe and sync its files.
+threading._register_atexit(_close_all)  # pyright: ignore[reportAttributeAccessIssue]
 
 
 class Session:
@@ -58,7 +68,7 @@ class Session:
         self._subscribers: list[Subscriber] = []
         self._worker = Worker(self.rig.clock, self._end_task, self._disconnect)
         self._aside = ThreadPoolExecutor(1, "settings")
-        atexit.register(self.close)
+        _open_sessions.add(self)
 
     def __enter__(self) -> Self:
         return self
@@ -168,7 +178,7 @@ class Session:
         self._aside.shutdown()
         while self._subscribers:
             self._subscribers.pop().close()
-        atexit.unregister(self.close)
+        _open_sessions.discard(self)
 
     @property
     def _controls(self) -> Controls:

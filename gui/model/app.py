@@ -14,7 +14,7 @@ from ...acquisition.replay import Player, Substitutes
 from ...acquisition.sequencer.preflight import CheckedPlan
 from ...acquisition.sequencer.runs import RunReport
 from ...acquisition.sequencer.state import Aborted
-from ...acquisition.session import ManualStep, Pace, Session
+from ...acquisition.session import Pace, Session
 from ...acquisition.storage.calibration_format import calibration_to_json
 from ...acquisition.storage.recording import Recording
 from ...analysis.calibration import Calibration
@@ -224,7 +224,7 @@ class App(QObject):
         future = self._session().resume_run(earlier)
         return self._keep(QueuedRun(f"the rest of {earlier.folder.name}", future))
 
-    def do(self, *steps: ManualStep) -> None:
+    def do(self, *steps: plan.Step) -> None:
         self._steps.append(self.background.when_done(self._session().do(*steps)))
 
     def set_analysis(self, analysis: AnalysisSettings, on_error: OnError | None = None) -> None:

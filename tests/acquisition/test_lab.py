@@ -1,15 +1,17 @@
 """A notebook's work: blocking calls that are recorded, and their frames and datasets."""
 
 import signal
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 import xarray as xr
 
 from spadelab.acquisition import InputError, Lab, Recording, analyze, to_dataset, to_frame
-from spadelab.acquisition.events import Mark
+from spadelab.acquisition.events import DeviceChanged, Mark
 
-from support.rigs import SHORT_SCAN, Log, config_for
+from support.rigs import SHORT_SCAN, Log, config_file, config_for
 
 CHANNELS = ["HG00", "HG10", "HG20", "quad_x", "quad_sum"]
 RIG = {
@@ -82,3 +84,16 @@ def test_an_interrupt_leaves_the_rig_safe_and_the_next_call_records_anew(tmp_pat
         first = lab.recording
         assert not lab.session.bench.shutter_is_open(1) and first.status != "running"
         assert abs(lab.read("0.1 s").HG00.mean()) < 0.1 and lab.recording.folder != first.folder
+
+
+def test_a_lab_that_is_never_closed_ends_safely_on_a_signal(tmp_path):
+    script = (
+        "import signal, sys; from spadelab.acquisition import Lab; "
+        "lab = Lab(sys.argv[1]); lab.light(1); signal.raise_signal(signal.SIGTERM)"
+    )
+    command = [sys.executable, "-c", script, config_file(tmp_path, **RIG)]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 1 and "Traceback" not in done.stderr
+    recording = Recording(tmp_path / "runs")
+    shutter = [c.state["open"] for c in recording.events(DeviceChanged) if c.device == "shutter 1"]
+    assert recording.status == "complete" and True in shutter and shutter[-1] is False
