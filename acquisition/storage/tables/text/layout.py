@@ -9,7 +9,7 @@ from .....config.channels import CHANNELS
 from ..cells import is_number, is_value
 from ..columns import POSITION, SOURCE, TIME, ChannelMap, fold
 from ..table import numbered
-from ..units import SIGNAL_BASES, unit_of
+from ..units import SIGNAL_BASES, says_no_unit, unit_of
 
 MAX_HEADER_LINE = 500
 SPACES = " "  # as a separator: any run of white space
@@ -192,7 +192,7 @@ def _are_units(cells: list[str], headings: list[str]) -> bool:
     if cells and (cells[0].endswith(":") or "unit" in cells[0].lower()):  # a setting
         return False
     filled = [cell for cell in cells if cell and not is_number(cell)]
-    known = [cell for cell in filled if unit_of(cell) or fold(cell) in ("sequence", "value")]
+    known = [cell for cell in filled if unit_of(cell) or says_no_unit(cell)]
     return 2 * len(known) > len(filled) or (bool(known) and len(filled) > 2)
 
 

@@ -59,6 +59,8 @@ class TextTable(Table):
         preamble = head[: layout.first_row]
         self.simulated = any(x.strip('" ').lower().startswith(SIMULATED_MARK) for x in preamble)
         self._header_lines = set(preamble)
+        labels = {line.partition(self._separator)[0] for line in preamble if line[:1].isalpha()}
+        self._labels = labels - {self.headings[0]}
 
         rows = [line for line in head[layout.first_row :][:_LINES_COMPARED] if not is_filler(line)]
         cells = [row for line in rows if any(map(is_value, row := split(line, self._separator)))]
@@ -151,11 +153,10 @@ class TextTable(Table):
 
     def _is_setting(self, line: str) -> bool:
         """One of the header's, with another value. Headings, units and rates must not change."""
-        if not line[:1].isalpha() or not self.layout.first_row:
+        label = line.partition(self._separator)[0]
+        if label not in self._labels or SOURCE in self.columns:  # a scan's rows may begin with text
             return False
-        key = fold(line.partition(self._separator)[0])
-        fixed = "unit" in key or unit_of(key) or stated_rate_hz({key: "1"})
-        return key in self.layout.settings and key != fold(self.headings[0]) and not fixed
+        return not ("unit" in fold(label) or unit_of(label) or stated_rate_hz({label: "1"}))
 
     def _parse_quickly(self, text: str) -> list[NDArray] | None:
         """For whole lines that are all alike; None for any others. Threads share this."""

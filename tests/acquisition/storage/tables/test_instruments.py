@@ -132,6 +132,11 @@ def test_columns_of_times_that_start_apart(tmp_path):
         read(write(tmp_path, "TIME,CH1,TIME,CH2\n" + rows("{t},{a},62.{n:04},{b}")), SCOPE)
 
 
+def test_title_above_settings_beside_the_samples_costs_no_row(tmp_path):
+    content = "Run 3\n" + MAKES["Tektronix, side by side"] + "# the end\n"
+    np.testing.assert_allclose(read(write(tmp_path, content), SCOPE)[1], SAMPLES[:, :2])
+
+
 def dated(tmp_path, start, form):
     times = [(start + timedelta(seconds=n / 10)).strftime(form) for n in range(40)]
     body = [f"{time};{a};{b}" for time, (a, b) in zip(times, SAMPLES[:, :2], strict=True)]

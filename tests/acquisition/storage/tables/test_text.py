@@ -66,6 +66,7 @@ SAME_AS_CLEAN = {
     "comment that lists the modes": "# HG00, HG10, HG20, HG30\n" + CLEAN,
     "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
     "row of units": f"{HEADER}\n[s],[V],[V],[V],[V]\n{BODY}",
+    "row of no units": f"{HEADER}\n,-,-,-,-\n{BODY}",
     "names as words": "Time (s),hg 00 [V],HG_10 / V,HG₂₀,hg30 in volts\n" + BODY,
     "empty rows": with_line(5, f"\n  \n,,,,\n{LINES[5]}") + ",,,,\n\n",
     "row of separators": with_line(5, f",,,,\n{LINES[5]}"),
