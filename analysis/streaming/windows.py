@@ -17,6 +17,7 @@ from .changes import detector_for
 from .pieces import Piece, Samples
 from .timeline import Timeline
 
+_MOST_ROWS = 10**18
 _ROWS_PER_SUM = 50_000  # summing costs per call, not per row
 
 
@@ -119,7 +120,7 @@ class Windower:
     def __post_init__(self) -> None:
         self._longest, self._rows = 0, math.inf
         if self.window_s is not None:
-            self._rows = round(min(self.window_s * self.rate_hz, 1e18))
+            self._rows = round(min(self.window_s * self.rate_hz, _MOST_ROWS))
         if self._rows < self.fewest_rows:
             raise InputError(
                 f"a window of {self.window_s:g} s holds {self._rows} sample(s) at "
@@ -141,7 +142,8 @@ class Windower:
         """Why no window has come out so far, if none has."""
         needs = "a verdict" if self.window_s is None else f"a window of {self.window_s:g} s"
         has = f"{self._longest:,} sample(s) in a row, {self._longest / self.rate_hz:g} s"
-        text = f"has only {has} at {self.rate_hz:g} Hz, and {needs} needs {self._least:,}"
+        least = f"{self._least:,}" if self._least < _MOST_ROWS else "far more"
+        text = f"has only {has} at {self.rate_hz:g} Hz, and {needs} needs {least}"
         return text if self._longest < self._least else None
 
     def _all(self, pieces: Iterable[Piece], across_breaks: bool) -> Iterator[Window]:

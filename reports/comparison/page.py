@@ -11,12 +11,13 @@ from ...config.channels import SOURCES
 from ...config.files import new_folder, write_files
 from ..figure import Figure
 from ..page import Page
-from ..plots.precision import error_against_separation, verdict_shares
+from ..plots.precision import verdict_shares
 from ..plots.series import SHARES, SOURCE_ROLES, Plot, Series, rate_series
 from .runs import MOST_REFITTED, Comparison
 
 _RUN_ROLES = ("blue", "red", "green", "orange", "purple", "yellow")
 _MOST_OVERLAID = 30
+_TIME_UNITS = (("days", 86_400), ("hours", 3600), ("minutes", 60))
 
 
 def write_comparison(comparison: Comparison, folder: str | Path | None = None) -> Path:
@@ -53,23 +54,14 @@ def _scenes(page: Page, comparison: Comparison) -> None:
         own = tabulate(run.results)
         if rates := _found_by_separation(own):
             shares += rate_series(name, role, list(rates), list(rates.values()))
-        if pairs := [
-            (c.setting.separation_um, c.rms_um.value) for c in own if c.setting and len(c.errors_um)
-        ]:
-            errors.append(Series(name, role, *zip(*pairs, strict=True), "points"))
+        errors += _errors(name, role, own)
     figure = Figure("overlaid", "Each run by itself", comparison.simulated)
     figure.draw_row(
         {
             "Verdicts": Plot(
                 shares, "separation (µm); 0 is one source", 'share called "two"', y_range=SHARES
             ),
-            "Errors": Plot(
-                errors,
-                "separation (µm)",
-                "rms error (µm)",
-                y_scale="log",
-                hint="No pair could be judged",
-            ),
+            "Errors": _error_plot(errors),
         }
     )
     page.figure(figure, f"The latest {len(judged)} run(s) with scenes, with exact 95 % intervals.")
@@ -77,7 +69,10 @@ def _scenes(page: Page, comparison: Comparison) -> None:
     page.section("Pooled")
     figure = Figure("pooled", "All runs together", comparison.simulated)
     figure.draw_row(
-        {"Verdicts": verdict_shares(cells), "Errors": error_against_separation(cells, {})}
+        {
+            "Verdicts": verdict_shares(cells),
+            "Errors": _error_plot(_errors("each cell", "blue", cells)),
+        }
     )
     page.figure(figure, "Scenes whose light changed, or that a check put in doubt, are set aside.")
     page.table(
@@ -96,6 +91,21 @@ def _scenes(page: Page, comparison: Comparison) -> None:
     page.numbers("cells", [c.to_json() | {"simulated": comparison.simulated} for c in cells])
 
 
+def _errors(name: str, role: str, cells: list[SweepCell]) -> list[Series]:
+    pairs = [
+        (c.setting.separation_um, c.rms_um.value) for c in cells if c.setting and len(c.errors_um)
+    ]
+    return [Series(name, role, [x for x, _ in pairs], [y for _, y in pairs], "points")] * bool(
+        pairs
+    )
+
+
+def _error_plot(shown: list[Series]) -> Plot:
+    return Plot(
+        shown, "separation (µm)", "rms error (µm)", y_scale="log", hint="No pair could be judged"
+    )
+
+
 def _found_by_separation(cells: list[SweepCell]) -> dict[float, Rate]:
     rates: dict[float, Rate] = {}
     for cell in (cell for cell in cells if cell.judged):
@@ -109,9 +119,8 @@ def _trends(page: Page, comparison: Comparison) -> None:
     if not (calibrations := comparison.calibrations()):
         return
     first_s = calibrations[0]["scanned_s"]
-    unit, unit_s = (
-        ("days", 86_400) if calibrations[-1]["scanned_s"] - first_s > 172_800 else ("hours", 3600)
-    )
+    span_s = calibrations[-1]["scanned_s"] - first_s
+    unit, unit_s = next((each for each in _TIME_UNITS if span_s > 2 * each[1]), _TIME_UNITS[-1])
     since = f"{unit} since {datetime.datetime.fromtimestamp(first_s):%Y-%m-%d %H:%M}"
 
     def trend(y_label: str, keys: dict[str, tuple[str, str]]) -> Plot:
@@ -119,7 +128,8 @@ def _trends(page: Page, comparison: Comparison) -> None:
         for key, (name, role) in keys.items():
             if known := [each for each in calibrations if each.get(key) is not None]:
                 x = [(each["scanned_s"] - first_s) / unit_s for each in known]
-                shown.append(Series(name, role, x, [each[key] for each in known], "points"))
+                y = [each[key] for each in known]
+                shown.extend(Series(name, role, x, y, style) for style in ("points", "thin"))
         return Plot(shown, since, y_label, hint="Not known for these calibrations")
 
     def of_each_source(name: str) -> dict[str, tuple[str, str]]:
