@@ -10,10 +10,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...acquisition.events import Json
+from ...acquisition.events import (
+    CalibrationChanged,
+    Connected,
+    Finding,
+    Json,
+    RunEnded,
+    RunStarted,
+    SceneResult,
+)
 from ...acquisition.storage.ages import scan_dates_s, unix_s
 from ...acquisition.storage.calibration_format import calibration_from_json, summary_of
 from ...acquisition.storage.recording import Recording, find_runs
+from ...acquisition.storage.recording.reader import outline
+from ...acquisition.storage.scenes import SceneReader
 from ...analysis.inference.hypotheses import VERDICTS
 from ...config.errors import InputError
 
@@ -90,7 +100,7 @@ def compare(paths: Iterable[str | Path], parallel_map: Map = map) -> Comparison:
     known = found.calibrations()
     places = np.unique(np.linspace(0, len(known) - 1, min(len(known), MOST_REFITTED)).round())
     chosen = [known[int(at)] for at in places]
-    jobs = [_Place(each["run"], each["number"]) for each in chosen]
+    jobs = [each["place"] for each in chosen]
     refitted = dict(
         zip((c["identity"] for c in chosen), parallel_map(_refitted, jobs), strict=True)
     )
@@ -100,7 +110,7 @@ def compare(paths: Iterable[str | Path], parallel_map: Map = map) -> Comparison:
 
 
 class _Place(NamedTuple):
-    run: str
+    run: Path
     number: int
 
 
@@ -108,33 +118,41 @@ def _summaries(folders: Sequence[Path]) -> list[RunSummary | str]:
     found: list[RunSummary | str] = []
     for folder in folders:
         try:
-            found.append(_summary(Recording(folder, keep_events=True)))
+            found.append(_summary(folder))
         except InputError as error:
             found.append(str(error))
     return found
 
 
-def _summary(recording: Recording) -> RunSummary:
-    calibrations, outcomes = recording.outline()
+def _summary(path: Path) -> RunSummary:
+    events, reader = (
+        outline(path, Connected, CalibrationChanged, SceneResult, Finding),
+        SceneReader(),
+    )
+    for event in events:
+        reader.take(event)
+    run, ended = events[0], events[-1]
+    if not (isinstance(run, RunStarted) and reader.signals):
+        raise InputError(f"{path}: the start of this run is damaged")
+    outcomes = [scene.outcome for scene in reader.scenes if scene.outcome]
     results = [outcome.to_json() for outcome in outcomes]
+    calibrations = [event.saved for event in events if isinstance(event, CalibrationChanged)]
     return RunSummary(
-        recording.folder,
-        recording.run.run_id,
-        recording.run.started,
-        recording.status,
-        recording.signals.simulated or any(result.get("simulated") for result in results),
+        path if path.is_dir() else path.parent,
+        run.run_id,
+        run.started,
+        ended.status if isinstance(ended, RunEnded) else Recording(path).status,
+        reader.signals.simulated or any(result.get("simulated") for result in results),
         [{key: result.get(key) for key in _OF_A_RESULT} for result in results],
         [outcome.carried for outcome in outcomes],
         [
-            _numbers(event.saved.get("summary", {}))
+            _numbers(saved.get("summary", {}))
             | {
-                "identity": repr(event.saved["scan"]["readings"][-1])
-                + str(event.saved["info"].get("created")),
-                "scanned_s": (scan_dates_s(event.saved) or [unix_s(recording.run.started)])[0],
-                "run": str(recording.folder),
-                "number": number,
+                "identity": repr((saved["scan"]["readings"][-1], saved["info"].get("created"))),
+                "scanned_s": (scan_dates_s(saved) or [unix_s(run.started)])[0],
+                "place": _Place(path, number),
             }
-            for number, event in enumerate(calibrations)
+            for number, saved in enumerate(calibrations)
         ],
     )
 
@@ -153,7 +171,9 @@ def _refitted(place: _Place) -> Json:
 
     recording = Recording(place.run)
     try:
-        calibration = calibration_from_json(recording.outline()[0][place.number].saved)
+        calibration = calibration_from_json(
+            list(recording.events(CalibrationChanged))[place.number].saved
+        )
         discriminator = recording.signals.discriminator(calibration, recording.config().analysis)
     except InputError:
         return {}

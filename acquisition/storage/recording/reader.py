@@ -21,7 +21,6 @@ from ...events import (
     Connected,
     EngineOutput,
     Event,
-    Finding,
     Gap,
     Json,
     Mark,
@@ -30,7 +29,6 @@ from ...events import (
     ReferenceRead,
     RunEnded,
     RunStarted,
-    SceneResult,
     SettingsChanged,
     Unreadable,
 )
@@ -38,7 +36,7 @@ from ..calibration_format import calibration_from_json, read_calibration
 from ..migrations import NOTE
 from ..scenes import SceneReader, SceneRecord
 from .folder import NOTES_FILE, is_being_written, segment_path
-from .stored import StoredSegment, opened
+from .stored import StoredSegment, events_in, opened
 
 if TYPE_CHECKING:
     from ....analysis.calibration import Calibration
@@ -60,8 +58,7 @@ class Recording:
     """A run, named by its folder or any of its segments. A run in progress is seen as far as it
     had got when each segment is read. A damaged one gives all that is intact."""
 
-    def __init__(self, path: str | Path, keep_events: bool = False) -> None:
-        """`keep_events` spends memory on opening each segment only once."""
+    def __init__(self, path: str | Path) -> None:
         first = self._a_segment(Path(path).expanduser())
         self.folder = first.parent
         self._running = is_being_written(self.folder)
@@ -70,7 +67,7 @@ class Recording:
         for each in dict.fromkeys([first, *sorted(self.folder.glob("segment-*.h5"))]):
             try:
                 with opened(each) as segment:
-                    found.append((each, segment.with_events_read() if keep_events else segment))
+                    found.append((each, segment))
             except InputError as error:
                 if each == first and not (each.match("segment-*.h5") and each.exists()):
                     raise
@@ -80,7 +77,6 @@ class Recording:
         self.run, self.signals = found[0][1].run, found[0][1].signals
         own = {s.index: (at, s) for at, s in found if s.run.run_id == self.run.run_id}
         self._places = {index: (at, s.first_sample) for index, (at, s) in sorted(own.items())}
-        self._kept = {index: segment for index, (_, segment) in own.items() if keep_events}
         self.segments = [at for at, _ in self._places.values()]
 
     @staticmethod
@@ -98,16 +94,13 @@ class Recording:
             raise InputError(f"{path}: holds {len(runs)} runs; name one, such as {runs[0]}")
         raise InputError(f"{path}: holds no recording (*.h5)")
 
-    def _open(self, index: int, for_samples: bool = True) -> AbstractContextManager[StoredSegment]:
+    def _open(self, index: int) -> AbstractContextManager[StoredSegment]:
         cut_short = index + 1 >= max(self._places) and self._ended is None and not self._running
-        if index in self._kept and not (for_samples or cut_short):
-            return contextlib.nullcontext(self._kept[index])
         return opened(self._places[index][0], cut_short)
 
     @cached_property
     def _ended(self) -> RunEnded | None:
-        kept = self._kept.get(max(self._places))
-        with contextlib.nullcontext(kept) if kept else opened(self.segments[-1]) as segment:
+        with opened(self.segments[-1]) as segment:
             return segment.last_event if isinstance(segment.last_event, RunEnded) else None
 
     @cached_property
@@ -172,7 +165,7 @@ class Recording:
             yield from (self.run, self.signals, settings)
             yield Unreadable(lost=first_sample, cause="the run's first segment is missing")
         for index, following in itertools.pairwise([*self._places, None]):
-            with self._open(cast(int, index), for_samples=blocks_from is not None) as segment:
+            with self._open(cast(int, index)) as segment:
                 next_sample = following and self._places[following][1]
                 events = segment.events(
                     only, skip, next_sample, adjoins=following == segment.index + 1
@@ -234,14 +227,6 @@ class Recording:
             reader.take(event)
         reader.take(Mark(kind="idle", sample=round(self.duration_s * self.signals.rate_hz)))
         return [scene for scene in reader.scenes if scene.outcome or scene.rows]
-
-    def outline(self) -> tuple[list[CalibrationChanged], list[SceneResult]]:
-        """Its calibrations and filed results, found without reading where the samples lie."""
-        reader, events = SceneReader(), list(self.events(CalibrationChanged, SceneResult, Finding))
-        for event in events:
-            reader.take(event)
-        calibrations = [event for event in events if isinstance(event, CalibrationChanged)]
-        return calibrations, [scene.outcome for scene in reader.scenes if scene.outcome]
 
     def with_samples(
         self, wanted: Callable[[SceneRecord], bool] = bool
@@ -331,3 +316,14 @@ class Recording:
                 {key: scene.to_json().get(key) for key in _ABOUT_A_SCENE} for scene in self.scenes
             ],
         }
+
+
+def outline(path: Path, *kinds: type[Event]) -> list[Event]:
+    """A run's start, its events of these types, and its end. For reading many runs, since a
+    finished one costs no more than opening each segment once."""
+    kinds = RunStarted, *kinds, RunEnded
+    with contextlib.suppress(InputError):
+        found = [e for each in sorted(path.glob("segment-*.h5")) for e in events_in(each, kinds)]
+        if found and isinstance(found[0], RunStarted) and isinstance(found[-1], RunEnded):
+            return found
+    return list(Recording(path).events(*kinds))

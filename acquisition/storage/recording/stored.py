@@ -5,10 +5,10 @@ import io
 import os
 import struct
 import zlib
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self, cast
+from typing import Any, TypeVar, cast
 
 import h5py
 import numpy as np
@@ -18,6 +18,8 @@ from ....config.errors import InputError, naming
 from ...events import Block, Connected, Event, Gap, RunEnded, RunStarted, Unreadable
 from ..migrations import RECORDING
 from . import codec
+
+T = TypeVar("T")
 
 _BLOCKS_PER_READ = 100
 _UNSYNCED_S = 3.0  # the most that a power cut can reach back, on a disk that keeps up
@@ -68,18 +70,34 @@ class _Padded(io.FileIO):
 
 
 @contextlib.contextmanager
-def opened(path: Path, cut_short: bool = False) -> Generator["StoredSegment"]:
-    """`cut_short` says that its writer may have stopped before its last rows reached the disk."""
+def _reading(path: Path, read: Callable[[Any, int], T]) -> Generator[T]:
+    """What `read` makes of the open file and its size in bytes."""
     with naming(path), contextlib.ExitStack() as stack:
         try:
             raw = stack.enter_context(_Padded(path))
             file = stack.enter_context(h5py.File(raw, "r", rdcc_nbytes=0))
-            segment = StoredSegment(path.name, file, os.fstat(raw.fileno()).st_size, cut_short)
+            made = read(file, os.fstat(raw.fileno()).st_size)
         except InputError:
             raise
         except _H5PY_ERRORS as error:
             raise InputError(f"not a readable recording: {error}") from None
-        yield segment
+        yield made
+
+
+def opened(
+    path: Path, cut_short: bool = False
+) -> contextlib.AbstractContextManager["StoredSegment"]:
+    """`cut_short` says that its writer may have stopped before its last rows reached the disk."""
+    return _reading(path, lambda file, size: StoredSegment(path.name, file, size, cut_short))
+
+
+def events_in(path: Path, kinds: tuple[type[Event], ...]) -> list[Event]:
+    def read(file: Any, size_bytes: int) -> list[Event]:
+        lines = file["events"][:size_bytes].tobytes().split(b"\n")
+        return list(codec.decode_lines(lines, int(file.attrs["format_version"]), kinds))
+
+    with _reading(path, read) as events:
+        return events
 
 
 class StoredSegment:
@@ -101,11 +119,6 @@ class StoredSegment:
         if self._samples.shape[1:] != (len(self.signals.channels),) or self._samples.dtype != "<f4":
             raise ValueError("its samples are not those of its channels")
         self._rows_claimed = _present(self._samples, _LONGEST_FILE)
-
-    def with_events_read(self) -> Self:
-        """So that they can be asked for after the file is closed."""
-        _ = self._lines
-        return self
 
     @cached_property
     def rows(self) -> int:
