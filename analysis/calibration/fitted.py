@@ -10,7 +10,7 @@ from typing import NamedTuple, Self, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...config.channels import SOURCES
+from ...config.channels import QUAD_X, SOURCES
 from ...config.errors import InputError
 from ..scan import DARK, Scan
 from .beams import Beams, measure_beams
@@ -91,7 +91,9 @@ class Calibration:
     def axis_error_um(self) -> float:
         """How far each source's calibrated axis may be off, which no scene can reveal."""
         least_um = _LEAST_AXIS_ERROR_WIDTHS * self.rayleigh_limit_um
-        return math.hypot(self.response.pointing_drift_um, self.frame.error_um, least_um)
+        # The quadrant ties the beams together wherever they strayed during the scan.
+        strayed_um = self.response.pointing_drift_um * (self.frame.landmark != QUAD_X)
+        return math.hypot(strayed_um, self.frame.error_um, least_um)
 
     @property
     def frame(self) -> Frame:
