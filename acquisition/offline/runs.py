@@ -20,6 +20,8 @@ def analyze_run(path: Path, choices: Choices) -> Iterator[Json]:
     recording = Recording(path)
     for damage in recording.damage:
         warn(f"{recording.folder}: {damage}")
+    if name := recording.unfinished_scene:
+        warn(f"{recording.folder}: '{name}' is unfinished, and is left out; export has its samples")
     for case, (scene, report), assessment in assessed(cases(recording, choices), choices.processes):
         result = scene.to_json()
         if case and assessment:

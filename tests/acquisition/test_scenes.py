@@ -151,6 +151,8 @@ def test_the_final_verdict_also_uses_the_references_after_the_scene(tmp_path, ca
 
 def test_a_resumed_run_without_its_earlier_part_says_so(tmp_path, calibration):
     recording, live = perform(tmp_path, calibration, [(ALONE, "none"), (PAIR, "stop")])
+    with pytest.warns(DataWarning, match="'1' is unfinished"):
+        assert verdicts(analyze(tmp_path / recording.run.resumes)) == verdicts(live[:1])
     shutil.rmtree(tmp_path / recording.run.resumes)
     with pytest.warns(DataWarning, match="samples of '0' are not to be found"):
         results = analyze(recording)

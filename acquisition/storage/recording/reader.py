@@ -221,12 +221,22 @@ class Recording:
     @cached_property
     def scenes(self) -> list[SceneRecord]:
         """Those of a run that this one resumes come first."""
+        return [scene for scene in self._read.scenes if scene.outcome or scene.rows]
+
+    @property
+    def unfinished_scene(self) -> str | None:
+        """The name of the scene that was being taken when the run ended."""
+        attempt = self._read.attempt
+        return attempt.name if attempt and attempt not in self._read.scenes else None
+
+    @cached_property
+    def _read(self) -> SceneReader:
         reader = SceneReader()
         kinds = RunStarted, Connected, SettingsChanged, Mark, Gap, ReferenceRead, Outcome
         for event in self.events(*kinds):
             reader.take(event)
         reader.take(Mark(kind="idle", sample=round(self.duration_s * self.signals.rate_hz)))
-        return [scene for scene in reader.scenes if scene.outcome or scene.rows]
+        return reader
 
     def with_samples(
         self, wanted: Callable[[SceneRecord], bool] = bool
