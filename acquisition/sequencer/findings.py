@@ -50,7 +50,7 @@ class Findings:
                 other = "high" if str(level).casefold() == "low" else "low"
                 self._changes[f"source_{source}", "shutter", "options", "open_level"] = other
                 advice = f"Its `open_level` is corrected to {other}."
-            text = "It opens when told to close, SO ITS BEAM IS ON NOW that the run has ended."
+            text = "It opens when told to close, so its beam is on now that the run has ended."
             self._say(f"polarity of shutter {source}", text, True, advice)
         else:
             self._say(f"shutter {source}", "It blocks a beam when closed.")
@@ -115,7 +115,7 @@ class Findings:
 
     def ghosts(self, share: float) -> None:
         text = "If the amplifiers are alike, the ghost of each input in the next is at most"
-        self._say("ghosts", f"{text} {share:.2%}. A calibration takes it in, as it does crosstalk.")
+        self._say("ghosts", f"{text} {share:.1e}. A calibration takes it in, as it does crosstalk.")
 
     def mains(self, mains_hz: float, name: str, hum_v: float, noise_v: float, loud: bool) -> None:
         text = f"{name} has {1e3 * hum_v:.2g} mV at {mains_hz:g} Hz, and {1e3 * noise_v:.2g} mV of"
@@ -133,11 +133,12 @@ class Findings:
     ) -> None:
         """A `sign` of 0 says that the direction is unknown."""
         arm, key = self._config.rig.source(stage), f"source_{stage}"
-        way = {1: "the same way as", -1: "against", 0: "in a direction not compared with"}[sign]
-        text, advice = (
-            f"Its beam moves {way} the other.",
-            "The sign of `beam_per_stage` is changed.",
-        )
+        text = {
+            1: "Its beam moves the right way.",
+            -1: "Its beam moves against the other.",
+            0: "It could not be compared with the other stage's.",
+        }[sign]
+        advice = "The sign of `beam_per_stage` is changed."
         self._say(f"direction of stage {stage}", text, sign < 0, advice)
         scale = abs(arm.beam_per_stage)
         text = f"`beam_per_stage` measures {scale * stretch:.3f} in size, and is {scale:g}."
@@ -153,7 +154,7 @@ class Findings:
 
     def settling(self, stage: SourceNumber, settled_s: float, margin: float) -> None:
         allowed_s = self._config.rig.settle_s
-        text = f"Its beam is still {settled_s:.2f} s after a move, and `settle` is {allowed_s:g} s."
+        text = f"Its beam settles {settled_s:.2f} s after a move, and `settle` is {allowed_s:g} s."
         self._say(f"settling of stage {stage}", text, settled_s > allowed_s, "It is lengthened.")
         if settled_s > allowed_s:
             self._settle_s = max(self._settle_s, margin * settled_s)
