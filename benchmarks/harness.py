@@ -34,7 +34,7 @@ def median_s(call, repeats=5):
 def spadelab(*arguments):
     """Run the command to its end and return its standard output."""
     command = [*SPADELAB, *map(str, arguments)]
-    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    return subprocess.run(command, check=True, capture_output=True, encoding="utf-8").stdout
 
 
 def main(*measures):

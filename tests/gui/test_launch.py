@@ -25,7 +25,9 @@ on_linux = pytest.mark.skipif(sys.platform != "linux", reason="signals and displ
 def test_sigterm_closes_the_recording(tmp_path):
     environment = os.environ | {"XDG_CONFIG_HOME": str(tmp_path), "QT_QPA_PLATFORM": "offscreen"}
     command = [*SPADELAB, "run", config_file(tmp_path, *WATCH), "--realtime"]
-    with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True) as child:
+    with subprocess.Popen(
+        command, env=environment, stderr=subprocess.PIPE, encoding="utf-8"
+    ) as child:
         try:
             until(lambda: find_runs(tmp_path / "runs") or child.poll() is not None)
         finally:

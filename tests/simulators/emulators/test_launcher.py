@@ -49,7 +49,8 @@ def emulating(config, written, *arguments):
 
 def a_run_gives_one_one_two(folder):
     scan = SHORT_SCAN | {"spacing": "25 um", "passes": 1}
-    steps = {"step": "home"}, scan, ALONE, ALONE | {"sources": [2]}, PAIR
+    alone = ALONE | {"references": "off"}  # they take seconds, in real time
+    steps = {"step": "home"}, scan, alone, alone | {"sources": [2]}, PAIR
     bench = {"stages": {"homed": False, "speed": "20 mm/s", "acceleration": "500 mm/s^2"}}
     config = config_file(folder, *steps, bench=bench, **MODES_AND_SLOW_READERS)
     with emulating(config, folder / "emulated.yaml"):
@@ -141,7 +142,7 @@ def test_piezos_attenuators_and_counters_on_the_card_make_the_scene_asked_for(tm
             assert rig.connect().unit == "counts"
             arm = rig.arms[1]
             arm.home()
-            arm.move_to(60, lambda: None)
+            arm.move_to(60, lambda: None, by_zero=True)
             arm.set_transmission(0.25)
             arm.set_open(True)
             rig.digitizer.start()
@@ -157,7 +158,7 @@ def test_real_and_simulated_devices_mix(tmp_path):
         try:
             rig.connect()
             for source in (1, 2):
-                rig.arms[source].move_to(10 * source, lambda: None)
+                rig.arms[source].move_to(10 * source, lambda: None, by_zero=True)
         finally:
             rig.close()
     assert not rig.all_simulated
