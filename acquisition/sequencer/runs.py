@@ -52,8 +52,7 @@ def config_to_resume(earlier: Recording) -> RunConfig:
     """The rest of a run goes into a new folder beside it; its own files are never changed."""
     if earlier.status in ("running", "complete"):
         raise InputError(f"{earlier.folder}: this run is {earlier.status}, so it cannot be resumed")
-    # A recording may come from anyone, so no command is ever taken from one.
-    config = earlier.config().with_output(folder=earlier.folder.resolve().parent, notify=())
+    config = earlier.config().with_output(folder=earlier.folder.resolve().parent)
     return config.with_plan(calibration=None)  # the recording holds it, wherever the file has gone
 
 

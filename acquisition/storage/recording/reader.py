@@ -146,7 +146,8 @@ class Recording:
         from ....config.problems import validate
         from ....config.run import RunConfig
 
-        return validate(RunConfig, self.run.config)
+        # A recording may come from anyone, so no command is ever taken from one.
+        return validate(RunConfig, self.run.config).with_output(notify=())
 
     def events(self, *kinds: type[E]) -> Iterator[E]:
         """The events of these types, in order. No samples are read."""

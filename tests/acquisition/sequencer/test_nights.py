@@ -128,8 +128,8 @@ def test_the_users_command_hears_of_requests_and_endings_and_is_never_stored(tmp
     assert json.loads((tmp_path / "aborted").read_text())[1] == report.reason
 
     recording = report.recording
-    assert recording.config().output.notify == ()
+    assert recording.run.config["output"]["notify"] == []
     recording.run.config["output"]["notify"] = ["planted"]
-    assert config_to_resume(recording).output.notify == ()
+    assert recording.config().output.notify == config_to_resume(recording).output.notify == ()
     with pytest.raises(InputError, match=r"output.notify: there is no program"):
         run(config.with_plan(steps=()).with_output(notify=("no such program",)))
