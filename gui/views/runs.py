@@ -12,6 +12,7 @@ from PyQt6.QtWidgets import QPushButton
 
 from ...acquisition.events import Json
 from ...acquisition.storage.recording import Recording
+from ...config.files import new_folder
 from ...config.run import RunConfig
 from ...drivers.protocols import Identity
 from ..model import wording
@@ -42,7 +43,9 @@ class RunsView(Panel):
         self.table.doubleClicked.connect(self._replay)
         self.where = ElidedLabel(tone="muted", size=12)
         self.folder = button("Folder…", self._choose_folder)
-        past = Card("Past runs", self.table, beside=[self.where, self.folder])
+        tip = "The selected runs, or all if only one is: side by side, pooled, and the rig's trends"
+        self.compare = button("Compare", self._compare, tip)
+        past = Card("Past runs", self.table, beside=[self.where, self.folder, self.compare])
 
         self.details = Facts()
         self.replay = button("Replay", self._replay, kind="primary")
@@ -73,6 +76,7 @@ class RunsView(Panel):
         enable(self._recording, self.replay, self.reuse, self.note)
         for control in (self.report, self.tables):
             enable(self._recording and not app.background.is_working_on(control), control)
+        enable(self._runs and not app.background.is_working_on(self.compare), self.compare)
         enable(app.can_start and run and run.status in _RESUMABLE, self.resume)
         folders = [self._folder] if self._folder else [app.output.folder, *app.used_folders]
         news = app.live.state.run, app.finished_runs, time.monotonic() // _LOOK_EVERY_S
@@ -156,17 +160,28 @@ class RunsView(Panel):
 
         self._publish(write, self.tables)
 
+    def _compare(self) -> None:
+        chosen = [self._runs[index] for index in self.table.selected]
+        folders = [run.folder for run in (chosen if chosen[1:] else self._runs) if run.recording]
+
+        def write() -> Path:
+            from ...reports.comparison.page import write_comparison
+            from ...reports.comparison.runs import compare
+
+            return write_comparison(compare(folders), new_folder(folders[0].parent / "comparison"))
+
+        if folders:
+            self.app.background.run(write, self._offer, key=self.compare)
+
     def _publish(self, write: Callable[[Recording], Path], control: QPushButton) -> None:
-        app, recording = self.app, self._recording
+        if recording := self._recording:
+            self.app.background.run(lambda: write(recording), self._offer, key=control)
 
-        def written(path: Path) -> None:
-            app.say(f"saved {path}")
-            address = QUrl.fromLocalFile(str(path.resolve()))
-            answers = {"Open": lambda: QDesktopServices.openUrl(address), "Dismiss": None}
-            app.asked.emit(f"saved {path}", answers)
-
-        if recording is not None:
-            app.background.run(lambda: write(recording), written, key=control)
+    def _offer(self, path: Path) -> None:
+        self.app.say(f"saved {path}")
+        address = QUrl.fromLocalFile(str(path.resolve()))
+        answers = {"Open": lambda: QDesktopServices.openUrl(address), "Dismiss": None}
+        self.app.asked.emit(f"saved {path}", answers)
 
     def _add_note(self) -> None:
         recording, text = self._recording, self.note.text().strip()

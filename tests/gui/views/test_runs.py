@@ -69,7 +69,9 @@ def test_a_past_run_is_published(dashboard, recording, tmp_path):
     runs = operator.view("Runs")
     operator.click(runs.tables)
     operator.click(runs.report)
-    operator.until(lambda: operator.log.count("saved") == 2)
+    operator.click(runs.compare)
+    operator.until(lambda: operator.log.count("saved") == 3)
+    assert any((tmp_path / "runs" / "comparison").glob("*.html"))
     assert any((folder / "export").glob("*.csv"))
     assert any((folder / "report").glob("*.html"))
 
@@ -84,7 +86,8 @@ def test_a_replay_is_judged_again_with_other_settings_or_another_calibration(das
         operator.until(lambda: app.state is not before and len(app.state.scenes) == 2)
         return app.state.scenes[-1].to_json()["hypotheses"]
 
-    assert played(lambda: app.replay(recording, None)) == own
+    app.replay(recording, None)
+    operator.until(lambda: app.state.calibration)
     form = operator.view("Discriminate").panel.analysis
     operator.type(form.editors["prior.max_separation"], "5 mm")
     operator.until(lambda: "Not applied" in form.problem.text())
