@@ -14,11 +14,12 @@ from spadelab.reports.precision import precision
 
 STILL = {"power": 0, "gain": 0, "waist": 0, "dark": "0 V", "pointing": "0 um"}
 SEPARATIONS = ["30 um", "50 um", "80 um"]
-CASES = [  # beams, duration and references
-    ("identical", "0.05 s", "off"),
-    ("identical", "1 s", "off"),
-    ("unlike", "0.05 s", "off"),
-    ("identical", "0.05 s", "auto"),
+CASES = [  # beams, duration, references and the bench's seed
+    ("identical", "0.05 s", "auto", 5),
+    ("identical", "0.05 s", "off", 2),
+    ("identical", "1 s", "off", 3),
+    ("unlike", "0.05 s", "auto", 3),
+    ("unlike", "0.05 s", "off", 4),
 ]
 REPEATS = 100
 
@@ -35,7 +36,7 @@ def swept(folder, beams, duration, references, seed):
 
 
 def measure():
-    for seed, (beams, duration, references) in enumerate(CASES, 2):
+    for beams, duration, references, seed in CASES:
         with tempfile.TemporaryDirectory() as folder:
             found = swept(folder, beams, duration, references, seed)
         squares = np.concatenate(
