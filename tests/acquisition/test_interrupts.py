@@ -40,7 +40,10 @@ def shutter_states(folder):
     ("event", "reason"), [(0, "Ctrl-C"), (1, "SIGBREAK"), (2, "closing of the console"), (None, "")]
 )
 def test_a_console_event_ends_the_run_safely_and_a_kill_loses_nothing(tmp_path, event, reason):
-    config, runs = config_file(tmp_path, {"step": "light"}, {"step": "watch"}), tmp_path / "runs"
+    config, runs = (
+        config_file(tmp_path, {"step": "light"}, {"step": "watch", "duration": "10 min"}),
+        tmp_path / "runs",
+    )
     arguments = ["run", config, "--headless", "--realtime", tmp_path / "cue", str(event or 0)]
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     with subprocess.Popen([sys.executable, "-c", PROGRAM, *arguments], **pipes) as process:
