@@ -31,6 +31,7 @@ def main(codec, duration_s):
         except Exception as error:
             failures += 1
             print(f"seed {seed}: {error!r}", flush=True)
+    faulthandler.cancel_dump_traceback_later()
     print(f"{codec}: {failures} of {seed + 1} seeds failed, in {time.process_time():.0f} s of CPU")
     return failures > 0
 
