@@ -93,6 +93,7 @@ def running_window(
         # Only once, or every session would be kept for ever.
         app.streaming.connect(gc.freeze, Qt.ConnectionType.SingleShotConnection)  # pyright: ignore[reportCallIssue]
         undo.callback(app.close)
+        undo.callback(window.timer.stop)
         window.show()
         window.prepare_views()
         yield window

@@ -72,7 +72,6 @@ def test_a_session_is_let_go_once_it_is_disconnected(qtbot, tmp_path):
             sessions.append(weakref.ref(app.session))
             app.disconnect_rig()
             qtbot.waitUntil(lambda: not app.letting_go, timeout=100_000)
-        window.timer.stop()
         gc.collect()
         assert sessions[1]() is None  # the first is frozen with the libraries
     window.deleteLater()
