@@ -59,7 +59,7 @@ class ContainerTable(ArrayTable):
             array = npy.open_memmap(path, mode="r")
             shape, dtype, offset = array.shape, array.dtype, array.offset
             by_columns = not array.flags.c_contiguous
-        except ValueError:
+        except (ValueError, OSError):  # Windows raises the second for a file that is too short
             with path.open("rb") as file:
                 old = npy.read_magic(file) == (1, 0)
                 read_header = npy.read_array_header_1_0 if old else npy.read_array_header_2_0
