@@ -15,7 +15,7 @@ from .....config.errors import InputError
 from ..arrays import ArrayTable, Variable
 from ..cells import TimeCells, is_number, parse_number
 from ..columns import POSITION, TIME, ChannelMap, Column
-from ..table import CUT_OFF, Chunk, Table, check_unpacked
+from ..table import CALENDAR_S, CUT_OFF, Chunk, Table, check_unpacked
 from .layout import MAX_HEADER_LINE, Settings, is_filler, settings_in, split
 from .lines import file_texts, sheet_names, sheet_texts
 from .reader import TextTable
@@ -114,8 +114,10 @@ class LabviewTable(TextTable):
             try:
                 time_s = cells(f"{date} {time}") + cells.epochs_s[0]
                 offset_s = parse_number(x0.replace(",", "."))
+                if not abs(offset_s) < CALENDAR_S[1]:
+                    raise ValueError
             except (ValueError, IndexError):
-                raise self.error("the segment's date or time cannot be read", number) from None
+                raise self.error("the segment's date, time or X0 cannot be read", number) from None
             first_s, first_offset_s = self._origin = self._origin or (time_s, offset_s)
             # Writers advance the time, or X0, or both alike.
             advance_s = time_s - first_s or offset_s - first_offset_s

@@ -252,6 +252,7 @@ def test_labview_segments_part_only_at_a_pause(tmp_path, second, lengths, x_colu
         (({"Delta_X": [0.1, 0.01]},), "different rates"),
         (({"Time": ["10:00:00", "10:01:02"]},), "not sampled together"),
         (({"X0": [0, 3]},), r"HG00 at .*:00\.0+, HG10 at .*:03\.0+"),
+        (({"X0": [0, 1e300]},), "X0 cannot be read"),
         (({"Y_Unit_Label": ["Volts", "Deg C"]},), "'HG10' is in 'Deg C'"),
     ],
 )
