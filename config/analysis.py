@@ -93,7 +93,7 @@ class AnalysisSettings(Settings):
     """'robust' allows for drift, brightness and calibration error; 'paper' is as published."""
     channels: tuple[_TypedChannel, ...] | None = None
     """Exactly these channels. Unset: HG00 to HG30, and for 'robust' also quad_x, quad_sum and
-    power, or for photon counts HG01 and HG02, where calibration and data have them."""
+    power, and for photon counts HG01 and HG02, where calibration and data have them."""
     use_quadrant: bool = True
     """False leaves the quadrant detector's channels out."""
     prior: PriorSettings = PriorSettings()
@@ -104,6 +104,9 @@ class AnalysisSettings(Settings):
     """The live verdict is for this much of the latest signal."""
     unknown_offset_v: Annotated[Volts, Field(gt=0)] = 0.004
     """How large a detector's dark offset may be, where the calibration has no darks."""
+    dead_time_s: Annotated[Seconds, Field(ge=0)] = 5e-8
+    """Roughly how long a photon counter is blind after a count. A scene that is brighter or
+    fainter than the scan is allowed an error of that size."""
     estimation: EstimationSettings = EstimationSettings()
     """What is known about a pair. It shapes the estimates and never the verdict."""
     wavelength_nm: Annotated[Nanometres, Field(gt=0)] | None = None

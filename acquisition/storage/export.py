@@ -12,6 +12,7 @@ from typing import Any, TextIO
 import numpy as np
 
 from ...analysis.streaming.pieces import Piece, Samples
+from ...config.channels import MODE_CHANNELS
 from ...config.errors import InputError
 from ...config.files import claim, name_anew, new_file, write_new
 from ..events import (
@@ -190,7 +191,7 @@ class _Tables:
                 file.write(form % tuple(cells.ravel().tolist()))
 
     def _headings(self, channels: Sequence[str]) -> list[str]:
-        return [name + self._suffix for name in channels]
+        return [name + self._suffix * (name in MODE_CHANNELS) for name in channels]
 
     def _write(self, name: str, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
         with self._opened(name, header) as file:

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...config.channels import QUAD_X, SOURCES
+from ...config.channels import MODE_CHANNELS, QUAD_X, SOURCES
 from ...config.errors import InputError
 from ..scan import DARK, Scan
 from .beams import Beams, measure_beams
@@ -190,10 +190,11 @@ class Calibration:
         if info.bin_s is None or math.isclose(info.bin_s, bin_s, rel_tol=1e-3):
             return self
         ratio = bin_s / info.bin_s
+        factors = np.where(np.isin(scan.channels, MODE_CHANNELS), ratio, 1.0)
         rebinned = replace(
             scan,
-            readings=scan.readings * ratio,
-            variance=None if scan.variance is None else scan.variance * ratio,
+            readings=scan.readings * factors,
+            variance=None if scan.variance is None else scan.variance * factors,
             samples=None if scan.samples is None else np.ceil(scan.samples / ratio),
         )
         return self.fit(rebinned, replace(info, bin_s=bin_s))

@@ -42,10 +42,16 @@ class CountLikelihood:
     """The counts."""
     systematic: np.ndarray
     """The covariance of the expected counts."""
+    sigmas: np.ndarray | float = 0.0
+    """The Gaussian noise of each channel that is not counted; zero for those that are."""
+
+    @cached_property
+    def _counted(self) -> np.ndarray:
+        return np.broadcast_to(np.equal(self.sigmas, 0), self.mean.shape)
 
     @cached_property
     def _whitener(self) -> np.ndarray:
-        root = np.sqrt(np.maximum(self.mean, 1))
+        root = np.where(self._counted, np.sqrt(np.maximum(self.mean, 1)), self.sigmas)
         widened = np.eye(len(root)) + self.systematic / np.outer(root, root)
         return np.linalg.inv(np.linalg.cholesky(widened))
 
@@ -60,16 +66,17 @@ class CountLikelihood:
         """The log probability of the counts, if they were exactly those expected."""
         from scipy.special import gammaln, xlogy
 
-        counts, total = self.mean, self.mean.sum()
+        counts, total = self.mean[self._counted], self.mean[self._counted].sum()
         saturated = gammaln(total + 1) + np.sum(xlogy(counts, counts / total) - gammaln(counts + 1))
         return float(saturated + np.log(np.diag(self._whitener)).sum())
 
     def residuals(self, expected: np.ndarray) -> np.ndarray:
         """Each port's signed root deviance: by how many sigmas too many counts were expected."""
-        expected = np.maximum(expected, self._least_expected)
-        excess = expected - self.mean
-        deviance = 2 * (excess - self.mean * np.log1p(excess / np.maximum(self.mean, 1e-9)))
-        return np.sign(excess) * np.sqrt(np.maximum(deviance, 0))
+        counts = np.where(self._counted, self.mean, 1.0)
+        excess = np.maximum(expected, self._least_expected) - counts
+        deviance = 2 * (excess - counts * np.log1p(excess / np.maximum(counts, 1e-9)))
+        gaussian = (expected - self.mean) / np.where(self._counted, 1.0, self.sigmas)
+        return np.where(self._counted, np.sign(excess) * np.sqrt(np.maximum(deviance, 0)), gaussian)
 
     def chi2(self, expected: np.ndarray) -> np.ndarray:
         return _squared(self.residuals(expected) @ self._whitener.T)
@@ -77,16 +84,20 @@ class CountLikelihood:
     def tangent(self, anchor: np.ndarray) -> GaussianLikelihood:
         """A Gaussian with this likelihood's slope at the expected counts `anchor`, but wider."""
         # Below a count or two the slope is too steep to say anything about other scenes.
-        anchor = np.maximum(anchor, np.clip(self.mean, self._least_expected, 2))
+        counted = self._counted
+        raised = np.maximum(anchor, np.clip(self.mean, self._least_expected, 2))
+        anchor = np.where(counted, raised, anchor)
         residuals = self.residuals(anchor)
         rates = np.divide(
-            1 - self.mean / anchor, residuals, out=anchor**-0.5, where=np.abs(residuals) > 1e-3
+            1 - self.mean / raised, residuals, out=raised**-0.5, where=np.abs(residuals) > 1e-3
         )
+        rates = np.divide(1, self.sigmas, out=rates, where=~counted)
         slope = rates * (self._whitener.T @ self._whitener @ residuals)
         counts = np.maximum(self.mean, 1)
-        scale = np.maximum(anchor / counts, 1)
+        scale = np.where(counted, np.maximum(anchor / counts, 1), 1.0)
         # With no counts the log likelihood is a straight line.
         sigma = np.where(self.mean > 0, scale * (counts**0.5 + _WIDENING), 30.0)
+        sigma = np.where(counted, sigma, self.sigmas)
         covariance = np.diag(sigma**2) + self.systematic * np.outer(scale, scale)
         return GaussianLikelihood(self.curves, anchor - covariance @ slope, covariance)
 

@@ -2,6 +2,7 @@
 
 import copy
 import math
+from collections.abc import Iterable, Sequence
 from typing import Self
 
 import numpy as np
@@ -18,7 +19,7 @@ from ..inference.prior import fit_prior
 from ..moments import Moments
 from ..reasons import Reason
 
-_UNKNOWN_BRIGHTNESS = 0.3  # its spread about the estimate: broad enough not to matter
+UNKNOWN_BRIGHTNESS = 0.3  # its spread about the estimate: broad enough not to matter
 _LEAST_LIGHT = 0.003  # of the calibration's; a closed shutter may leak a third of that
 _LIT_SIGMAS = 5.0
 _BRIGHT_CHANNEL = 0.1  # of the brightest, to count in the test for darkness
@@ -83,7 +84,7 @@ class RobustModel:
         return self._subsets[channels]
 
     def unusable(self, moments: Moments) -> Reason | None:
-        channels, least = self._readable(moments), self.least_samples
+        channels, least = self._readable(moments), self.fewest_samples(moments.slow_counts)
         if len(channels) < self.least_channels:
             unread = [name for name in self.channels if name not in channels]
             return Reason("not_read", channels=", ".join(unread))
@@ -122,7 +123,7 @@ class RobustModel:
                 own[index] = short + measured[index] * _NOISE_DOUBT / count
         return covariance + np.diag(own)
 
-    def least_noise(self, mean: np.ndarray, span: float) -> np.ndarray:
+    def least_noise(self, names: Sequence[str], mean: np.ndarray, span: float) -> np.ndarray:
         """The variance that a mean of 1 / `span` samples has, whatever their scatter."""
         return np.zeros_like(mean)
 
@@ -142,7 +143,7 @@ class RobustModel:
         self, signal: np.ndarray, brightness: float, covariance: np.ndarray
     ) -> GaussianLikelihood:
         """A broad term along the signal makes the exact brightness irrelevant."""
-        unknown = np.outer(signal, signal) * _UNKNOWN_BRIGHTNESS**2
+        unknown = np.outer(signal, signal) * UNKNOWN_BRIGHTNESS**2
         floor = np.diag((CONDITIONING * signal) ** 2 + 1e-60)
         return GaussianLikelihood(
             self.curves.scaled(brightness), signal, covariance + unknown + floor
@@ -157,8 +158,11 @@ class RobustModel:
         """The broad term is taken out of the errors again."""
         signal = likelihood.mean
         predicted = likelihood.curves.mixture(*scene) * likelihood.best_scale(scene)
-        variance = np.diag(likelihood.covariance) - (signal * _UNKNOWN_BRIGHTNESS) ** 2
+        variance = np.diag(likelihood.covariance) - (signal * UNKNOWN_BRIGHTNESS) ** 2
         return np.array([signal + self.offset, predicted + self.offset, np.abs(variance) ** 0.5])
+
+    def fewest_samples(self, slow: Iterable[str] = ()) -> int:
+        return self.least_samples
 
     def _largest_offset(self) -> np.ndarray | float:
         return self.settings.unknown_offset_v

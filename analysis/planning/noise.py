@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...config.channels import SOURCES
+from ...config.channels import MODE_CHANNELS, SOURCES
 from ..calibration import Calibration
 from ..curves import Curves
 from ..scan import DARK, Scan
@@ -23,11 +23,7 @@ class SampleNoise:
         )
         x_um = np.linspace(*calibration.range_um, _POSITIONS)
         signals = np.array([response.curves.at(source, x_um)[:, columns] for source in SOURCES])
-        if scan.unit == "counts":
-            self.origin = "Poisson statistics"
-            self._dark = response.offset[columns].clip(min=0)
-            lit = signals.clip(min=1e-12) + self._dark
-        elif dwells := _dwell_variances(scan, columns):
+        if dwells := _dwell_variances(scan, columns):
             self.origin = "the scatter of the scan's samples"
             source, position_um, variance = dwells
             lit = np.array(
@@ -42,6 +38,14 @@ class SampleNoise:
             parts = response.dwell_noise[:, columns] * max(dwell_s * rate_hz, 1)
             patterns = response.pattern(signals, 1.0, columns)
             self._dark, lit = parts[0], np.einsum("kc,ksxc->sxc", parts, patterns)
+        if scan.unit == "counts":
+            ports, background = (
+                np.isin(channels, MODE_CHANNELS),
+                response.offset[columns].clip(min=0),
+            )
+            self.origin = "Poisson statistics" + f", and {self.origin}" * (not ports.all())
+            self._dark = np.where(ports, background, self._dark)
+            lit = np.where(ports, signals.clip(min=1e-12) + background, lit)
         self._lit = Curves.through(x_um, lit, np.zeros_like(lit))  # level, so it never overshoots
 
     def variance(

@@ -48,7 +48,7 @@ def plan(
     pair, samples, error = _pair(forecast, question), question.samples, question.error
 
     separations_um = separation_grid_um(forecast, 40)
-    shortest_s = 0.999 * forecast.model.least_samples / question.rate_hz
+    shortest_s = 0.999 * forecast.model.fewest_samples() / question.rate_hz
     durations_s = _DURATIONS_S[np.searchsorted(_DURATIONS_S, shortest_s) :]
     # A row for each duration, the question's and endless; a column for each separation and its own.
     lengths = [*durations_s * question.rate_hz, samples, math.inf]

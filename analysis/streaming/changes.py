@@ -106,7 +106,7 @@ class ChangeDetector:
             landing = slopes * brightness * _LANDING_WIDTHS * width_um
             covariance += landing.T @ landing / len(landing)
         covariance += np.diag(
-            self._model.robust.least_noise(means[0], 1 / counts[0] + 1 / counts[1])
+            self._model.robust.least_noise(names, means[0], 1 / counts[0] + 1 / counts[1])
         )
         step = means[1] - means[0]
         chi2 = step @ np.linalg.solve(covariance + 1e-300 * np.eye(len(step)), step)

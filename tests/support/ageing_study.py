@@ -12,7 +12,9 @@ from spadelab.analysis.discrimination import Discriminator
 from spadelab.analysis.moments import MomentAccumulator, Moments
 from spadelab.analysis.scan import Scan
 from spadelab.config.bench import BenchSettings, DetectorSettings, DriftSettings
+from spadelab.config.channels import MODE_CHANNELS
 from spadelab.config.plan import ScanStep
+from spadelab.simulators.photon_counter import CountingOptions, SyntheticCountingRig
 from spadelab.simulators.synthetic import SyntheticRig
 
 CHANNELS = ("HG00", "HG10", "HG20", "HG30", "quad_x", "quad_sum", "power")
@@ -165,3 +167,15 @@ class Lab:
         truths = [scene.truth.to_json() for scene in scenes]
         separation_um = np.sqrt(np.mean([truth["separation_um"] ** 2 for truth in truths]))
         return Trial(assessment, float(separation_um), truths[0]["q"], cpu_s)
+
+
+def counting_lab(seed, quadrant=True, scan=None, **counters):
+    """Identical beams on a sorter with 0.001 of crosstalk."""
+    bench = BenchSettings(seed=seed, identical_beams=True, detectors={"gains": {"quad_sum": 3.0}})
+    channels = (*MODE_CHANNELS, *("quad_x", "quad_sum") * quadrant)
+    rig = SyntheticCountingRig(bench, CountingOptions(rate_hz=200, channels=channels, **counters))
+    return Lab(bench, rig=rig, unit="counts", **QUICK_SCAN | {"dwell_s": 1.0} | (scan or {}))
+
+
+def dimmed(lit, power):
+    return {source: (x_um, power * share) for source, (x_um, share) in lit.items()}

@@ -22,7 +22,7 @@ from spadelab.config.errors import InputError
 from spadelab.simulators.bench.world import Bench
 from spadelab.simulators.photon_counter import CountingOptions, SyntheticCountingRig
 
-from support.ageing_study import QUICK_SCAN, Lab
+from support.ageing_study import QUICK_SCAN, Lab, counting_lab, dimmed
 from support.rigs import PAIR, SHORT_SCAN, config_for
 from support.table_files import write_samples, write_scan
 from support.verdict_study import FRESH
@@ -188,3 +188,22 @@ def test_counts_age_and_take_references_as_voltages_do():
     assert {fresh.verdict, old.verdict, referenced.verdict} <= {"one", "undecided"}
     limits_um = [each.assessment.separation_um.high for each in (fresh, old, referenced)]
     assert limits_um[1] > 1.3 * max(limits_um[0], limits_um[2])
+
+
+def test_a_quadrant_beside_the_counters_finds_a_pair_in_ten_thousand_photons():
+    lab = counting_lab(1, photon_rate_hz=1e5)
+    pairs = [lab.unreferenced(lab.pair(20, 64), 0.1) for _ in range(5)]
+    assert all(each.verdict == "two" and each.covered for each in pairs)
+    assert "quad_x" in pairs[0].assessment.intensities
+    assert {lab.unreferenced(lab.single(48), 0.1).verdict for _ in range(5)} <= {"one", "undecided"}
+
+
+def test_dead_time_at_another_rate_is_neither_a_pair_nor_a_misfit():
+    lab = counting_lab(1, photon_rate_hz=2e6 / 3, dead_time_s=5e-8, afterpulsing=0.01)
+    scenes = [lab.moments(lab.expose(dimmed({1: (x_um, 1)}, 3), 5.0)[0]) for x_um in (-40, 30, 45)]
+    unaware = lab.discriminator.with_settings(AnalysisSettings(dead_time_s=0))
+    found, naive = (
+        {judge.assess(moments, FRESH).verdict for moments in scenes}
+        for judge in (lab.discriminator, unaware)
+    )
+    assert found <= {"one", "undecided"} and not naive <= {"one", "undecided"}
