@@ -38,6 +38,8 @@ _WORDS: dict[str, str | Callable[..., str]] = {
     "wide_limit": "One source fits, but so does an equal pair {equal_um:.0f} µm apart.",
     "beams_together": "A pair fits, but so do both beams at one position.",
     "reshaped_beam": "A pair fits, but so does one beam whose shape has changed a little.",
+    "spread_in_y": "HG01 is too bright for one source: the light is spread or "
+    "displaced in y, which the scan did not cover.",
     "swap_or_pair": "A pair fits, but so does one source with {first} and {second} swapped.",
     "mirror_outside_prior": "One source at {position_um:.1f} µm, outside the prior, fits as well "
     "as a pair, so a verdict of two would rest on prior.centroid alone.",

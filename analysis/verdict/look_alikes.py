@@ -1,4 +1,4 @@
-"""The ways in which one spot of light can pass for a pair."""
+"""The ways in which one spot of light can pass for a pair, and a pair for one spot."""
 
 import math
 from collections.abc import Iterator
@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...config.channels import FUNDAMENTAL, port
+from ..calibration.ageing import Timing
 from ..curves import SceneParameters
 from ..inference.evidence import GaussianLikelihood, Integral, ParameterPrior
 from ..models.robust import RobustModel
@@ -14,6 +16,8 @@ from ..moments import Moments
 from ..reasons import Reason
 
 MIXING_ALLOWANCES = ("usual",)  # under these a spot may be any mixture; under others, one beam
+ACROSS = (FUNDAMENTAL, port(0, 1))  # these show light that is spread in y
+_ACROSS_SIGMAS = 3.0  # of the wider allowance
 _FEWEST_STRETCHES = 16  # of a window, to follow the light through it
 _STRETCHES_PER_LAG = 128
 _NOISY_STEP = 0.8  # the quantile of a channel's steps that stands for its noise
@@ -74,3 +78,17 @@ def movement(
     lag = len(path_um) // _STRETCHES_PER_LAG + 1  # products of neighbours leave out most noise
     variance = float(path_um[lag:] @ path_um[:-lag]) / len(path_um)
     return Reason("moved") if variance > max(least_um**2, path_um.var() / 2) else None
+
+
+def spread_in_y(
+    across: RobustModel, moments: Moments, timing: Timing, scene: SceneParameters
+) -> Reason | None:
+    """A scan along x gives one source's level in HG01, though not its slope in y."""
+    if across.unusable(moments):
+        return None
+    model = across.at(timing._replace(references=()))
+    signal, shape = model.signal(moments), model.curves.mixture(*scene)
+    brightness, apart = signal[0] / shape[0], np.array([-shape[1] / shape[0], 1.0])
+    errors = model.noise(moments) + model.budget.at(brightness * shape, brightness, scene).wider
+    spread = apart @ signal > _ACROSS_SIGMAS * math.sqrt(apart @ errors @ apart)
+    return Reason("spread_in_y") if spread else None

@@ -2,11 +2,13 @@
 
 import math
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from ...config.analysis import AnalysisSettings
+from ...config.errors import InputError
 from ..calibration.ageing import Timing
 from ..chi_squared import chi2_limit
 from ..curves import SceneParameters
@@ -20,7 +22,7 @@ from ..moments import Moments
 from ..reasons import Reason
 from .assessment import Assessment, Intensity, conclude, odds_of
 from .diagnosis import Diagnosis
-from .look_alikes import look_alikes, movement, rival_evidence
+from .look_alikes import ACROSS, look_alikes, movement, rival_evidence, spread_in_y
 
 WIDEST_ONE = 1 / 20  # of the Rayleigh limit: with a wider limit, "one" says too little
 _STRAINED_SIGMAS = 3.3  # beyond this, the rig is taken to have changed since its calibration
@@ -56,6 +58,18 @@ class Rules:
         self._odds = odds_of(settings.decision_posterior)
         self._known = known_region(model.prior.pair, settings.estimation, model.range_um)
 
+    @cached_property
+    def _across(self) -> RobustModel | None:
+        """For the port in y, if the verdict has no other use for it."""
+        model = self._model.robust
+        if model.settings.channels or ACROSS[1] in model.channels:
+            return None
+        try:
+            known = set(ACROSS) <= set(model.calibration.channels)
+            return type(model)(model.calibration, model.settings, ACROSS) if known else None
+        except InputError:  # it was clipped in the scan
+            return None
+
     def assess(self, moments: Moments, timing: Timing, known_fault: Reason | None) -> Assessment:
         return replace(self._assess(moments, timing, known_fault), calibration_age_s=timing.age_s)
 
@@ -76,6 +90,14 @@ class Rules:
             fresh = readable.at(Timing.at(0.0, moments.duration_s))
             if self._guarded(fresh, moments, result.reason).decided:
                 result = replace(result, reason=result.reason.with_remedy("age"))
+        if (
+            self._across
+            and result.verdict in ("one", "undecided")
+            and result.position_um is not None
+        ):
+            scene = SceneParameters(result.position_um, 0.0, float(result.source != 2))
+            if spread := spread_in_y(self._across, moments, timing, scene):
+                result = result.overruled("undecided", spread)
         if left_out := [name for name in model.channels if name not in readable.channels]:
             return result.noting(f"Too few readings of {', '.join(left_out)} to use them.")
         return result
