@@ -48,7 +48,7 @@ def dead_time(seeds):
 
 def faint_companions(seeds):
     prior = {"q0": 1e-4, "centroid_um": (-120, 120), "max_separation_um": 240}
-    found = {duration_s: [] for duration_s in (0.5, 1.5, 5.0)}
+    found = {duration_s: [] for duration_s in (15.0, 60.0)}
     for seed in seeds:
         lab = counting_lab(seed, scan={"positions_um": np.linspace(-260, 260, 53)})
         lab.discriminator = Discriminator(lab.calibration, AnalysisSettings(prior=prior))
