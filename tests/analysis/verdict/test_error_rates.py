@@ -76,7 +76,7 @@ def test_rates_the_next_morning():
             lab.age_to(3600 * hours)
             found["provoked"].append(lab.unreferenced(lab.single(5), 0.02, Timing.at(3600.0)))
     counts = {name: Counter(each.verdict for each in trials) for name, trials in found.items()}
-    assert PROVOKED / 2 < counts["provoked"]["two"] < 1.5 * PROVOKED
+    assert PROVOKED / 2 < counts["provoked"]["two"] < 1.35 * PROVOKED
     assert not {"two", "misfit"} & {*counts["bare"], *counts["single"]}
     assert counts["single"]["one"] >= 18
     assert (counts["30 um"]["two"], counts["8 um"]["two"]) == (10, 10)
