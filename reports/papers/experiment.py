@@ -16,10 +16,10 @@ from ...analysis.planning.known_scene import KnownScene
 from ...analysis.scan import Scan
 from ...config.analysis import AnalysisSettings
 from ...config.bench import BenchSettings
+from ...config.channels import X_MODE_CHANNELS
 from ...simulators.synthetic import SyntheticRig, SyntheticScene
 
 _SEPARATION_UM, _CENTROID_UM, _Q = 19.63, -1.06, 0.501
-_PORTS = ("HG00", "HG10", "HG20", "HG30")
 JUST_AFTER = Timing.at(0.0)  # the scenes follow the scan at once
 
 
@@ -47,7 +47,10 @@ class Experiment:
 
     def likelihood(self, samples: NDArray) -> GaussianLikelihood:
         model = PaperModel(
-            self.calibration, AnalysisSettings(model="paper"), _PORTS, self.calibration.channels
+            self.calibration,
+            AnalysisSettings(model="paper"),
+            X_MODE_CHANNELS,
+            self.calibration.channels,
         )
         return model.likelihood(self.moments(samples))
 
@@ -60,7 +63,7 @@ class Experiment:
 
     def known_scene(self) -> KnownScene:
         """With the noise of one sample, which is what the paper's 6 µm seems to be for."""
-        columns = self.calibration.columns(_PORTS)
+        columns = self.calibration.columns(X_MODE_CHANNELS)
         variance = self.scenes["both"].samples[:, columns].var(axis=0, ddof=1)
         return KnownScene(self.calibration.response.curves.of(columns), variance, _CENTROID_UM, _Q)
 
