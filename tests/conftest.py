@@ -1,4 +1,7 @@
+import compileall
+import gc
 import os
+import sys
 import threading
 
 import pytest
@@ -21,6 +24,14 @@ def pytest_sessionstart(session):
         from spadelab.analysis.discrimination import warm_up
 
         warm_up()
+        if sys.dont_write_bytecode:  # or every command that a test starts compiles the source anew
+            for package in session.config.rootpath.glob("*/__init__.py"):
+                compileall.compile_dir(package.parent, quiet=2)
+
+
+def pytest_collection_finish():
+    """Spare the garbage collector from searching every imported library again and again."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

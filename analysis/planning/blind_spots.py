@@ -101,7 +101,7 @@ class SpotWatch:
         self._usual = Forecast(*self._arguments, Question(rate_hz=rate_hz))
         self._examine: Callable[..., str | None] = functools.lru_cache(_REMEMBERED)(self._examined)
         forecast = functools.partial(Forecast, *self._arguments)
-        self._forecast: Callable[[Question], Forecast] = functools.lru_cache(4)(forecast)
+        self._forecast: Callable[..., Forecast] = functools.lru_cache(4)(forecast)
 
     def warning(self, assessment: Assessment) -> str | None:
         # A verdict of two has already ruled out every single source.
