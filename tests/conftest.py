@@ -1,15 +1,20 @@
 import compileall
 import gc
 import os
+import signal
 import sys
 import threading
 
 import pytest
 from hypothesis import settings
+from xdist.scheduler import WorkStealingScheduling
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
     os.environ.setdefault(variable, "1")
+
+# A shell's background job inherits a Ctrl-C that is ignored, and some tests press it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
@@ -27,6 +32,11 @@ def pytest_sessionstart(session):
         if sys.dont_write_bytecode:  # or every command that a test starts compiles the source anew
             for package in session.config.rootpath.glob("*/__init__.py"):
                 compileall.compile_dir(package.parent, quiet=2)
+
+
+def pytest_xdist_make_scheduler(config, log):
+    """Neighbouring tests share a worker, and so their fixtures, and no worker ends up idle."""
+    return WorkStealingScheduling(config, log) if config.getvalue("dist") == "load" else None
 
 
 def pytest_collection_finish():

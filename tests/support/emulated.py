@@ -1,6 +1,7 @@
 """Real drivers wired to emulators on a quick bench, and an operator for the manual devices."""
 
 import contextlib
+import gc
 import re
 import socket
 import types
@@ -31,6 +32,7 @@ QUICK = {"speed": "10 mm/s", "home_speed": "10 mm/s", "acceleration": "500 mm/s^
 PINS = {name: f"ai{pin}" for pin, name in enumerate(CHANNELS)}
 COUNTERS = {"HG00": {"counter": "ctr0", "pin": "PFI0"}, "HG10": {"counter": "ctr1", "pin": "PFI1"}}
 PIEZO = {"volts": ["0 V", "10 V"], "positions": ["0 mm", "25 mm"], "step": "50 um"}
+MOST_AT_ONCE = 12
 
 
 class Wired(NamedTuple):
@@ -113,9 +115,16 @@ def dead_port():
 
 
 def side_by_side(check, cases):
-    """Run `check(*case)` for all cases at once: they spend their time waiting for deadlines."""
-    with ThreadPoolExecutor(len(cases)) as pool:
-        futures = [pool.submit(check, *case) for case in cases]
+    """Run `check(*case)` for all cases at once: they spend their time waiting for deadlines.
+
+    They share one interpreter, so on a busy machine too many at a time, or one full garbage
+    collection, would hold up a healthy emulator's reply past its driver's deadline."""
+    gc.disable()
+    try:
+        with ThreadPoolExecutor(MOST_AT_ONCE) as pool:
+            futures = [pool.submit(check, *case) for case in cases]
+    finally:
+        gc.enable()
     failures = []
     for case, future in zip(cases, futures, strict=True):
         if (error := future.exception()) is not None:

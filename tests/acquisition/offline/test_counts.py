@@ -64,7 +64,7 @@ def test_one_row_of_totals_gives_the_verdict_of_its_bins(lab):
 def test_a_verdict_that_hangs_on_the_unknown_length_of_the_scans_bins_is_withheld(tmp_path):
     """Background in HG10 alone, counted ten times longer, looks just like a pair."""
     rig = SyntheticCountingRig(options=CountingOptions(channels=PORTS, dark_rate_hz=0))
-    background = np.array([0, 3, 0, 0])
+    background = np.array([0, 10, 0, 0])
     scan = rig.scan(range(-150, 151, 15), passes=2, dwell_s=0.5)
     write_scan(tmp_path / "scan.csv", scan._replace(readings=scan.readings + background), "_counts")
     alone = rig.single(1, 0.0, duration_s=2).samples + background

@@ -70,6 +70,7 @@ def test_a_past_run_is_published(dashboard, recording, tmp_path):
     operator.click(runs.tables)
     operator.click(runs.report)
     operator.click(runs.compare)
+    operator.until(lambda: operator.log.count("saved") >= 2)  # each page takes seconds
     operator.until(lambda: operator.log.count("saved") == 3)
     assert any((tmp_path / "runs" / "comparison").glob("*.html"))
     assert any((folder / "export").glob("*.csv"))
