@@ -7,6 +7,7 @@ import numpy as np
 from harness import Row, main
 
 from spadelab.analysis.calibration import Calibration
+from spadelab.analysis.calibration.ageing import Timing
 from spadelab.analysis.discrimination import Discriminator, warm_up
 from spadelab.analysis.scan import Scan
 from spadelab.analysis.streaming.tracking import SceneTracker
@@ -51,7 +52,7 @@ def updates():
                 for block in np.split(scene, 3):
                     began_s = time.thread_time()
                     tracker.add(block)
-                    update = tracker.update()
+                    update = tracker.update(lambda rows: Timing.at(3600.0, rows / 1e4))
                     results = update.window.to_json(), update.scene.to_json()
                     yield model, time.thread_time() - began_s, all(r["exact"] for r in results)
 
