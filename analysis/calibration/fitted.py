@@ -99,11 +99,6 @@ class Calibration:
     def frame(self) -> Frame:
         return self.response.frame
 
-    @property
-    def frame_offset_um(self) -> float:
-        """How far source 2's light lands to the right of source 1's, when both are sent alike."""
-        return self.frame.shifts_um[1] - self.frame.shifts_um[0]
-
     def light_um(self, source: int, commanded_um: float) -> float:
         return commanded_um + self.frame.shifts_um[source - 1]
 

@@ -21,6 +21,11 @@ class Frame(NamedTuple):
     error_um: float  # of each, beyond the beams' own drift
     landmark: str | None  # the channel that ties the two together
 
+    @property
+    def offset_um(self) -> float:
+        """How far source 2's light lands to the right of source 1's, when both are sent alike."""
+        return self.shifts_um[1] - self.shifts_um[0]
+
 
 def nulls_um(curves: Curves, channels: tuple[str, ...], beams: Beams) -> tuple[float, float]:
     """For each source, where HG10 is darkest."""

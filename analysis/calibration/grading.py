@@ -91,7 +91,7 @@ def criteria(
     )
 
     if (frame := response.frame).landmark:
-        offset_um = frame.shifts_um[1] - frame.shifts_um[0]
+        offset_um = frame.offset_um
         text = (
             f"Sent to the same place, source 2 lands {offset_um:+.2f} µm from source 1, by "
             f"{frame.landmark}, and positions allow for that"

@@ -20,7 +20,7 @@ def misplaced(source, by_um, channels):
 @pytest.mark.parametrize(("source", "by_um"), [(2, 8.0), (1, -5.0)])
 def test_positions_are_those_of_the_light(source, by_um):
     fitted = misplaced(source, by_um, CHANNELS)
-    assert fitted.frame_offset_um == pytest.approx(by_um * (2 * source - 3), abs=0.3)
+    assert fitted.frame.offset_um == pytest.approx(by_um * (2 * source - 3), abs=0.3)
     assert fitted.commanded_um(source, 10.0) == pytest.approx(10.0 - by_um, abs=0.3)
     assert fitted.light_um(3 - source, 10.0) == 10.0
     judge = Discriminator(fitted)
@@ -34,9 +34,9 @@ def test_positions_are_those_of_the_light(source, by_um):
 def test_without_a_quadrant_the_nulls_stand_in_and_their_error_is_carried():
     fitted = misplaced(2, 8.0, MODES)
     assert fitted.frame.landmark == "HG10"
-    assert abs(fitted.frame_offset_um - 8.0) < 2 * fitted.axis_error_um < 3.0
+    assert abs(fitted.frame.offset_um - 8.0) < 2 * fitted.axis_error_um < 3.0
 
 
 def test_a_slight_offset_takes_nothing_off_the_scanned_range():
-    assert calibration().frame_offset_um != 0
+    assert calibration().frame.offset_um != 0
     assert calibration().range_um == pytest.approx((-150, 150))
